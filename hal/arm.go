@@ -1,0 +1,85 @@
+// Package hal holds the contracts that drivers implement: one for arms and one for cameras.
+// Times are CLOCK_MONOTONIC nanoseconds, or simulated time in lockstep. Units are SI.
+package hal
+
+import "errors"
+
+// ErrNoSample is what Arm.Read returns for a cycle without a good reading. The
+// servo rides out a few in a row. Any other error is a fault and engages the e-stop.
+var ErrNoSample = errors.New("no good reading in this cycle")
+
+// Joint is an actuated joint, in radians or, if prismatic, metres.
+type Joint struct {
+	Name      string
+	Prismatic bool
+	Min, Max  float64
+}
+
+// ArmConfig is what a driver is told about its arm.
+type ArmConfig struct {
+	ID string
+	// Joints fixes the order of every vector: the arm's joints, then the gripper's.
+	Joints []Joint
+	// Rest is the pose in which the arm parks, and in which a simulated arm starts.
+	Rest []float64
+	// URDF describes the arm, and Tip names its tool link.
+	URDF []byte
+	Tip  string
+	// Options is the driver's own table of the configuration.
+	Options Options
+	// ConfigDir is where relative paths in Options start.
+	ConfigDir string
+	// StateDir is a directory that only the runtime's user can enter.
+	StateDir string
+}
+
+// ArmInfo is what the runtime needs to know before it opens an arm.
+type ArmInfo struct {
+	RateHz float64
+	// Simulated arms start with the e-stop released.
+	Simulated bool
+}
+
+// ArmDriver makes arms of one kind.
+type ArmDriver interface {
+	// Describe checks the configuration and touches no device.
+	Describe(ArmConfig) (ArmInfo, error)
+	// Open runs in the servo process. It takes the device exclusively, or fails,
+	// and causes neither motion nor release.
+	Open(ArmConfig) (Arm, error)
+	// MakeSafe runs in the gateway once a dead or hung servo has been reaped. It
+	// leaves the arm as still as the device allows.
+	MakeSafe(ArmConfig) error
+}
+
+// State is one reading. The servo owns the slices, which have one element per joint.
+type State struct {
+	Position []float64
+	Velocity []float64
+}
+
+// Command is one limited setpoint. The slices are valid during Write only.
+type Command struct {
+	Position []float64
+	Velocity []float64
+	// EStopped is set while the e-stop is engaged. Position still brakes, then holds.
+	EStopped bool
+}
+
+// Arm is an open device. The servo calls Read, then Write, once per period from one
+// thread. Both return within the period and allocate nothing unless they fail.
+// No Write comes before the first good Read.
+type Arm interface {
+	Read(nowNS int64, state *State) error
+	Write(nowNS int64, command *Command) error
+	// Close leaves the arm holding where the device can.
+	Close() error
+}
+
+// Snapshotter is an Arm that can run in lockstep: it depends on nothing but its
+// commands and the times that it is given.
+type Snapshotter interface {
+	Reset(seed uint64)
+	Snapshot() []byte
+	Restore(snapshot []byte) error
+}

@@ -1,0 +1,73 @@
+package hal
+
+import "context"
+
+// PixelFormat is how a camera's bytes are arranged.
+type PixelFormat string
+
+// The formats that a camera can deliver.
+const (
+	RGB8 PixelFormat = "rgb8"
+	JPEG PixelFormat = "jpeg"
+)
+
+// CameraConfig is what a driver is told about its camera.
+type CameraConfig struct {
+	ID            string
+	Width, Height int
+	RateHz        float64
+	// Options, ConfigDir and StateDir are as in ArmConfig.
+	Options   Options
+	ConfigDir string
+	StateDir  string
+	// Scene lists the arms, for a camera that draws them.
+	Scene []SceneArm
+}
+
+// SceneArm is an arm as a simulated camera sees it.
+type SceneArm struct {
+	Config ArmConfig
+	// Positions copies out the latest measured joint positions.
+	Positions func(into []float64)
+}
+
+// CameraInfo is what the runtime needs to know before it opens a camera.
+type CameraInfo struct {
+	// Format is what Capture writes. The runtime derives the other format on demand.
+	Format PixelFormat
+	// MaxBytes is the size of the buffers that Capture is lent.
+	MaxBytes int
+}
+
+// CameraDriver makes cameras of one kind.
+type CameraDriver interface {
+	// Describe checks the configuration and touches no device.
+	Describe(CameraConfig) (CameraInfo, error)
+	// Open is called again after a Capture has failed, as when a camera is replugged.
+	Open(CameraConfig) (Camera, error)
+}
+
+// Image describes what Capture wrote.
+type Image struct {
+	Bytes      int
+	CapturedNS int64
+}
+
+// Camera is an open device, used from one goroutine.
+type Camera interface {
+	// Capture waits for a new picture and writes it into buffer, which is the memory
+	// that policies read. It never repeats a picture, and returns when ctx ends.
+	Capture(ctx context.Context, buffer []byte) (Image, error)
+	Close() error
+}
+
+// Renderer is a Camera that can run in lockstep: it draws the scene at once.
+type Renderer interface {
+	Render(buffer []byte) (bytes int, err error)
+}
+
+// Drivers names the drivers that a configuration may ask for.
+type Drivers struct {
+	Arms    map[string]ArmDriver
+	Cameras map[string]CameraDriver
+}

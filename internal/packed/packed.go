@@ -1,0 +1,120 @@
+// Package packed encodes the fixed-layout payloads of the fast path. All fields
+// are little-endian, and nothing here allocates.
+package packed
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+// The modalities under which the manifest declares these payloads.
+const (
+	StateModality    = "x-awpedge.joints/packed"
+	SetpointModality = "x-awpedge.servo/packed"
+)
+
+// MaxJoints bounds the joints of one arm, gripper included.
+const MaxJoints = 32
+
+// Status says what the servo was doing when it wrote a state.
+type Status uint32
+
+// The status bits.
+const (
+	EStopped Status = 1 << iota // the e-stop is engaged
+	Active                      // an action may move the arm
+	Moving                      // the commanded velocity is not zero
+	Clamped                     // an envelope altered this tick's request
+	Faulted                     // the driver has a standing fault
+)
+
+// ErrLength reports a payload whose size does not match its joint count.
+var ErrLength = errors.New("payload length does not match the joint count")
+
+// State is one tick of an arm. With n joints its payload is:
+//
+//	0   u32     n
+//	4   u32     Status
+//	8   u64     SetpointSeq
+//	16  f64[3]  ToolPosition
+//	40  f64[4]  ToolOrientation (x, y, z, w)
+//	72  f64[n]  Position, then Velocity, Applied and Requested
+type State struct {
+	Joints          int
+	Status          Status
+	SetpointSeq     uint64 // of the last setpoint taken
+	ToolPosition    [3]float64
+	ToolOrientation [4]float64
+	Position        [MaxJoints]float64 // measured
+	Velocity        [MaxJoints]float64 // measured
+	Applied         [MaxJoints]float64 // what the driver was told
+	Requested       [MaxJoints]float64 // what the action asked for
+}
+
+const stateHeaderBytes = 72
+
+// StateBytes is the size of a state's payload.
+func StateBytes(joints int) int { return stateHeaderBytes + 4*8*joints }
+
+// SetpointBytes is the size of a setpoint's payload: one f64 position per joint.
+func SetpointBytes(joints int) int { return 8 * joints }
+
+// Append adds the state's payload to dst.
+func (s *State) Append(dst []byte) []byte {
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(s.Joints))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(s.Status))
+	dst = binary.LittleEndian.AppendUint64(dst, s.SetpointSeq)
+	for _, values := range s.vectors() {
+		dst = AppendFloats(dst, values)
+	}
+	return dst
+}
+
+// Decode reads a state's payload.
+func (s *State) Decode(payload []byte) error {
+	if len(payload) < stateHeaderBytes {
+		return ErrLength
+	}
+	joints := binary.LittleEndian.Uint32(payload)
+	if joints > MaxJoints || len(payload) != StateBytes(int(joints)) {
+		return ErrLength
+	}
+	s.Joints = int(joints)
+	s.Status = Status(binary.LittleEndian.Uint32(payload[4:]))
+	s.SetpointSeq = binary.LittleEndian.Uint64(payload[8:])
+	payload = payload[16:]
+	for _, values := range s.vectors() {
+		readFloats(values, payload)
+		payload = payload[8*len(values):]
+	}
+	return nil
+}
+
+func (s *State) vectors() [6][]float64 {
+	n := s.Joints
+	return [6][]float64{s.ToolPosition[:], s.ToolOrientation[:], s.Position[:n], s.Velocity[:n], s.Applied[:n], s.Requested[:n]}
+}
+
+// AppendFloats adds values to dst. Given joint positions, it makes a setpoint.
+func AppendFloats(dst []byte, values []float64) []byte {
+	for _, v := range values {
+		dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(v))
+	}
+	return dst
+}
+
+// DecodeSetpoint fills positions, which has one element per joint.
+func DecodeSetpoint(positions []float64, payload []byte) error {
+	if len(payload) != SetpointBytes(len(positions)) {
+		return ErrLength
+	}
+	readFloats(positions, payload)
+	return nil
+}
+
+func readFloats(values []float64, src []byte) {
+	for i := range values {
+		values[i] = math.Float64frombits(binary.LittleEndian.Uint64(src[8*i:]))
+	}
+}

@@ -1,0 +1,28 @@
+// Package motion is the servo's logic: who may move an arm, and how it moves.
+// It is pure. It takes inputs and a time, and it never allocates after New.
+package motion
+
+// JointLimits bound one joint, in radians or metres and seconds. A continuous joint
+// has infinite Min and Max.
+type JointLimits struct {
+	Min, Max          float64
+	MaxVelocity       float64
+	MaxAcceleration   float64
+	MaxJerk           float64
+	MaxFollowingError float64
+}
+
+// Box is an axis-aligned region of frame base, in metres.
+type Box struct{ Min, Max [3]float64 }
+
+// Limits are all the envelopes of one arm.
+type Limits struct {
+	// Joints is in the driver's order. The first ArmJoints are the arm's, the rest the gripper's.
+	Joints    []JointLimits
+	ArmJoints int
+	// ToolBox is nil, and MaxToolSpeed zero, where the tool is not bounded.
+	ToolBox      *Box
+	MaxToolSpeed float64
+	// Reject refuses a request outside the envelopes. Otherwise it is clamped.
+	Reject bool
+}
