@@ -1,0 +1,58 @@
+// Command awp-edge is the runtime between a learned policy and a robot.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/awp-edge/awp-edge/internal/statedir"
+)
+
+// subcommands holds a constructor from each file of this package.
+var subcommands []func() *cobra.Command
+
+func register(constructor func() *cobra.Command) { subcommands = append(subcommands, constructor) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "awp-edge",
+		Short:         "The runtime between a learned policy and a robot",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().String("state-dir", "", "directory that names the instance (default $AWP_EDGE_STATE_DIR, else $XDG_STATE_HOME/awp-edge)")
+	for _, constructor := range subcommands {
+		root.AddCommand(constructor())
+	}
+	return root
+}
+
+func stateDir(cmd *cobra.Command) (statedir.Dir, error) {
+	return statedir.Resolve(cmd.Flag("state-dir").Value.String())
+}
+
+func jsonFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "print JSON")
+}
+
+func printJSON(cmd *cobra.Command, value any) error {
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := newRootCommand().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "awp-edge:", err)
+		os.Exit(1)
+	}
+}
