@@ -116,7 +116,7 @@ type Report struct {
 	// Applied, Refused and Clamped count the epoch's setpoints, or for a Move or
 	// Follow its clamped points. LastSeq is of the last setpoint applied.
 	Applied, Refused, Clamped, LastSeq uint64
-	// Envelope is the limit last clamped to or broken, with the joint (-1 for the tool),
+	// Envelope is the limit last clamped to or broken, with the joint (negative for the tool),
 	// the value seen and the bound.
 	Envelope     Envelope
 	Joint        int32
