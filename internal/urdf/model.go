@@ -1,0 +1,119 @@
+// Package urdf reads the links and joints of a URDF file. It ignores meshes,
+// inertias and everything else that kinematics do not need.
+package urdf
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The largest description that Parse accepts.
+const (
+	MaxBytes = 8 << 20
+	MaxLinks = 1024
+)
+
+// JointType is how a joint moves.
+type JointType string
+
+// The joint types.
+const (
+	Revolute   JointType = "revolute"
+	Continuous JointType = "continuous"
+	Prismatic  JointType = "prismatic"
+	Fixed      JointType = "fixed"
+)
+
+// Model is a tree of links.
+type Model struct {
+	Name string
+	// Links is in depth-first order: the root, and then every link after its parent.
+	Links []Link
+}
+
+// Link is a frame, with the joint that attaches it to its parent.
+type Link struct {
+	Name   string
+	Parent int // index in Model.Links; -1 for the root, whose Joint is fixed and nameless
+	Joint  Joint
+}
+
+// Joint is in radians or metres.
+type Joint struct {
+	Name     string
+	Type     JointType
+	XYZ, RPY [3]float64
+	Axis     [3]float64 // of length 1, unless the joint is fixed
+	// Lower and Upper are infinite for a continuous joint.
+	Lower, Upper float64
+	// Velocity is the file's limit, or 0 if it gives none.
+	Velocity float64
+	Mimic    *Mimic
+
+	line int
+}
+
+// Mimic places a joint at Multiplier × the position of an actuated joint + Offset.
+type Mimic struct {
+	Joint              string
+	Multiplier, Offset float64
+}
+
+// Actuated reports whether the joint has a position of its own.
+func (j *Joint) Actuated() bool { return j.Type != Fixed && j.Mimic == nil }
+
+// Link is the index of the named link, or -1.
+func (m *Model) Link(name string) int {
+	return slices.IndexFunc(m.Links, func(l Link) bool { return l.Name == name })
+}
+
+// Joint is the named joint, or nil.
+func (m *Model) Joint(name string) *Joint {
+	for i := 1; i < len(m.Links); i++ {
+		if m.Links[i].Joint.Name == name {
+			return &m.Links[i].Joint
+		}
+	}
+	return nil
+}
+
+// Path lists the links from below the root down to link.
+func (m *Model) Path(link int) []int {
+	var path []int
+	for ; link > 0; link = m.Links[link].Parent {
+		path = append(path, link)
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// Actuated names all actuated joints in the tree's order.
+func (m *Model) Actuated() []string {
+	var names []string
+	for i := range m.Links {
+		if joint := &m.Links[i].Joint; joint.Actuated() {
+			names = append(names, joint.Name)
+		}
+	}
+	return names
+}
+
+// Moving names the actuated joints that move link, from the root outwards.
+func (m *Model) Moving(link int) []string {
+	var names []string
+	for _, i := range m.Path(link) {
+		joint := &m.Links[i].Joint
+		name := joint.Name
+		if joint.Mimic != nil {
+			name = joint.Mimic.Joint
+		}
+		if joint.Type != Fixed && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func errorAt(line int, format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))
+}
