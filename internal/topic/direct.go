@@ -1,5 +1,7 @@
 // Package topic is a latest-wins channel in shared memory, written once for all
 // its readers, and the seam through which agents reach one without the gateway.
+//
+// Frames in a topic hold the source's seq and CLOCK_MONOTONIC times, and no channel id.
 package topic
 
 import "os"
@@ -11,6 +13,7 @@ import "os"
 // For a command channel it holds the setpoint slot, and Doorbell is nil.
 // The caller keeps ownership of both files.
 type Port struct {
+	Name     string // identifies the reader to an operator
 	Segment  *os.File
 	Doorbell *os.File
 }

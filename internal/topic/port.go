@@ -1,0 +1,89 @@
+package topic
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/awp-edge/awp-edge/ringbuf"
+	"github.com/awp-edge/awp-edge/shm"
+)
+
+const (
+	portMagic        = "AWPP"
+	portWakeMeOffset = 8
+	portEndedOffset  = 12
+	portPinsOffset   = 128
+	portBytes        = 256
+)
+
+// portView is a mapped port.
+type portView struct {
+	*shm.Segment
+	wakeMe, ended *atomic.Uint32
+	pins          ringbuf.Pins
+}
+
+func viewPort(segment *shm.Segment, quota int) (portView, error) {
+	mem := segment.Bytes()
+	if len(mem) != portBytes {
+		_ = segment.Close()
+		return portView{}, fmt.Errorf("a port has %d bytes, not %d: %w", portBytes, len(mem), ringbuf.ErrGeometry)
+	}
+	word := func(offset int) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&mem[offset])) }
+	pins, err := ringbuf.NewPins(mem[portPinsOffset : portPinsOffset+4*quota])
+	return portView{segment, word(portWakeMeOffset), word(portEndedOffset), pins}, err
+}
+
+func mapPort(file *os.File, access shm.Access, quota int) (portView, error) {
+	segment, err := shm.Map(file, access)
+	if err != nil {
+		return portView{}, err
+	}
+	segment.Touch()
+	return viewPort(segment, quota)
+}
+
+// Link is a new port with both ends of its doorbell, as the world holds it.
+type Link struct {
+	// WriterEnd is for AddReader, and ReaderEnd for OpenReader. They share one segment.
+	WriterEnd, ReaderEnd Port
+	view                 portView
+}
+
+// NewLink makes a port for the reader that name identifies.
+func NewLink(name string) (*Link, error) {
+	segment, err := shm.Create("port", portBytes)
+	if err != nil {
+		return nil, err
+	}
+	binary.LittleEndian.PutUint32(segment.Bytes()[copy(segment.Bytes(), portMagic):], layoutVersion)
+	view, err := viewPort(segment, 0)
+	if err != nil {
+		return nil, err
+	}
+	ringerEnd, waiterEnd, err := shm.NewDoorbell()
+	if err != nil {
+		_ = segment.Close()
+		return nil, err
+	}
+	return &Link{
+		WriterEnd: Port{Name: name, Segment: segment.File(), Doorbell: ringerEnd},
+		ReaderEnd: Port{Name: name, Segment: segment.File(), Doorbell: waiterEnd},
+		view:      view,
+	}, nil
+}
+
+// End tells the other end that the channel is over. Call it before removing the reader,
+// so that it borrows nothing that the writer would no longer leave alone.
+func (l *Link) End() {
+	l.view.ended.Store(1)
+	shm.HangUp(l.WriterEnd.Doorbell)
+}
+
+// Close releases this process's copies of the files.
+func (l *Link) Close() {
+	_, _, _ = l.WriterEnd.Doorbell.Close(), l.ReaderEnd.Doorbell.Close(), l.view.Close()
+}

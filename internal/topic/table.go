@@ -1,0 +1,164 @@
+package topic
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/ringbuf"
+	"github.com/awp-edge/awp-edge/shm"
+)
+
+// ErrTooManyReaders reports a reader past Geometry.MaxReaders.
+var ErrTooManyReaders = errors.New("the channel has its maximum number of readers")
+
+// readerTable lets the writer use its readers without a lock. A change installs a new set,
+// and a removed reader is unmapped once the writer has left the old one.
+type readerTable struct {
+	current atomic.Pointer[readerSet]
+	// visits is odd while the writer uses a set. Raising it is also the full fence between
+	// publishing a frame and loading the wake-me words and pins.
+	visits atomic.Uint64
+
+	changing sync.Mutex
+	closed   bool
+}
+
+// readerSet never changes. Its slices run in parallel.
+type readerSet struct {
+	members []*member
+	pins    []ringbuf.Pins
+}
+
+type member struct {
+	name    string
+	port    portView
+	ringer  *shm.Ringer
+	starved atomic.Uint64
+}
+
+func (t *readerTable) wake() {
+	t.visits.Add(1)
+	for _, m := range t.current.Load().members {
+		m.ringer.Ring()
+	}
+	t.visits.Add(1)
+}
+
+func (t *readerTable) pick(pool *ringbuf.Pool, latest int) int {
+	t.visits.Add(1)
+	set := t.current.Load()
+	buffer := pool.Pick(latest, set.pins)
+	for i, pins := range set.pins {
+		if pins.Vacant() < 0 {
+			set.members[i].starved.Add(1)
+		}
+	}
+	t.visits.Add(1)
+	return buffer
+}
+
+// install replaces the set, and returns when the writer can no longer be using the old one.
+func (t *readerTable) install(members []*member) {
+	set := &readerSet{members: members}
+	for _, m := range members {
+		set.pins = append(set.pins, m.port.pins)
+	}
+	t.current.Store(set)
+	for visit := t.visits.Load(); visit%2 == 1 && t.visits.Load() == visit; {
+		time.Sleep(50 * time.Microsecond)
+	}
+}
+
+func (t *readerTable) add(m *member, limit int) error {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	members := t.current.Load().members
+	switch {
+	case t.closed:
+		return bindings.ErrClosed
+	case len(members) >= limit:
+		return fmt.Errorf("%w (%d)", ErrTooManyReaders, limit)
+	}
+	t.install(append(slices.Clone(members), m))
+	return nil
+}
+
+func (t *readerTable) remove(m *member) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	members := t.current.Load().members
+	if i := slices.Index(members, m); i >= 0 {
+		t.install(slices.Concat(members[:i], members[i+1:]))
+		m.close()
+	}
+}
+
+func (t *readerTable) close() {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	members := t.current.Load().members
+	t.closed = true
+	t.install(nil)
+	for _, m := range members {
+		m.close()
+	}
+}
+
+func (m *member) close() { _, _ = m.ringer.Close(), m.port.Close() }
+
+// AddReader implements Shared. It keeps copies of the port's descriptors. Remove may be called twice.
+func (w *Writer) AddReader(port Port) (remove func(), err error) {
+	m, err := w.addReader(port)
+	if err != nil {
+		return nil, err
+	}
+	return func() { w.readers.remove(m) }, nil
+}
+
+func (w *Writer) addReader(port Port) (*member, error) {
+	view, err := mapPort(port.Segment, shm.ReadOnly, w.layout.Quota)
+	if err != nil {
+		return nil, err
+	}
+	m := &member{name: port.Name, port: view}
+	if m.ringer, err = shm.NewRinger(port.Doorbell, view.wakeMe); err != nil {
+		_ = view.Close()
+		return nil, err
+	}
+	if err := w.readers.add(m, w.layout.MaxReaders); err != nil {
+		m.close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// ReaderStatus shows whether a reader hoards.
+type ReaderStatus struct {
+	Name     string
+	Pinned   int    // frames that it holds now
+	Hoarding bool   // it holds its whole quota, and can take no other frame
+	Starved  uint64 // frames begun while it held its whole quota
+}
+
+// Readers describes the present readers.
+func (w *Writer) Readers() []ReaderStatus {
+	w.readers.changing.Lock()
+	defer w.readers.changing.Unlock()
+	var all []ReaderStatus
+	for _, m := range w.readers.current.Load().members {
+		status := ReaderStatus{Name: m.name, Starved: m.starved.Load()}
+		for place := range m.port.pins.Len() {
+			if m.port.pins.At(place) >= 0 {
+				status.Pinned++
+			}
+		}
+		status.Hoarding = status.Pinned > 0 && status.Pinned == w.layout.Quota
+		all = append(all, status)
+	}
+	return all
+}
