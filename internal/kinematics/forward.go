@@ -59,21 +59,21 @@ func (s *step) sweep(axis *jointAxis, tool *Vec3) xyz {
 // Tool is the tool's pose.
 func (c *Chain) Tool(positions []float64) Pose { return c.walk(positions, nil) }
 
-// ToolMotion is the tool's position and linear velocity.
-func (c *Chain) ToolMotion(positions, velocities []float64) (position, velocity Vec3) {
-	var axes [MaxChainJoints]jointAxis
-	position = c.walk(positions, &axes).Position
-	var sum xyz
-	for i := range c.steps {
-		s := &c.steps[i]
-		sum = sum.plus(velocities[s.index], s.sweep(&axes[i], &position))
-	}
-	return position, sum.vec()
+// ToolPose is the tool's position, and its orientation as x, y, z, w.
+func (c *Chain) ToolPose(positions []float64) ([3]float64, [4]float64) {
+	tool := c.walk(positions, nil)
+	return tool.Position, tool.Rotation.Quaternion()
+}
+
+// ToolJacobian returns the tool's position, and sets columns[j] to its velocity for
+// a unit velocity of joint j.
+func (c *Chain) ToolJacobian(positions []float64, columns [][3]float64) [3]float64 {
+	return c.Jacobian(positions, columns, nil).Position
 }
 
 // Jacobian returns the tool's pose. It sets linear[j], and angular[j] unless angular
 // is nil, to the tool's velocity for a unit velocity of joint j.
-func (c *Chain) Jacobian(positions []float64, linear, angular []Vec3) Pose {
+func (c *Chain) Jacobian(positions []float64, linear, angular [][3]float64) Pose {
 	var axes [MaxChainJoints]jointAxis
 	tool := c.walk(positions, &axes)
 	clear(linear)
@@ -83,7 +83,7 @@ func (c *Chain) Jacobian(positions []float64, linear, angular []Vec3) Pose {
 		v, column := s.sweep(&axes[i], &tool.Position), &linear[s.index]
 		column[0], column[1], column[2] = column[0]+v.x, column[1]+v.y, column[2]+v.z
 		if angular != nil && !s.prismatic {
-			angular[s.index] = angular[s.index].Add(axes[i].direction.times(s.scale).vec())
+			angular[s.index] = axes[i].direction.times(s.scale).vec().Add(angular[s.index])
 		}
 	}
 	return tool

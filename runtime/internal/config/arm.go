@@ -1,0 +1,176 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/kinematics"
+	"github.com/awp-edge/awp-edge/internal/urdf"
+)
+
+const builtinURDF = "builtin"
+
+func (l *loader) arm(t *table, index int) Arm {
+	before := len(t.mistakes)
+	id := l.id(t, fmt.Sprintf("arm_%02d", index+1))
+	device := readDevice(t, l.drivers.Arms, l.simulate)
+	arm := Arm{Driver: device.name, Device: hal.ArmConfig{ID: id, Options: device.options, ConfigDir: l.dir}}
+	sound := len(t.mistakes)
+	model := l.readURDF(t, &arm.Device)
+	if model == nil {
+		t.ignoreRest()
+		return arm
+	}
+	arm.Device.Tip = t.text("tip", GuessTip(model))
+	if model.Link(arm.Device.Tip) < 0 {
+		t.fail("tip", "the URDF has no link %q; its likeliest tool link is %q", arm.Device.Tip, GuessTip(model))
+	}
+	gripper := t.table("gripper")
+	armJoints, gripperJoints := readJointNames(t, gripper, model, arm.Device.Tip)
+	if len(t.mistakes) > sound {
+		t.ignoreRest()
+		gripper.ignoreRest()
+		return arm
+	}
+	readLimits(t, model, append(armJoints, gripperJoints...), &arm)
+	arm.Limits.ArmJoints = len(armJoints)
+	if t.has("gripper") {
+		arm.GripperID = l.id(gripper, fmt.Sprintf("gripper_%02d", index+1))
+		travel := arm.Device.Joints[len(armJoints):]
+		arm.GripperClosed = readPositions(gripper, "closed", travel, ends(travel, func(j hal.Joint) float64 { return j.Min }))
+		arm.GripperOpen = readPositions(gripper, "open", travel, ends(travel, func(j hal.Joint) float64 { return j.Max }))
+	}
+	readRest(t, model, &arm)
+	if len(t.mistakes) == before {
+		checkRest(t, model, &arm)
+	}
+	if device.found {
+		var err error
+		arm.Info, err = device.driver.Describe(arm.Device)
+		device.blame(err)
+	}
+	return arm
+}
+
+func (l *loader) readURDF(t *table, device *hal.ArmConfig) *urdf.Model {
+	path := t.text("urdf", "")
+	var err error
+	switch path {
+	case "":
+		err = errors.New(`must be the path of a URDF file, or "builtin"`)
+	case builtinURDF:
+		device.URDF = urdf.Builtin
+	default:
+		device.URDF, err = urdf.ReadFile(l.path(path))
+	}
+	if err != nil {
+		t.fail("urdf", "%v", err)
+		return nil
+	}
+	model, err := urdf.Parse(device.URDF)
+	if err != nil {
+		t.fail("urdf", "%s: %v", path, err)
+	}
+	return model
+}
+
+// readJointNames gives the arm every actuated joint that the gripper does not take,
+// unless the file lists them.
+func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints, gripperJoints []string) {
+	actuated, moving := model.Actuated(), model.Moving(model.Link(tip))
+	read := func(from *table, fallback []string) []string {
+		names := from.texts("joints", fallback)
+		for _, name := range names {
+			if !slices.Contains(actuated, name) {
+				from.fail("joints", "%q is not an actuated joint of the URDF, which has %s", name, strings.Join(actuated, ", "))
+			}
+		}
+		if len(names) == 0 {
+			from.fail("joints", "there must be at least one actuated joint")
+		}
+		return names
+	}
+	if t.has("gripper") {
+		gripperJoints = read(gripper, without(actuated, moving))
+	}
+	armJoints = read(t, without(actuated, gripperJoints))
+	for _, name := range gripperJoints {
+		if slices.Contains(armJoints, name) {
+			gripper.fail("joints", "%q is also one of the arm's joints", name)
+		} else if slices.Contains(moving, name) {
+			gripper.fail("joints", "%q moves the tool link %q: choose a tip that the gripper does not move", name, tip)
+		}
+	}
+	if missing := without(without(moving, armJoints), gripperJoints); len(missing) > 0 {
+		t.fail("joints", "must include every joint that moves the tool link %q; it lacks %s", tip, strings.Join(missing, ", "))
+	}
+	return armJoints, gripperJoints
+}
+
+func without(names, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
+}
+
+func ends(joints []hal.Joint, end func(hal.Joint) float64) []float64 {
+	positions := make([]float64, len(joints))
+	for i, joint := range joints {
+		positions[i] = end(joint)
+	}
+	return positions
+}
+
+// readPositions reads a position for each of joints, within their limits.
+func readPositions(t *table, key string, joints []hal.Joint, fallback []float64) []float64 {
+	positions := t.numbers(key, len(joints))
+	if positions == nil {
+		positions = fallback
+	}
+	for i, joint := range joints {
+		if math.IsInf(positions[i], 0) {
+			t.fail(key, "must be given, since joint %q has no end of travel", joint.Name)
+		} else if positions[i] < joint.Min || positions[i] > joint.Max {
+			t.fail(key, "%g is outside the range of joint %q, %g to %g", positions[i], joint.Name, joint.Min, joint.Max)
+		}
+	}
+	return positions
+}
+
+// readRest takes the arm's joints from the file. The gripper rests open.
+func readRest(t *table, model *urdf.Model, arm *Arm) {
+	joints := arm.Device.Joints[:arm.Limits.ArmJoints]
+	fallback := ends(joints, defaultRest)
+	if bytes.Equal(arm.Device.URDF, urdf.Builtin) {
+		fallback = ends(joints, func(j hal.Joint) float64 {
+			return min(max(urdf.BuiltinRest[slices.Index(model.Actuated(), j.Name)], j.Min), j.Max)
+		})
+	}
+	arm.Device.Rest = slices.Concat(readPositions(t, "rest", joints, fallback), arm.GripperOpen)
+}
+
+// defaultRest is zero, or mid-range for a joint that cannot pass through zero.
+func defaultRest(joint hal.Joint) float64 {
+	if joint.Min < 0 && joint.Max > 0 {
+		return 0
+	}
+	return (joint.Min + joint.Max) / 2
+}
+
+func checkRest(t *table, model *urdf.Model, arm *Arm) {
+	chain, err := kinematics.New(model, arm.Device.Tip, arm.Device.Joints)
+	if err != nil {
+		t.fail("tip", "%v", err)
+		return
+	}
+	tool, box := chain.Tool(arm.Device.Rest).Position, arm.Limits.ToolBox
+	for axis := 0; box != nil && axis < 3; axis++ {
+		if tool[axis] < box.Min[axis] || tool[axis] > box.Max[axis] {
+			t.fail("rest", "the rest pose puts the tool at %.3f m, outside the tool's box in [arm.limits]", tool)
+			return
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"math"
+	"slices"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/urdf"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+)
+
+// The defaults are slow enough for a first run on an unknown arm.
+var (
+	cautiousRevolute  = motion.JointLimits{MaxVelocity: 1, MaxAcceleration: 5, MaxJerk: 100, MaxFollowingError: 0.3}
+	cautiousPrismatic = motion.JointLimits{MaxVelocity: 0.1, MaxAcceleration: 1, MaxJerk: 20, MaxFollowingError: 0.05}
+)
+
+const cautiousToolSpeed = 0.5
+
+// readRates reads the keys for joints measured in unit, "rad" or "m".
+func readRates(t *table, unit string, fallback motion.JointLimits) motion.JointLimits {
+	return motion.JointLimits{
+		MaxVelocity:       t.limit("max_velocity_"+unit+"ps", fallback.MaxVelocity),
+		MaxAcceleration:   t.limit("max_acceleration_"+unit+"ps2", fallback.MaxAcceleration),
+		MaxJerk:           t.limit("max_jerk_"+unit+"ps3", fallback.MaxJerk),
+		MaxFollowingError: t.limit("max_following_error_"+unit, fallback.MaxFollowingError),
+	}
+}
+
+// readLimits reads [arm.limits] and each [arm.joint.NAME].
+func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) {
+	all, each := t.table("limits"), t.table("joint")
+	arm.Limits.Reject = all.choice("on_violation", "clamp", "reject") == "reject"
+	revolute, prismatic := readRates(all, "rad", cautiousRevolute), readRates(all, "m", cautiousPrismatic)
+	arm.Limits.MaxToolSpeed = all.limit("max_tool_speed_mps", cautiousToolSpeed)
+	arm.Limits.ToolBox = readBox(all)
+	arm.MaxActionRateHz = all.between("max_action_rate_hz", 100, 0.1, 10000)
+	for _, name := range names {
+		described := model.Joint(name)
+		unit, shared := "rad", revolute
+		if described.Type == urdf.Prismatic {
+			unit, shared = "m", prismatic
+		}
+		limits := readJoint(each.table(name), described, unit, shared)
+		arm.Limits.Joints = append(arm.Limits.Joints, limits)
+		arm.Device.Joints = append(arm.Device.Joints, hal.Joint{Name: name, Prismatic: unit == "m", Min: limits.Min, Max: limits.Max})
+	}
+}
+
+// readJoint lets the file narrow what the URDF allows, and never widen it.
+func readJoint(t *table, described *urdf.Joint, unit string, shared motion.JointLimits) motion.JointLimits {
+	fastest := described.Velocity
+	if fastest == 0 {
+		fastest = math.Inf(1)
+	}
+	shared.MaxVelocity = min(shared.MaxVelocity, fastest)
+	low, high := t.number("min_"+unit, described.Lower), t.number("max_"+unit, described.Upper)
+	limits := readRates(t, unit, shared)
+	limits.Min, limits.Max = low, high
+	if limits.MaxVelocity > fastest {
+		t.fail("max_velocity_"+unit+"ps", "%g is above the URDF's limit of %g", limits.MaxVelocity, fastest)
+	}
+	if low < described.Lower {
+		t.fail("min_"+unit, "%g is below the URDF's limit of %g", low, described.Lower)
+	}
+	if high > described.Upper {
+		t.fail("max_"+unit, "%g is above the URDF's limit of %g", high, described.Upper)
+	}
+	if low >= high {
+		t.fail("min_"+unit, "the range from %g to %g leaves the joint no travel", low, high)
+	} else if math.IsInf(low, 0) != math.IsInf(high, 0) {
+		t.fail("min_"+unit, "a continuous joint takes both min_rad and max_rad, or neither")
+	}
+	return limits
+}
+
+func readBox(t *table) *motion.Box {
+	const lowKey, highKey = "tool_box_min_m", "tool_box_max_m"
+	low, high := t.numbers(lowKey, 3), t.numbers(highKey, 3)
+	if keys := []string{lowKey, highKey}; t.has(lowKey) != t.has(highKey) {
+		t.fail(keys[slices.IndexFunc(keys, t.has)], "the tool's box needs both %s and %s", lowKey, highKey)
+	}
+	if low == nil || high == nil {
+		return nil
+	}
+	for axis := range 3 {
+		if low[axis] >= high[axis] {
+			t.fail(highKey, "%c is %g, which is not above the minimum of %g", "xyz"[axis], high[axis], low[axis])
+		}
+	}
+	return &motion.Box{Min: [3]float64(low), Max: [3]float64(high)}
+}

@@ -1,0 +1,124 @@
+package config
+
+import (
+	_ "embed" // for BuiltinTOML
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/awp-edge/awp-edge/hal"
+)
+
+const (
+	maxFileBytes = 1 << 20
+	simDriver    = "sim"
+)
+
+// BuiltinTOML is the built-in robot's file.
+//
+//go:embed builtin.toml
+var BuiltinTOML string
+
+// Builtin is the robot that runs when no file is given.
+func Builtin(drivers hal.Drivers) (*Robot, error) {
+	return Parse("builtin.toml", []byte(BuiltinTOML), drivers, false)
+}
+
+// Load reads and checks a file. With simulate, every device gets the driver "sim" and
+// other drivers' options are left out. What is wrong inside the file comes as Mistakes.
+func Load(path string, drivers hal.Drivers, simulate bool) (*Robot, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, drivers, simulate)
+}
+
+// Parse is Load for the contents of the file at path.
+func Parse(path string, data []byte, drivers hal.Drivers, simulate bool) (*Robot, error) {
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	root, err := readDocument(path, data)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{dir: dir, drivers: drivers, simulate: simulate, ids: map[string]bool{}}
+	robot := l.robot(root)
+	if err := root.finish(); err != nil {
+		return nil, err
+	}
+	return robot, nil
+}
+
+type loader struct {
+	dir      string
+	drivers  hal.Drivers
+	simulate bool
+	ids      map[string]bool // of the embodiments and cameras so far
+}
+
+func (l *loader) robot(t *table) *Robot {
+	robot := &Robot{Name: t.text("name", "")}
+	for i, arm := range t.tableArray("arm") {
+		robot.Arms = append(robot.Arms, l.arm(arm, i))
+	}
+	for i, camera := range t.tableArray("camera") {
+		robot.Cameras = append(robot.Cameras, l.camera(camera, i))
+	}
+	if len(robot.Arms) == 0 && len(t.mistakes) == 0 {
+		t.fail("arm", "a robot needs at least one [[arm]] table; `awp-edge init` prints one")
+	}
+	if robot.Name == "" {
+		robot.Name = "robot"
+	}
+	hardware := slices.ContainsFunc(robot.Arms, func(arm Arm) bool { return !arm.Info.Simulated })
+	robot.Safety = readSafety(t.table("safety"), hardware)
+	robot.Network = l.network(t.table("network"), robot.Cameras)
+	robot.Audit = readAudit(t.table("audit"))
+	robot.Realtime = readRealtime(t.table("realtime"), len(robot.Arms))
+	return robot
+}
+
+// An id ends up in the names of channels and of files.
+var idPattern = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
+
+func (l *loader) id(t *table, fallback string) string {
+	id := t.text("id", fallback)
+	if !idPattern.MatchString(id) {
+		t.fail("id", "%q must be at most 32 of a-z, 0-9 and _, starting with a letter", id)
+	}
+	l.claim(t, id)
+	return id
+}
+
+func (l *loader) claim(t *table, name string) {
+	if l.ids[name] {
+		t.fail("id", "the name %q is already taken", name)
+	}
+	l.ids[name] = true
+}
+
+// path starts a relative path at the file's directory.
+func (l *loader) path(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[2:])
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(l.dir, path)
+}
