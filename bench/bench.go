@@ -1,0 +1,130 @@
+// Package bench measures awp-edge's latencies. A machine's speed drifts within seconds, so
+// the candidates take turns in short rounds, and a target is the median of per-round ratios.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/awp-edge/awp-edge/internal/role"
+)
+
+// suite is one name under `awp-edge bench`. Its file registers it from init.
+type suite struct {
+	name string
+	// duration is how long it measures by default.
+	duration time.Duration
+	// roles are the child processes that it starts with role.Command.
+	roles map[string]func(args []string) error
+	open  func(ctx context.Context) (*plan, error)
+}
+
+// plan is a suite that is ready to measure.
+type plan struct {
+	// turns run once each in every round, in an order that rotates.
+	turns   []turn
+	targets []target
+	rounds  int // at least minRounds
+	// notes tell the reader what weakens or explains the figures. Turns may add to them.
+	notes []string
+	close func() // may be nil
+}
+
+// turn measures for about the given time, and records under one name or several.
+type turn func(ctx context.Context, duration time.Duration, into *round) error
+
+// target compares one percentile of two results. A zero atMost reports the ratio without a verdict.
+type target struct {
+	name, baseline string
+	percentile     float64
+	atMost         float64
+}
+
+const minRounds = 10
+
+var suites = map[string]suite{}
+
+func register(s suite) { suites[s.name] = s }
+
+// Suites lists what Run can measure.
+func Suites() []string { return slices.Sorted(maps.Keys(suites)) }
+
+// Play runs a benchmark's child process and exits, if this process was started as one.
+// A program that calls Run calls Play before anything else.
+func Play() {
+	for _, s := range suites {
+		for name, main := range s.roles {
+			role.Play(name, main)
+		}
+	}
+}
+
+// Options choose what Run measures.
+type Options struct {
+	Suites   []string      // all, if empty
+	Duration time.Duration // of each suite; zero for its default
+	Progress io.Writer     // gets a line for each suite and a dot for each round; may be nil
+}
+
+// Run measures.
+func Run(ctx context.Context, options Options) (*Report, error) {
+	if len(options.Suites) == 0 {
+		options.Suites = Suites()
+	}
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
+	if options.Duration < 0 {
+		return nil, fmt.Errorf("the duration %v is negative", options.Duration)
+	}
+	for _, name := range options.Suites {
+		if _, ok := suites[name]; !ok {
+			return nil, fmt.Errorf("no benchmark is named %q: choose from %v", name, Suites())
+		}
+	}
+	report := &Report{Machine: describeMachine()}
+	for _, name := range options.Suites {
+		if err := suites[name].run(ctx, options, report); err != nil {
+			return nil, fmt.Errorf("bench %s: %w", name, err)
+		}
+	}
+	return report, nil
+}
+
+func (s suite) run(ctx context.Context, options Options, report *Report) error {
+	p, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	if p.close != nil {
+		defer p.close()
+	}
+	duration := options.Duration
+	if duration == 0 {
+		duration = s.duration
+	}
+	fmt.Fprintf(options.Progress, "%s, about %v ", s.name, duration)
+	defer fmt.Fprintln(options.Progress)
+	rounds := max(p.rounds, minRounds)
+	var all tally
+	for number := range rounds {
+		var r round
+		for i := range p.turns {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := p.turns[(number+i)%len(p.turns)](ctx, duration/time.Duration(rounds*len(p.turns)), &r); err != nil {
+				return err
+			}
+		}
+		all.add(&r, p.targets)
+		fmt.Fprint(options.Progress, ".")
+	}
+	all.report(report, p.targets)
+	report.Notes = append(report.Notes, p.notes...)
+	return nil
+}
