@@ -1,0 +1,81 @@
+package auth
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// MaxConnections bounds the connections that a Server holds. Control connections leave it once upgraded.
+const MaxConnections = 512
+
+// listener makes room by closing the oldest connection that has no request under way,
+// so that silent strangers cannot lock an agent out.
+type listener struct {
+	*net.TCPListener
+	limit int
+	shed  atomic.Uint64
+
+	mu   sync.Mutex
+	open []*conn // oldest first
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		socket, err := l.AcceptTCP()
+		if err != nil {
+			return nil, err
+		}
+		accepted := &conn{TCPConn: socket, stream: socket, listener: l}
+		surplus := l.add(accepted)
+		if surplus != nil {
+			l.shed.Add(1)
+			_ = surplus.Close()
+		}
+		if surplus != accepted {
+			return accepted, nil
+		}
+	}
+}
+
+// add returns the connection that must go, if any. That is c itself when all others are busy.
+func (l *listener) add(c *conn) *conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open = append(l.open, c); len(l.open) <= l.limit {
+		return nil
+	}
+	return l.open[slices.IndexFunc(l.open, func(c *conn) bool { return !c.busy.Load() })]
+}
+
+func (l *listener) track(c net.Conn, state http.ConnState) {
+	if secure, ok := c.(*tls.Conn); ok {
+		c = secure.NetConn()
+	}
+	c.(*conn).busy.Store(state == http.StateActive || state == http.StateHijacked)
+}
+
+type conn struct {
+	*net.TCPConn
+	listener *listener
+	busy     atomic.Bool
+	stream   io.ReadWriter
+}
+
+func (c *conn) Read(p []byte) (int, error)  { return c.stream.Read(p) }
+func (c *conn) Write(p []byte) (int, error) { return c.stream.Write(p) }
+
+// Divert sends later reads and writes elsewhere. It lets a TLS session, which cannot change
+// its connection, follow the socket to the control thread. Nothing else may be using c.
+func (c *conn) Divert(stream io.ReadWriter) { c.stream = stream }
+
+func (c *conn) Close() error {
+	c.listener.mu.Lock()
+	c.listener.open = slices.DeleteFunc(c.listener.open, func(other *conn) bool { return other == c })
+	c.listener.mu.Unlock()
+	return c.TCPConn.Close()
+}

@@ -1,0 +1,79 @@
+package auth
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+)
+
+const (
+	headerTimeout  = 5 * time.Second // bounds the TLS handshake too
+	idleTimeout    = time.Minute
+	maxHeaderBytes = 16 << 10
+)
+
+// Server is the runtime's HTTP port.
+type Server struct {
+	listener *listener
+	tls      *tls.Config
+	origins  []string
+	http     http.Server
+}
+
+// Listen opens network.Listen, with TLS if the network has a certificate.
+func Listen(network config.Network) (*Server, error) {
+	settings, err := TLSConfig(network)
+	if err != nil {
+		return nil, err
+	}
+	var options net.ListenConfig
+	options.SetMultipathTCP(false) // some TCP options fail on such sockets
+	socket, err := options.Listen(context.Background(), "tcp", network.Listen)
+	if err != nil {
+		return nil, err
+	}
+	bounded := &listener{TCPListener: socket.(*net.TCPListener), limit: MaxConnections}
+	return &Server{listener: bounded, tls: settings, origins: network.AllowedOrigins, http: http.Server{
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState:         bounded.track,
+		ErrorLog:          log.New(io.Discard, "", 0), // a stranger's failed handshakes must not fill the log
+	}}, nil
+}
+
+// Addr is the address that was bound.
+func (s *Server) Addr() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
+
+// TLS is nil for plaintext. Other listeners may clone it.
+func (s *Server) TLS() *tls.Config { return s.tls }
+
+// Shed counts the connections that were closed for want of room.
+func (s *Server) Shed() uint64 { return s.listener.shed.Load() }
+
+// Serve runs the handler behind Guard, and returns nil after Close.
+func (s *Server) Serve(handler http.Handler) error {
+	s.http.Handler = Guard(s.origins, handler)
+	var source net.Listener = s.listener
+	if s.tls != nil {
+		source = tls.NewListener(source, s.tls)
+	}
+	if err := s.http.Serve(source); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Close stops listening and ends plain requests. Upgraded connections are their handlers' to end.
+func (s *Server) Close() error {
+	err := s.http.Close()
+	_ = s.listener.Close() // in case Serve never ran
+	return err
+}

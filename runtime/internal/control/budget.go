@@ -1,0 +1,69 @@
+package control
+
+import "time"
+
+// In each period, connections may use openNS of the thread's CPU time as they like. After that
+// only those run that have used less than an equal part of reserveNS. So a flood pauses the
+// flooder and nobody else, and the thread leaves a fifth of its core free whatever its peers do.
+const (
+	periodNS  = int64(10 * time.Millisecond)
+	openNS    = int64(6 * time.Millisecond)
+	reserveNS = int64(2 * time.Millisecond)
+)
+
+// budget divides the thread's time. Overruns carry into the next periods.
+type budget struct {
+	period  int64 // the number of the current one
+	spentNS int64
+	// active counts the accounts charged in this period, and wasActive those of the last.
+	active, wasActive int64
+	// creditNS sums the parts of the reserve of all past periods, and forgiven numbers the
+	// last period that followed one with time to spare. Accounts settle against both when next used.
+	creditNS, forgiven int64
+}
+
+// account is the time used by one direction of one connection.
+type account struct {
+	spentNS  int64
+	period   int64 // of the last charge
+	creditNS int64 // the budget's, at that time
+}
+
+func (b *budget) advance(nowNS int64) {
+	elapsed := nowNS/periodNS - b.period
+	if elapsed == 0 {
+		return
+	}
+	b.period += elapsed
+	b.creditNS += elapsed * b.partNS()
+	if b.spentNS -= elapsed * openNS; b.spentNS < 0 {
+		b.spentNS, b.forgiven = 0, b.period
+	}
+	b.active, b.wasActive = 0, b.active
+}
+
+func (b *budget) partNS() int64 { return reserveNS / max(b.active, b.wasActive, 1) }
+
+func (b *budget) nextPeriodNS() int64 { return (b.period + 1) * periodNS }
+
+// debtNS ranks accounts: the lowest goes first.
+func (b *budget) debtNS(a *account) int64 {
+	if a.period < b.forgiven {
+		return 0
+	}
+	return max(0, a.spentNS-(b.creditNS-a.creditNS))
+}
+
+func (b *budget) allows(a *account) bool { return b.spentNS < openNS || b.debtNS(a) < b.partNS() }
+
+// charge takes nil for work that is no connection's.
+func (b *budget) charge(a *account, usedNS int64) {
+	b.spentNS += usedNS
+	if a == nil {
+		return
+	}
+	if a.period != b.period {
+		b.active++
+	}
+	*a = account{spentNS: b.debtNS(a) + usedNS, period: b.period, creditNS: b.creditNS}
+}
