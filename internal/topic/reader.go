@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,8 @@ type Reader struct {
 	pool    *ringbuf.Pool
 	scratch []byte // the last record copied out
 	held    bool   // scratch names a buffer that is yet to be lent
+
+	earliestNS int64
 
 	ended atomic.Bool
 	// users counts running calls and borrowed frames, and has closedBit set by Close.
@@ -66,7 +69,7 @@ func Subscribe(shared Shared, name string) (*Reader, error) {
 // OpenReader reads the topic in file through a Link's ReaderEnd. The files stay the caller's.
 // It reads the geometry once, so open it before an untrusted writer gets the segment.
 func OpenReader(file *os.File, port Port, mode shm.WaitMode) (*Reader, error) {
-	r := &Reader{detach: func() {}}
+	r := &Reader{earliestNS: math.MinInt64, detach: func() {}}
 	if err := r.open(file, port, mode); err != nil {
 		r.free()
 		return nil, err
@@ -107,7 +110,15 @@ func (r *Reader) open(file *os.File, port Port, mode shm.WaitMode) (err error) {
 }
 
 // Touch maps every page now, so that the first frames cost no page faults.
-func (r *Reader) Touch() { r.segment.Touch() }
+func (r *Reader) Touch() {
+	if r.enter() {
+		r.segment.Touch()
+	}
+	r.leave()
+}
+
+// SkipBefore makes the reader of a slot or pool pass over frames stamped before a time.
+func (r *Reader) SkipBefore(monoTimeNS int64) { r.earliestNS = monoTimeNS }
 
 // Poll takes a frame if one is ready, and otherwise leaves into alone. It sets all but ChannelID.
 // After the channel has ended, and a ring has been drained, it returns bindings.ErrClosed.
@@ -204,7 +215,7 @@ func (r *Reader) take(into *bindings.Received) (ok bool, err error) {
 		return false, err
 	}
 	h, payload, err := splitRecord(record, r.layout.MaxPayloadBytes)
-	if err != nil {
+	if err != nil || r.ring == nil && h.monoTimeNS() < r.earliestNS {
 		return false, err
 	}
 	into.Release()
@@ -224,7 +235,7 @@ func (r *Reader) borrow(into *bindings.Received) (bool, error) {
 	r.held = false
 	h, pins := (*header)(r.scratch), r.port.pins
 	payload, err := r.pool.Buffer(h.buffer(), h.payloadBytes())
-	if err != nil {
+	if err != nil || h.monoTimeNS() < r.earliestNS {
 		return false, err
 	}
 	place := pins.Vacant()

@@ -1,0 +1,154 @@
+package shm
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/shm"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// ownGeometry sizes a topic that serves one session.
+func ownGeometry(channel bindings.Channel, latestWins topic.Kind) topic.Geometry {
+	g := topic.Geometry{MaxPayloadBytes: channel.MaxPayloadBytes, Kind: latestWins}
+	if g.MaxPayloadBytes == 0 {
+		g.MaxPayloadBytes = wire.DefaultMaxFrameBytes
+	}
+	if channel.Class == wire.Reliable {
+		g.Kind = topic.Ring
+	}
+	return g
+}
+
+// serveFeed gives the agent an observation channel until the feed or ctx ends.
+func (s *session) serveFeed(ctx context.Context, feed bindings.Feed) error {
+	channel := feed.Channel()
+	if direct, ok := feed.(topic.DirectFeed); ok {
+		if shared, seqOffset := direct.Direct(); shared != nil {
+			return s.share(channel, shared, shared.ReadOnly(), seqOffset, func() error {
+				return feed.Next(ctx, new(wire.Frame))
+			})
+		}
+	}
+	writer, err := topic.New(channel.Name, ownGeometry(channel, topic.BySize))
+	if err != nil {
+		return s.send(failureOf(channel.ID, err))
+	}
+	defer writer.Close()
+	segment := writer.ReadOnly()
+	if channel.Class == wire.Reliable {
+		segment = writer.File()
+	}
+	return s.share(channel, writer, segment, 0, func() error { return s.copyFeed(ctx, feed, writer) })
+}
+
+// share makes the agent a reader of a topic while run runs. A refusal costs it only this channel.
+func (s *session) share(channel bindings.Channel, shared topic.Shared, segment *os.File, seqOffset uint64, run func() error) error {
+	link, err := topic.NewLink(s.peer)
+	if err != nil {
+		return s.send(failureOf(channel.ID, err))
+	}
+	defer link.Close()
+	remove, err := shared.AddReader(link.WriterEnd)
+	if err != nil {
+		return s.send(failureOf(channel.ID, err))
+	}
+	defer remove()
+	defer link.End()
+	if err := s.offer(message{kind: observationChannel, seqOffset: seqOffset}, channel, segment, link.ReaderEnd); err != nil {
+		return err
+	}
+	return run()
+}
+
+func (s *session) copyFeed(ctx context.Context, feed bindings.Feed, writer *topic.Writer) error {
+	var frame, shifted wire.Frame
+	for {
+		if err := feed.Next(ctx, &frame); err != nil {
+			return err
+		}
+		shifted = frame
+		shiftClock(&shifted, s.originNS)
+		if err := publishInOrder(ctx, func() error { return writer.Publish(&shifted) }); err != nil {
+			return err
+		}
+	}
+}
+
+// offerSink gives the agent a command channel until ctx ends.
+func (s *session) offerSink(ctx context.Context, sink bindings.Sink) error {
+	channel := sink.Channel()
+	segment, err := topic.Create(channel.Name, ownGeometry(channel, topic.Slot))
+	if err != nil {
+		return err
+	}
+	file := segment.Unmap()
+	link, err := topic.NewLink(s.peer)
+	if err != nil {
+		_ = file.Close()
+		return err
+	}
+	consume, err := s.consumer(ctx, sink, file, link)
+	if err == nil {
+		err = s.offer(message{kind: commandChannel}, channel, file, link.WriterEnd)
+	}
+	s.running.Go(func() {
+		if consume != nil {
+			consume()
+		}
+		link.End()
+		link.Close()
+		_ = file.Close()
+	})
+	return err
+}
+
+// consumer sets up whatever reads a command topic, and returns a function that runs until ctx ends.
+func (s *session) consumer(ctx context.Context, sink bindings.Sink, file *os.File, link *topic.Link) (func(), error) {
+	if direct, ok := sink.(topic.DirectSink); ok && sink.Channel().Class != wire.Reliable {
+		remove, ok, err := direct.AddWriter(topic.Port{Name: s.peer, Segment: file})
+		if err != nil {
+			return nil, err
+		}
+		if ok {
+			return func() { <-ctx.Done(); remove() }, nil
+		}
+	}
+	reader, err := topic.OpenReader(file, link.ReaderEnd, shm.ParkGoroutine)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		defer reader.Close()
+		if err := s.copyCommands(ctx, reader, sink); ctx.Err() == nil {
+			s.end(fmt.Errorf("channel %s: %w", sink.Channel().Name, err))
+		}
+	}, nil
+}
+
+func (s *session) copyCommands(ctx context.Context, reader *topic.Reader, sink bindings.Sink) error {
+	var received bindings.Received
+	for id := sink.Channel().ID; ctx.Err() == nil; {
+		if err := reader.Receive(ctx, 0, &received); err != nil {
+			return err
+		}
+		received.ChannelID = id
+		shiftClock(&received.Frame, -s.originNS)
+		if !inRange(&received.Frame) {
+			return wire.ErrFrameIntegerRange
+		}
+		if err := sink.Put(&received.Frame); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// inRange holds a command to the integers that every other binding, and the audit log, can carry.
+func inRange(f *wire.Frame) bool {
+	const limit = 1 << 53
+	return (f.Seq|f.Tick|uint64(f.MonoTimeNS)|uint64(f.SendTimeNS)) < limit && -limit < f.SimTimeNS && f.SimTimeNS < limit
+}
