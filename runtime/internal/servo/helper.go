@@ -1,0 +1,135 @@
+package servo
+
+import (
+	"encoding/binary"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/shm"
+)
+
+// MaxReaders and MaxWriters bound the ports that one servo has mapped.
+const (
+	MaxReaders = 64
+	MaxWriters = 64
+)
+
+// A request from the gateway is one of these bytes and a u32 id, with the port's files.
+// The answer is one byte, and then the text of any error.
+const (
+	addReader byte = iota + 1
+	addWriter
+	removePort
+
+	requestBytes = 5
+)
+
+// collectEvery is how many requests' garbage, about a kilobyte each, is let lie.
+const collectEvery = 1024
+
+// ErrTooManyWriters reports a port past MaxWriters.
+var ErrTooManyWriters = errors.New("the arm has its maximum number of command ports")
+
+// helper maps and unmaps agents' ports, so that the loop never has to.
+type helper struct {
+	joints  *topic.Writer
+	sources sourceTable
+	removes map[uint32]func()
+}
+
+// serve returns when the gateway hangs up.
+func (h *helper) serve(gateway *net.UnixConn) {
+	var request [requestBytes]byte
+	for served := 1; ; served++ {
+		_, files, err := shm.Receive(gateway, request[:], 2)
+		if err == nil {
+			err = h.obey(request[0], binary.LittleEndian.Uint32(request[1:]), files)
+		} else if !errors.Is(err, shm.ErrTruncated) {
+			return
+		}
+		for _, file := range files {
+			_ = file.Close()
+		}
+		answer := request[:1]
+		if err != nil {
+			answer = append(answer, err.Error()...)
+		}
+		if shm.Send(gateway, answer) != nil {
+			return
+		}
+		if served%collectEvery == 0 {
+			runtime.GC()
+		}
+	}
+}
+
+func (h *helper) obey(request byte, id uint32, files []*os.File) (err error) {
+	var remove func()
+	switch request {
+	case addReader:
+		remove, err = h.joints.AddReader(topic.Port{Segment: files[0], Doorbell: files[1]})
+	case addWriter:
+		remove, err = h.sources.add(id, topic.Port{Segment: files[0]})
+	case removePort:
+		if remove, ok := h.removes[id]; ok {
+			remove()
+			delete(h.removes, id)
+		}
+	}
+	if remove != nil {
+		h.removes[id] = remove
+	}
+	return err
+}
+
+type source struct {
+	id uint32
+	*topic.CommandReader
+}
+
+// sourceTable holds the agents' command ports. The helper changes it, and the loop reads it without a lock.
+type sourceTable struct {
+	entries [MaxWriters]atomic.Pointer[source]
+	// visits is odd while the loop may hold an entry.
+	visits atomic.Uint64
+}
+
+func (t *sourceTable) enter() { t.visits.Add(1) }
+func (t *sourceTable) leave() { t.visits.Add(1) }
+
+// find is for use between enter and leave.
+func (t *sourceTable) find(id uint32) *source {
+	for i := range t.entries {
+		if s := t.entries[i].Load(); s != nil && s.id == id {
+			return s
+		}
+	}
+	return nil
+}
+
+func (t *sourceTable) add(id uint32, port topic.Port) (remove func(), err error) {
+	reader, err := topic.OpenCommandReader(port)
+	if err != nil {
+		return nil, err
+	}
+	reader.Discard()
+	added := &source{id, reader}
+	for i := range t.entries {
+		if entry := &t.entries[i]; entry.CompareAndSwap(nil, added) {
+			return func() {
+				entry.Store(nil)
+				for visit := t.visits.Load(); visit%2 == 1 && t.visits.Load() == visit; {
+					time.Sleep(50 * time.Microsecond)
+				}
+				_ = reader.Close()
+			}, nil
+		}
+	}
+	_ = reader.Close()
+	return nil, ErrTooManyWriters
+}

@@ -1,0 +1,186 @@
+package servo
+
+import (
+	"encoding/gob"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/role"
+	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/shm"
+)
+
+const roleName = "servo"
+
+// The descriptors that a servo inherits.
+const (
+	gatewayFD = 3 + iota
+	linkFD
+	jointsFD
+	estopFD
+	reportBellFD
+)
+
+const (
+	// leaveWithin bounds braking and closing the driver, since there may be no gateway left to kill a stuck servo.
+	leaveWithin = 10 * time.Second
+	// settleWithin bounds the wait for a first reading.
+	settleWithin = time.Second
+	// memoryLimit wakes the collector if a driver makes garbage.
+	memoryLimit = 48 << 20
+)
+
+// launchSpec is what a servo reads from its standard input.
+type launchSpec struct {
+	Arm           config.Arm
+	Realtime      config.Realtime
+	Index         int
+	LockFile      string
+	Generation    uint64
+	EngageDemands uint64 // made before this process, so not for it
+	EStopped      bool
+}
+
+// greeting is a servo's first message.
+type greeting struct {
+	Error   string
+	Process Process
+}
+
+// Play becomes a servo and exits, if this process was started as one. A program calls it first.
+func Play(drivers hal.Drivers) {
+	role.Play(roleName, func([]string) error {
+		// The terminal's signals are the gateway's business.
+		signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGPIPE)
+		for fd := gatewayFD; fd <= reportBellFD; fd++ {
+			unix.CloseOnExec(fd)
+		}
+		gatewayFile := os.NewFile(gatewayFD, "gateway")
+		gateway, err := shm.FileConn(gatewayFile)
+		if err != nil {
+			return err
+		}
+		_ = gatewayFile.Close()
+		p := &process{gateway: gateway, leave: make(chan os.Signal, 1)}
+		signal.Notify(p.leave, unix.SIGTERM)
+		if err := p.open(drivers); err != nil {
+			return p.greet(greeting{Error: err.Error()})
+		}
+		return p.run()
+	})
+}
+
+// process is the servo's side of things.
+type process struct {
+	gateway *net.UnixConn
+	leave   chan os.Signal // SIGTERM, or the gateway's hang-up as SIGHUP
+	leaving chan struct{}
+	spec    launchSpec
+	loop    *loop
+}
+
+func (p *process) open(drivers hal.Drivers) error {
+	if err := gob.NewDecoder(os.Stdin).Decode(&p.spec); err != nil {
+		return fmt.Errorf("read the configuration: %w", err)
+	}
+	arm := &p.spec.Arm
+	driver, ok := drivers.Arms[arm.Driver]
+	if !ok {
+		return fmt.Errorf("the servo process has no driver %q: pass the same drivers at the start of main", arm.Driver)
+	}
+	linkFile, jointsFile := os.NewFile(linkFD, "link"), os.NewFile(jointsFD, "joints")
+	defer linkFile.Close()
+	defer jointsFile.Close()
+	segment, err := shm.Map(linkFile, shm.ReadWrite)
+	if err != nil {
+		return err
+	}
+	helper := &helper{removes: map[uint32]func(){}}
+	if helper.joints, err = topic.OpenWriter(jointsFile); err != nil {
+		return err
+	}
+	p.watchForLeave(helper)
+
+	if err := claimDevice(p.spec.LockFile); err != nil {
+		return err
+	}
+	core, err := openCore(arm, driver, estopFD, p.spec.EStopped)
+	if err != nil {
+		return err
+	}
+	p.loop = newLoop(core, divideLink(segment.Bytes(), len(arm.Device.Joints)), &p.spec, helper, reportBellFD)
+	segment.Touch()
+	return nil
+}
+
+// watchForLeave starts before the driver opens, so that a servo stuck there does not outlive its gateway for long.
+func (p *process) watchForLeave(helper *helper) {
+	p.leaving = make(chan struct{})
+	go func() {
+		helper.serve(p.gateway)
+		p.leave <- unix.SIGHUP
+	}()
+	go func() {
+		<-p.leave
+		close(p.leaving)
+		// Counting short sleeps gives a servo that was frozen meanwhile its time to brake.
+		for range leaveWithin / (100 * time.Millisecond) {
+			time.Sleep(100 * time.Millisecond)
+		}
+		os.Exit(1)
+	}()
+}
+
+func (p *process) run() error {
+	// The loop keeps one P. The helper and a driver's goroutines must never want it.
+	runtime.GOMAXPROCS(4)
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(memoryLimit)
+	debug.FreeOSMemory()
+
+	realtime := p.spec.Realtime
+	thread := rt.Thread{Name: "awp-servo", Priority: realtime.ServoPriority}
+	if p.spec.Index < len(realtime.ServoCPUs) {
+		thread.CPUs = realtime.ServoCPUs[p.spec.Index:][:1]
+	}
+	unlocked := rt.LockMemory()
+	_ = rt.PrioritizeProcess(thread.Priority) // the loop's thread meets the same refusal
+	closed := make(chan error)
+	grant := rt.Go(thread, func() {
+		p.loop.run(realtime.EarlyWake)
+		p.loop.status.closing.Store(true)
+		closed <- p.loop.arm.Close()
+	})
+
+	for start := time.Now(); !p.loop.settled.Load() && time.Since(start) < settleWithin; {
+		time.Sleep(time.Millisecond)
+	}
+	// If this fails the gateway is gone, as the helper finds too.
+	_ = p.greet(greeting{Process: Process{
+		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, CPUs: grant.CPUs,
+		MemoryLocked: len(unlocked) == 0, Refused: append(grant.Refused, unlocked...),
+	}})
+	<-p.leaving
+	p.loop.leaving.Store(true)
+	return <-closed
+}
+
+func (p *process) greet(g greeting) error {
+	g.Error = g.Error[:min(len(g.Error), maxMessageBytes/8)] // JSON may take six bytes for one
+	message, err := json.Marshal(g)
+	if err != nil {
+		return err
+	}
+	return shm.Send(p.gateway, message)
+}
