@@ -1,0 +1,207 @@
+// Package sim drives simulated arms and cameras. A Panel makes them fail on demand.
+package sim
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"os"
+	"time"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/rt"
+)
+
+var errFaulted = errors.New("simulated fault")
+
+// ArmDriver makes arms whose joints follow their commands with a first-order lag.
+// Like a real arm, one stays where it was left when its process ends.
+type ArmDriver struct{}
+
+type armOptions struct {
+	RateHz       float64 `toml:"rate_hz"`
+	LagMS        float64 `toml:"lag_ms"`
+	LikeHardware bool    `toml:"like_hardware"`
+}
+
+func readArmOptions(config hal.ArmConfig) (armOptions, error) {
+	options := armOptions{RateHz: 1000, LagMS: 10}
+	problems := []error{config.Options.Decode(&options)}
+	if !(options.RateHz >= 10 && options.RateHz <= 10000) {
+		problems = append(problems, &hal.OptionError{Key: "rate_hz", Problem: "must be from 10 to 10000"})
+	}
+	if !(options.LagMS >= 0 && options.LagMS <= 1000) {
+		problems = append(problems, &hal.OptionError{Key: "lag_ms", Problem: "must be from 0 to 1000"})
+	}
+	if len(config.Joints) > packed.MaxJoints || len(config.Rest) != len(config.Joints) {
+		problems = append(problems, fmt.Errorf("an arm has at most %d joints, each with a rest position", packed.MaxJoints))
+	}
+	return options, errors.Join(problems...)
+}
+
+// Describe implements hal.ArmDriver.
+func (ArmDriver) Describe(config hal.ArmConfig) (hal.ArmInfo, error) {
+	options, err := readArmOptions(config)
+	return hal.ArmInfo{RateHz: options.RateHz, Simulated: !options.LikeHardware}, err
+}
+
+// Open implements hal.ArmDriver. The arm is a hal.Snapshotter.
+func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
+	options, err := readArmOptions(config)
+	if err != nil {
+		return nil, err
+	}
+	m, err := lockBoard(config.StateDir, config.ID)
+	if err != nil {
+		return nil, err
+	}
+	a := &arm{board: m, rest: config.Rest, lagNS: options.LagMS * 1e6, pid: int64(os.Getpid())}
+	m.hung.Store(false)
+	hash := fnv.New64a()
+	fmt.Fprint(hash, config.Joints, config.Rest)
+	if m.identity.Load() == hash.Sum64() {
+		a.standAt(loadAll(m.position[:len(a.rest)]))
+	} else {
+		a.standAt(a.rest)
+		m.joints.Store(uint64(len(a.rest)))
+		m.identity.Store(hash.Sum64())
+	}
+	return a, nil
+}
+
+// MakeSafe implements hal.ArmDriver. A simulated arm stands still once nobody reads it.
+func (ArmDriver) MakeSafe(config hal.ArmConfig) error {
+	m, err := lockBoard(config.StateDir, config.ID)
+	if err != nil {
+		return err
+	}
+	m.madeSafe.Add(1)
+	return m.close()
+}
+
+type arm struct {
+	board *mapping
+	rest  []float64
+	lagNS float64
+	pid   int64
+	state armState
+}
+
+// armState is all that the arm's future depends on. A snapshot is its little-endian encoding.
+type armState struct {
+	Version uint64
+	ReadNS  int64 // of the last Read
+	Joints  [packed.MaxJoints]jointState
+}
+
+type jointState struct{ Position, Velocity, TargetPosition, TargetVelocity float64 }
+
+const snapshotVersion = 1
+
+func (a *arm) standAt(positions []float64) {
+	a.state = armState{Version: snapshotVersion}
+	for i, position := range positions {
+		a.state.Joints[i] = jointState{Position: position, TargetPosition: position}
+		a.board.position[i].store(position)
+	}
+}
+
+func (a *arm) Read(nowNS int64, state *hal.State) error {
+	for a.board.hung.Load() {
+		time.Sleep(time.Millisecond)
+	}
+	a.advance(nowNS)
+	if a.board.faulted.Load() {
+		return errFaulted
+	}
+	if left := a.board.readsToDrop.Load(); left > 0 {
+		a.board.readsToDrop.CompareAndSwap(left, left-1)
+		return hal.ErrNoSample
+	}
+	for i := range a.rest {
+		state.Position[i], state.Velocity[i] = a.state.Joints[i].Position, a.state.Joints[i].Velocity
+	}
+	return nil
+}
+
+// advance lags the commanded velocity instead of differencing positions, which
+// would turn the servo's timing jitter into spikes.
+func (a *arm) advance(nowNS int64) {
+	elapsed := float64(nowNS - a.state.ReadNS)
+	a.state.ReadNS = nowNS
+	if elapsed <= 0 {
+		return
+	}
+	remaining := math.Exp(-elapsed / a.lagNS)
+	for i := range a.rest {
+		joint := &a.state.Joints[i]
+		if before := joint.Position; a.board.pushed[i].Load() {
+			joint.Position = approach(before, a.board.pushedTo[i].load(), remaining)
+			joint.Velocity = (joint.Position - before) / elapsed * 1e9
+		} else {
+			joint.Position = approach(before, joint.TargetPosition, remaining)
+			joint.Velocity = approach(joint.Velocity, joint.TargetVelocity, remaining)
+		}
+		a.board.position[i].store(joint.Position)
+	}
+}
+
+// approach arrives exactly in the end, so that a holding arm is perfectly still.
+func approach(value, target, remaining float64) float64 {
+	if gap := (value - target) * remaining; math.Abs(gap) > 1e-9 {
+		return target + gap
+	}
+	return target
+}
+
+func (a *arm) Write(nowNS int64, command *hal.Command) error {
+	if a.board.recording.Load() {
+		a.record(nowNS, command)
+	}
+	if a.board.faulted.Load() {
+		return errFaulted
+	}
+	for i := range a.rest {
+		a.state.Joints[i].TargetPosition, a.state.Joints[i].TargetVelocity = command.Position[i], command.Velocity[i]
+	}
+	return nil
+}
+
+func (a *arm) record(nowNS int64, command *hal.Command) {
+	arrivedNS, n := rt.Now(), a.board.written.Load()
+	e := &a.board.ring[n%recentWrites]
+	e.arrivedNS.Store(arrivedNS)
+	e.timeNS.Store(nowNS)
+	e.pid.Store(a.pid)
+	e.eStopped.Store(command.EStopped)
+	for i := range a.rest {
+		e.position[i].store(command.Position[i])
+		e.velocity[i].store(command.Velocity[i])
+	}
+	a.board.written.Store(n + 1)
+}
+
+func (a *arm) Close() error { return a.board.close() }
+
+// Reset returns to the rest pose. Nothing here is random, so the seed changes nothing.
+func (a *arm) Reset(uint64) { a.standAt(a.rest) }
+
+func (a *arm) Snapshot() []byte {
+	snapshot, _ := binary.Append(nil, binary.LittleEndian, &a.state) // fails only for a type without a fixed size
+	return snapshot
+}
+
+func (a *arm) Restore(snapshot []byte) error {
+	var state armState
+	if n, err := binary.Decode(snapshot, binary.LittleEndian, &state); err != nil || n != len(snapshot) || state.Version != snapshotVersion {
+		return fmt.Errorf("not a version %d snapshot of a simulated arm", snapshotVersion)
+	}
+	a.state = state
+	for i := range a.rest {
+		a.board.position[i].store(state.Joints[i].Position)
+	}
+	return nil
+}
