@@ -106,6 +106,10 @@ const (
 	Operator                 // decide approvals, and release the e-stop
 )
 
+func (r Role) String() string {
+	return [...]string{Observer: "observer", Agent: "agent", Operator: "operator"}[r]
+}
+
 // Direction says who sent an audited message.
 type Direction string
 

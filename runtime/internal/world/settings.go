@@ -37,6 +37,8 @@ const (
 	maxClosedTokens  = 1024
 	maxTickCount     = 10_000
 	maxDetailBytes   = 400
+	// minRateHz keeps a period within the range of a time.
+	minRateHz = 1e-6
 )
 
 const (
