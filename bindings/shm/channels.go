@@ -131,17 +131,29 @@ func (s *session) consumer(ctx context.Context, sink bindings.Sink, file *os.Fil
 
 func (s *session) copyCommands(ctx context.Context, reader *topic.Reader, sink bindings.Sink) error {
 	var received bindings.Received
-	for id := sink.Channel().ID; ctx.Err() == nil; {
-		if err := reader.Receive(ctx, 0, &received); err != nil {
-			return err
-		}
-		received.ChannelID = id
+	channel := sink.Channel()
+	put := func() error {
+		received.ChannelID = channel.ID
 		shiftClock(&received.Frame, -s.originNS)
 		if !inRange(&received.Frame) {
 			return wire.ErrFrameIntegerRange
 		}
-		if err := sink.Put(&received.Frame); err != nil {
+		return sink.Put(&received.Frame)
+	}
+	for ctx.Err() == nil {
+		err := reader.Receive(ctx, 0, &received)
+		if err == nil {
+			err = put()
+		}
+		if err != nil && err != ctx.Err() {
 			return err
+		}
+	}
+	// What an agent sent reliably before it hung up still counts. The bound stops one that writes on.
+	const maxLastFrames = 1 << 13
+	for n := 0; channel.Class == wire.Reliable && n < maxLastFrames; n++ {
+		if ok, _ := reader.Poll(&received); !ok || put() != nil {
+			break
 		}
 	}
 	return ctx.Err()

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/shm"
@@ -80,6 +81,9 @@ func (c *conn) listen() {
 
 func (c *conn) readMessage(buffer []byte) error {
 	n, files, err := shm.Receive(c.socket, buffer, filesPerChannel)
+	if errors.Is(err, syscall.ECONNRESET) {
+		return nil // reported once, and ahead of the world's last message, if it left ours unread
+	}
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ const (
 // The limits of a topic.
 const (
 	// MaxSlotPayloadBytes is the largest payload that readers copy. Larger ones are lent.
-	MaxSlotPayloadBytes = 4096
+	MaxSlotPayloadBytes = 2048
 	MaxPayloadBytes     = 1 << 30
 	MaxReaders          = 256
 	MaxQuota            = 16
