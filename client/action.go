@@ -1,0 +1,215 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// Request describes an action. Only Type is required.
+type Request struct {
+	Type string
+	// Params is anything that encodes as a JSON object.
+	Params any
+	// Embodiment defaults to the first bound one that has the type.
+	Embodiment string
+	// Preempt defaults to the type's first policy.
+	Preempt wire.Preemption
+	// Deadline bounds the action's whole life, from the world's receipt.
+	Deadline time.Duration
+	// ValidFor bounds the time from now until it begins.
+	ValidFor time.Duration
+	// BasisNS is the capture time of the observation that the action relies on.
+	// The default is that of the newest frame that the policy has read.
+	BasisNS int64
+}
+
+// Action is a submitted action. Its methods are safe for concurrent use.
+type Action struct {
+	session    *Session
+	id         string
+	actionType string
+	withdrawn  atomic.Bool   // it must not be sent, nor sent again
+	settled    chan struct{} // closed when Submit will send it no more
+	done       chan struct{}
+
+	// Guarded by session.mu. Err is fixed once done is closed.
+	status wire.ActionStatus
+	err    error
+}
+
+// Submit asks for an action and returns once it is admitted. A refusal wraps a
+// *wire.Error. If the context ends first, the action is cancelled. The action
+// runs at most once, even if the connection is lost meanwhile.
+func (s *Session) Submit(ctx context.Context, request Request) (*Action, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	submit, err := s.compose(request)
+	if err != nil {
+		return nil, err
+	}
+	a := &Action{session: s, actionType: request.Type, settled: make(chan struct{}), done: make(chan struct{})}
+	defer close(a.settled)
+	s.mu.Lock()
+	s.submitted++
+	a.id = "a" + strconv.FormatUint(s.submitted, 10)
+	submit.ActionID, a.status.ActionID = a.id, a.id
+	s.live = append(s.live, a)
+	if request.BasisNS == 0 && submit.BasisNS != nil {
+		s.decisions.add(agentNow() - s.basis.readNS.Load())
+	}
+	s.mu.Unlock()
+
+	err = a.admit(ctx, submit)
+	if err == nil {
+		return a, nil
+	}
+	err = explainRefusal(request.Type, err)
+	if wire.CodeOf(err) == 0 && ctx.Err() != nil { // the world may have it
+		a.abandon()
+	} else {
+		a.end(err)
+	}
+	return nil, err
+}
+
+// Do submits an action and waits for it to complete. If the context ends first, the action is cancelled.
+func (s *Session) Do(ctx context.Context, actionType string, params any) error {
+	action, err := s.Submit(ctx, Request{Type: actionType, Params: params})
+	if err != nil {
+		return err
+	}
+	if err = action.Wait(ctx); err != nil {
+		action.abandon()
+	}
+	return err
+}
+
+func (s *Session) compose(request Request) (*wire.Submit, error) {
+	embodiment, err := s.performer(request)
+	if err != nil {
+		return nil, err
+	}
+	params, err := json.Marshal(request.Params)
+	if err != nil {
+		return nil, fmt.Errorf("the params of %s: %w", request.Type, err)
+	}
+	if string(params) == "null" {
+		params = []byte("{}")
+	}
+	submit := &wire.Submit{Type: request.Type, Params: params, EmbodimentID: embodiment, Preempt: request.Preempt}
+	if request.Deadline != 0 {
+		submit.DeadlineMS = max(1, request.Deadline.Milliseconds())
+	}
+	if request.ValidFor != 0 && !s.lockstep {
+		submit.ValidUntilNS = new(max(0, s.Now()+int64(request.ValidFor)))
+	}
+	if request.BasisNS != 0 {
+		submit.BasisNS = &request.BasisNS
+	} else if newest := s.basis.capturedNS.Load(); newest != noBasis {
+		submit.BasisNS = &newest
+	}
+	return submit, nil
+}
+
+// performer picks the embodiment for a request, and refuses what was not granted (AWP-AGT-003).
+func (s *Session) performer(request Request) (string, error) {
+	if granted := s.Granted().ActionTypes; !slices.Contains(granted, request.Type) {
+		if _, err := s.findActionType(request.Type); err != nil {
+			return "", err
+		}
+		return "", fmt.Errorf("%s is not granted to this session, which binds [%s] and may submit [%s]",
+			request.Type, strings.Join(s.embodiments, ", "), strings.Join(granted, ", "))
+	}
+	for _, id := range s.embodiments {
+		embodiment, _ := s.findEmbodiment(id)
+		if oneOf(request.Embodiment, "", id) && slices.Contains(embodiment.ActionTypes, request.Type) {
+			return id, nil
+		}
+	}
+	return "", fmt.Errorf("this session binds no embodiment %q that can %s", request.Embodiment, request.Type)
+}
+
+func (a *Action) admit(ctx context.Context, submit *wire.Submit) error {
+	s := a.session
+	for {
+		l, err := s.awaitLink(ctx)
+		switch {
+		case a.statusNow().State != "": // the replay reported it
+			return nil
+		case err != nil:
+			return err
+		case a.withdrawn.Load():
+			return errors.New("stopped before the world had it")
+		}
+		_, err = l.call(ctx, wire.MethodSubmit, submit, taking(s.takeStatus))
+		if !errors.Is(err, errLinkLost) {
+			return err
+		}
+	}
+}
+
+// ID names the action in the session.
+func (a *Action) ID() string { return a.id }
+
+// Status is the newest that the world reported.
+func (a *Action) Status() wire.ActionStatus {
+	a.session.KeepAlive()
+	return a.statusNow()
+}
+
+func (a *Action) statusNow() wire.ActionStatus {
+	a.session.mu.Lock()
+	defer a.session.mu.Unlock()
+	return a.status
+}
+
+// Wait returns nil when the action completes, and an *ActionError when it ends
+// otherwise. In lockstep an action runs only while Tick is called.
+func (a *Action) Wait(ctx context.Context) error {
+	a.session.activity.waiting.Add(1)
+	defer a.session.activity.waiting.Add(-1)
+	select {
+	case <-a.done:
+		return a.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (a *Action) updateLocked(status *wire.ActionStatus) {
+	if status.StatusSeq <= a.status.StatusSeq {
+		return
+	}
+	switch a.status = *status; {
+	case status.State == wire.Completed:
+		a.endLocked(nil)
+	case status.State.Terminal():
+		a.endLocked(&ActionError{Type: a.actionType, Status: *status})
+	}
+}
+
+func (a *Action) end(err error) {
+	a.session.mu.Lock()
+	defer a.session.mu.Unlock()
+	a.endLocked(err)
+}
+
+func (a *Action) endLocked(err error) {
+	s := a.session
+	if i := slices.Index(s.live, a); i >= 0 {
+		s.live = slices.Delete(s.live, i, i+1)
+		a.err, s.lastFailure = err, err
+		close(a.done)
+		s.announceLocked()
+	}
+}

@@ -1,0 +1,289 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/internal/inbox"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// ErrOverflow is returned once by a reliable channel that was read too slowly
+// and lost frames. Later frames follow.
+var ErrOverflow = inbox.ErrOverflow
+
+// Frame is an observation. Over shm a large payload is lent, not copied. It stays
+// unchanged until Release, or until the same Frame is read into again. Do not write to it.
+type Frame struct {
+	wire.Frame
+	held bindings.Received
+}
+
+// Release gives the payload back. A policy that keeps many frames starves only itself.
+func (f *Frame) Release() {
+	f.held.Release()
+	f.Payload = nil
+}
+
+// Channel reads an observation channel, whichever binding carries it at the moment.
+// One goroutine reads it at a time.
+type Channel struct {
+	// Spin is how long Read polls before it sleeps. Spinning answers sooner and costs a core.
+	Spin time.Duration
+
+	session  *Session
+	info     bindings.Channel
+	declared wire.Channel
+	delivery delivery
+	route    atomic.Pointer[route] // written under session.mu
+
+	// The reader's own.
+	reading *route
+	started bool
+	lastSeq uint64
+
+	// Guarded by session.mu.
+	perTick bool
+	tick    *uint64 // of the newest frame
+}
+
+// route is where a channel's frames come from for a while. When the channel
+// moves on, the receiver fails and replaced is closed.
+type route struct {
+	receiver bindings.Receiver
+	inbox    *inbox.Inbox // set if the client itself is handed the frames
+	stream   *streamConn  // nil for inline
+	replaced chan struct{}
+	err      error // set on a channel's last route
+}
+
+// Channel subscribes to an observation channel at its full rate, unless the session
+// has it already. Every call with one name returns the same Channel.
+func (s *Session) Channel(ctx context.Context, name string) (*Channel, error) {
+	if channel := s.channelByName(name); channel != nil {
+		return channel, nil
+	}
+	return s.Subscribe(ctx, name, 0)
+}
+
+// Subscribe is Channel with a rate in hertz, zero for the full one. It also changes a rate.
+func (s *Session) Subscribe(ctx context.Context, name string, rateHz float64) (*Channel, error) {
+	if err := s.checkReadable(name); err != nil {
+		return nil, err
+	}
+	request := wire.Subscribe{Channels: []wire.Subscription{{Channel: name, RateHz: rateHz}}}
+	if err := s.callAgain(ctx, wire.MethodSubscribe, request, taking(s.takeGrants)); err != nil {
+		return nil, fmt.Errorf("subscribing to %s: %w", name, err)
+	}
+	channel := s.channelByName(name)
+	if channel == nil {
+		return nil, fmt.Errorf("the world did not grant channel %s to a session that binds %v", name, s.embodiments)
+	}
+	if err := s.moveLate(ctx, channel); err != nil {
+		_ = channel.Close(ctx)
+		return nil, err
+	}
+	return channel, nil
+}
+
+// Close unsubscribes. A blocked Read returns an error.
+func (c *Channel) Close(ctx context.Context) error {
+	if c.route.Load().err != nil {
+		return nil
+	}
+	request := wire.Unsubscribe{Channels: []string{c.info.Name}}
+	return c.session.callAgain(ctx, wire.MethodUnsubscribe, request, taking(c.session.takeGrants))
+}
+
+// Declared is the channel's entry in the manifest.
+func (c *Channel) Declared() wire.Channel { return c.declared }
+
+// Binding names what carries the frames at the moment, such as "shm" or "inline".
+func (c *Channel) Binding() string { return c.route.Load().stream.name() }
+
+// Read waits for a frame that it has not returned before: the newest of a
+// latest-wins channel, the next of a reliable one. Over shm it allocates nothing.
+func (c *Channel) Read(ctx context.Context, into *Frame) error {
+	for {
+		if got, err := c.Poll(into); got || err != nil {
+			return err
+		}
+		err := c.reading.receiver.Receive(ctx, c.Spin, &into.held)
+		switch {
+		case err == nil && c.accept(into):
+			return nil
+		case err == nil:
+		case ctx.Err() != nil:
+			return fmt.Errorf("no frame came on %s: %w", c.info.Name, ctx.Err())
+		case c.reading.survives(err):
+			return err
+		default:
+			select {
+			case <-c.reading.replaced:
+			case <-ctx.Done():
+				return fmt.Errorf("no frame came on %s, whose stream is lost: %w", c.info.Name, ctx.Err())
+			}
+		}
+	}
+}
+
+// Poll is Read without the wait. It reports whether there was a frame.
+func (c *Channel) Poll(into *Frame) (bool, error) {
+	for {
+		newest := c.route.Load()
+		if c.info.Class == wire.LatestWins {
+			c.reading = newest // what an old route still holds is stale
+		}
+		got, err := c.reading.receiver.Poll(&into.held)
+		switch {
+		case got && c.accept(into):
+			return true, nil
+		case got:
+		case err != nil && c.reading.survives(err):
+			return false, err
+		case c.reading != newest:
+			c.reading = newest
+		default:
+			return false, newest.err
+		}
+	}
+}
+
+// survives tells a receiver's complaint to the reader from the loss of its stream.
+func (r *route) survives(err error) bool {
+	if errors.Is(err, ErrOverflow) {
+		return true
+	}
+	return r.inbox == nil && !errors.Is(err, bindings.ErrClosed) && !isClosed(r.stream.conn.Done())
+}
+
+func (c *Channel) accept(into *Frame) bool {
+	into.Frame = into.held.Frame
+	if c.started && into.Seq <= c.lastSeq {
+		return false
+	}
+	c.started, c.lastSeq = true, into.Seq
+	s, now := c.session, agentNow()
+	if r := c.reading; r.inbox == nil && r.stream.binding.mapped {
+		c.delivery.add(&into.Frame, now, &s.clock)
+	}
+	s.basis.advance(into.MonoTimeNS, now)
+	s.KeepAlive()
+	return true
+}
+
+// deliver takes a frame that came inline, or from a stream in lockstep.
+func (c *Channel) deliver(frame *wire.Frame) {
+	s, box := c.session, c.route.Load().inbox
+	if !c.delivery.add(frame, agentNow(), &s.clock) || box == nil {
+		return
+	}
+	box.Put(frame)
+	if s.lockstep && frame.Has&wire.HasTick != 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.tick = new(frame.Tick)
+		s.announceLocked()
+	}
+}
+
+func (c *Channel) inlineRoute() *route {
+	box := inbox.New()
+	return &route{receiver: box.Receiver(c.info), inbox: box}
+}
+
+// moveLocked puts the channel on a route. One that has ended stays so.
+func (c *Channel) moveLocked(next *route) {
+	old := c.route.Load()
+	if old.err != nil {
+		return
+	}
+	next.replaced = make(chan struct{})
+	if next.err != nil {
+		next.inbox.Close(next.err)
+		close(next.replaced)
+	}
+	c.route.Store(next)
+	if old.inbox != nil && old.inbox != next.inbox {
+		old.inbox.Close(nil)
+	}
+	close(old.replaced)
+}
+
+func (c *Channel) endLocked(cause error) {
+	last := c.inlineRoute()
+	last.err = cause
+	c.moveLocked(last)
+}
+
+func (s *Session) takeGrants(result *wire.SubscribeResult) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ready.Granted.Channels = result.Granted
+	s.grantLocked(result.Granted)
+	return nil
+}
+
+// grantLocked makes the session's channels those of a complete list of grants.
+func (s *Session) grantLocked(grants []wire.ChannelGrant) {
+	for id, channel := range s.channels {
+		if !slices.ContainsFunc(grants, func(g wire.ChannelGrant) bool { return g.ChannelID == id && g.Channel == channel.info.Name }) {
+			channel.endLocked(fmt.Errorf("channel %s is no longer subscribed", channel.info.Name))
+			delete(s.channels, id)
+		}
+	}
+	for _, grant := range grants {
+		declared, err := findChannel(slices.Concat(s.manifest.ObservationChannels, s.manifest.CommandChannels), grant.Channel)
+		info := bindings.Channel{ID: grant.ChannelID, Name: grant.Channel, Class: declared.LossClass}
+		if _, notCommand := findChannel(s.manifest.CommandChannels, grant.Channel); notCommand == nil {
+			if s.commands[info.Name] == nil {
+				s.commands[info.Name] = &commandChannel{info: info}
+			}
+		} else if err == nil && s.channels[info.ID] == nil {
+			c := &Channel{session: s, info: info, declared: declared, perTick: grant.RateHz == 0}
+			c.reading = c.inlineRoute()
+			c.reading.replaced = make(chan struct{})
+			c.route.Store(c.reading)
+			s.channels[info.ID] = c
+		}
+	}
+	s.announceLocked()
+}
+
+func (s *Session) channelByID(id uint16) *Channel {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.channels[id]
+}
+
+func (s *Session) channelByName(name string) *Channel {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, channel := range s.channels {
+		if channel.info.Name == name {
+			return channel
+		}
+	}
+	return nil
+}
+
+const noBasis = -1
+
+// basis is the newest observation that the policy has read.
+type basis struct {
+	capturedNS atomic.Int64 // session clock
+	readNS     atomic.Int64 // agent clock
+}
+
+func (b *basis) advance(capturedNS, now int64) {
+	for old := b.capturedNS.Load(); capturedNS > old; old = b.capturedNS.Load() {
+		if b.capturedNS.CompareAndSwap(old, capturedNS) {
+			b.readNS.Store(now)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// commandChannel outlives the streams that use it, since its seq rises for the whole session.
+type commandChannel struct {
+	info  bindings.Channel
+	route atomic.Pointer[commandRoute] // nil for inline
+
+	mu     sync.Mutex
+	frame  wire.Frame
+	buffer []byte
+}
+
+type commandRoute struct {
+	sender bindings.Sender
+	stream *streamConn
+}
+
+func (c *commandChannel) move(ctx context.Context, stream *streamConn) error {
+	if !stream.carries(c.info) {
+		return nil
+	}
+	sender, err := stream.conn.Sender(ctx, c.info)
+	if err != nil {
+		return fmt.Errorf("%s: channel %s: %w", stream.name(), c.info.Name, err)
+	}
+	c.route.Store(&commandRoute{sender, stream})
+	return nil
+}
+
+// Stream is a streaming action, which follows setpoints until it is cancelled
+// or they stop coming.
+type Stream struct {
+	*Action
+	command *commandChannel
+	dropped atomic.Uint64
+}
+
+// Stream submits a streaming action and returns when it executes.
+// Send the first setpoint within the action type's watchdog_ms.
+func (s *Session) Stream(ctx context.Context, request Request) (*Stream, error) {
+	declared, err := s.findActionType(request.Type)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.performer(request); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	command, stream := s.commands[declared.CommandChannel], s.stream
+	s.mu.Unlock()
+	if command == nil {
+		return nil, fmt.Errorf("%s has no command channel in this session", request.Type)
+	}
+	if s.options.Binding != "" && stream != nil && !stream.carries(command.info) {
+		return nil, fmt.Errorf("the world does not carry channel %s on %s", command.info.Name, stream.name())
+	}
+	action, err := s.Submit(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	s.activity.waiting.Add(1)
+	defer s.activity.waiting.Add(-1)
+	if err := s.until(ctx, func() bool { return action.status.State == wire.Executing || isClosed(action.done) }); err != nil {
+		action.abandon()
+		return nil, err
+	}
+	started := &Stream{Action: action, command: command}
+	if err := started.ended(); err != nil {
+		return nil, err
+	}
+	return started, nil
+}
+
+// ErrStopped reports a setpoint for a stream that the policy has cancelled.
+var ErrStopped = errors.New("the stream was stopped")
+
+func (t *Stream) ended() error {
+	switch {
+	case t.withdrawn.Load():
+		return ErrStopped
+	case !isClosed(t.done):
+		return nil
+	case t.err == nil:
+		return ErrStopped
+	}
+	return t.err
+}
+
+// Send sends one setpoint, and does not keep the payload. Once the action has
+// ended, the error says why. Over shm it neither blocks nor allocates.
+func (t *Stream) Send(payload []byte) error {
+	if err := t.ended(); err != nil {
+		return err
+	}
+	s, c := t.session, t.command
+	s.KeepAlive()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frame = wire.Frame{ChannelID: c.info.ID, Flags: wire.Keyframe, Seq: c.frame.Seq + 1, MonoTimeNS: s.Now(), Payload: payload}
+	if route := c.route.Load(); route != nil {
+		err := route.sender.Send(s.ctx, &c.frame)
+		if err == nil || !errors.Is(err, bindings.ErrClosed) && !isClosed(route.stream.conn.Done()) {
+			return err
+		}
+	} else if l := s.linkNow(); l.ctx.Err() == nil && oneOf(s.options.Binding, "", inline) {
+		c.buffer = wire.AppendInlineFrame(c.buffer[:0], wire.MethodCmdFrame, &c.frame)
+		l.write(c.buffer)
+		return nil
+	}
+	if t.dropped.Add(1); c.info.Class == wire.Reliable {
+		return fmt.Errorf("channel %s is reconnecting, and the frame was not sent", c.info.Name)
+	}
+	return nil
+}
+
+// Seq is the sequence number of the last setpoint sent.
+func (t *Stream) Seq() uint64 {
+	t.command.mu.Lock()
+	defer t.command.mu.Unlock()
+	return t.command.frame.Seq
+}
+
+// Dropped counts the setpoints that were not sent because a connection was down.
+// The world's watchdog ends the action if that lasts.
+func (t *Stream) Dropped() uint64 { return t.dropped.Load() }
+
+// Binding names what carries the setpoints at the moment.
+func (t *Stream) Binding() string {
+	if route := t.command.route.Load(); route != nil {
+		return route.stream.name()
+	}
+	return inline
+}
