@@ -158,8 +158,8 @@ func (c *Chain) Frames() []Frame { return c.frames }
 // Tip is the tool's index in Frames.
 func (c *Chain) Tip() int { return c.tip }
 
-// Freedom counts the joints that move the tool.
-func (c *Chain) Freedom() int { return len(c.moving) }
+// Moving lists the indices of the joints that move the tool. The caller must not change it.
+func (c *Chain) Moving() []int { return c.moving }
 
 // LocalPose is the pose of Frames()[frame] in its parent.
 func (c *Chain) LocalPose(frame int, positions []float64) Pose {

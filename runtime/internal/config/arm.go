@@ -10,6 +10,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/kinematics"
+	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/urdf"
 )
 
@@ -99,6 +100,9 @@ func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints
 		gripperJoints = read(gripper, without(actuated, moving))
 	}
 	armJoints = read(t, without(actuated, gripperJoints))
+	if count := len(armJoints) + len(gripperJoints); count > packed.MaxJoints {
+		t.fail("joints", "an arm and its gripper have at most %d joints, not %d: list the ones to drive", packed.MaxJoints, count)
+	}
 	for _, name := range gripperJoints {
 		if slices.Contains(armJoints, name) {
 			gripper.fail("joints", "%q is also one of the arm's joints", name)

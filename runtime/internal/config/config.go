@@ -54,6 +54,8 @@ type Safety struct {
 	Heartbeat       time.Duration
 	ApprovalTimeout time.Duration
 	MaxBasisAge     time.Duration
+	// MaxActionDuration is the longest that a move may take.
+	MaxActionDuration time.Duration
 	// RequireBasis refuses submissions without basis_ts_mono_ns. On for hardware.
 	RequireBasis bool
 }
