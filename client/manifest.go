@@ -123,7 +123,7 @@ func (c *manifestCheck) embodiment(e wire.Embodiment) {
 
 func (c *manifestCheck) channel(ch wire.Channel) {
 	c.identifiers(ch.ID)
-	c.require(oneOf(ch.Modality, registeredModalities...) || vendorPattern.MatchString(strings.ReplaceAll(ch.Modality, "/", ".")),
+	c.require(oneOf(ch.Modality, registeredModalities...) || vendorPattern.MatchString(ch.Modality),
 		"channel %q has the unknown modality %q", ch.ID, ch.Modality)
 	c.require(oneOf(ch.LossClass, wire.Reliable, wire.LatestWins), "channel %q has no valid loss_class", ch.ID)
 	c.require(ch.RateHz >= 0 && ch.StaleAfterMS >= 0, "channel %q has a negative rate_hz or stale_after_ms", ch.ID)

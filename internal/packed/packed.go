@@ -10,8 +10,8 @@ import (
 
 // The modalities under which the manifest declares these payloads.
 const (
-	StateModality    = "x-awpedge.joints/packed"
-	SetpointModality = "x-awpedge.servo/packed"
+	StateModality    = "x-awpedge.joints_packed"
+	SetpointModality = "x-awpedge.servo_packed"
 )
 
 // MaxJoints bounds the joints of one arm, gripper included.
