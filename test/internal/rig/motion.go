@@ -1,0 +1,107 @@
+package rig
+
+import (
+	"context"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/awp-edge/awp-edge/client"
+	"github.com/awp-edge/awp-edge/hal/sim"
+	"github.com/awp-edge/awp-edge/internal/role"
+)
+
+// CruiseRadps is the joints' top speed in SlowRobot.
+const CruiseRadps = 0.05
+
+// SlowRobot is Robot with joints so slow that a policy cruises for most of a minute.
+func SlowRobot(t testing.TB) string {
+	return Robot(t, "max_velocity_radps = 2.5", "max_velocity_radps = 0.05")
+}
+
+const policyRole = "cruising-policy"
+
+// Play runs the rig's child processes. A package that uses StartPolicy calls it first in TestMain.
+func Play() { role.Play(policyRole, cruise) }
+
+// StartPolicy starts a process that streams a distant target for the first joint,
+// over shm, until its action ends. It then exits with the reason in its output.
+func (i *Instance) StartPolicy() *Process {
+	cmd := role.Command(policyRole)
+	cmd.Env = i.environment(cmd.Env)
+	return Spawn(i.t, cmd)
+}
+
+func cruise([]string) error {
+	ctx := context.Background()
+	session, err := client.Connect(ctx, client.Options{Binding: "shm", Patience: Patience})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	arm, err := session.Arm(ctx, "")
+	if err != nil {
+		return err
+	}
+	var state client.JointState
+	if err := arm.Read(ctx, &state); err != nil {
+		return err
+	}
+	target := slices.Clone(state.Position)
+	target[0] = 2.5
+	servo, err := arm.Servo(ctx)
+	for err == nil {
+		if err = servo.Send(target); err == nil {
+			err = arm.Read(ctx, &state)
+		}
+	}
+	return err
+}
+
+// Speed is that of a write's fastest joint.
+func Speed(write sim.Write) (fastest float64) {
+	for _, velocity := range write.Velocity {
+		fastest = max(fastest, math.Abs(velocity))
+	}
+	return fastest
+}
+
+// AwaitWrite returns the first write from cursor on that satisfies a condition.
+func AwaitWrite(t testing.TB, panel *sim.Panel, cursor uint64, what string, holds func(sim.Write) bool) (found sim.Write) {
+	t.Helper()
+	Eventually(t, what, func() bool {
+		var writes []sim.Write
+		writes, cursor = panel.Writes(cursor)
+		i := slices.IndexFunc(writes, holds)
+		if i >= 0 {
+			found = writes[i]
+		}
+		return i >= 0
+	})
+	return found
+}
+
+// AwaitCruise waits until the driver is commanded at CruiseRadps.
+func AwaitCruise(t testing.TB, panel *sim.Panel) sim.Write {
+	t.Helper()
+	return AwaitWrite(t, panel, panel.Written(), "the arm to cruise", func(w sim.Write) bool { return Speed(w) > 0.999*CruiseRadps })
+}
+
+// AwaitRest waits until the driver is commanded to stand.
+func AwaitRest(t testing.TB, panel *sim.Panel) sim.Write {
+	t.Helper()
+	return AwaitWrite(t, panel, panel.Written(), "the arm to stand", func(w sim.Write) bool { return Speed(w) == 0 })
+}
+
+// StaysAt fails unless all writes since cursor, and 200 more, hold a position.
+func StaysAt(t testing.TB, panel *sim.Panel, cursor uint64, position []float64) {
+	t.Helper()
+	left := panel.Written() - cursor + 200
+	AwaitWrite(t, panel, cursor, "more ticks", func(w sim.Write) bool {
+		if !slices.Equal(w.Position, position) {
+			t.Fatalf("the arm moved from %v to %v", position, w.Position)
+		}
+		left--
+		return left == 0
+	})
+}
