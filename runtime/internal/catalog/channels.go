@@ -1,0 +1,152 @@
+package catalog
+
+import (
+	"math"
+
+	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// The channels. All but Transforms exist once per arm, under Arm.Name.
+const (
+	Proprio      = "proprio"
+	Joints       = "joints"
+	ArmState     = "arm_state"
+	GripperState = "gripper_state"
+	Transforms   = "awp.tf"
+	ServoJSON    = "servo_arm"
+	ServoPacked  = "servo_arm_packed"
+)
+
+// JPEGSuffix turns a camera's id into the name of its compressed channel.
+const JPEGSuffix = "_jpeg"
+
+const (
+	proprioRateHz    = 100
+	stateRateHz      = 10
+	transformsRateHz = 25
+	// A general-purpose kernel stalls for longer than two periods of a fast channel now and then.
+	minStaleAfterMS = 100
+)
+
+func (c *Catalog) declareChannels(robot *config.Robot) {
+	shared := []wire.Channel{observation(Transforms, "proprio/json", transformsRateHz, wire.LatestWins, object{"fields": []string{"transforms"}})}
+	for _, camera := range robot.Cameras {
+		shared = append(shared, cameraChannels(camera)...)
+	}
+	m := &c.Manifest
+	for _, arm := range c.Arms {
+		own := armChannels(arm)
+		m.Embodiments = append(m.Embodiments, wire.Embodiment{
+			ID: arm.Device.ID, Kind: "manipulator", MultiBindGroup: "robot", Channels: ids(own, shared),
+		})
+		m.ObservationChannels = append(m.ObservationChannels, own...)
+		if arm.GripperID != "" {
+			own = []wire.Channel{gripperChannel(arm)}
+			m.Embodiments = append(m.Embodiments, wire.Embodiment{
+				ID: arm.GripperID, Kind: "gripper", MultiBindGroup: "robot", Channels: ids(own, shared),
+			})
+			m.ObservationChannels = append(m.ObservationChannels, own...)
+		}
+	}
+	m.ObservationChannels = append(m.ObservationChannels, shared...)
+}
+
+func ids(lists ...[]wire.Channel) []string {
+	var names []string
+	for _, channels := range lists {
+		for _, channel := range channels {
+			names = append(names, channel.ID)
+		}
+	}
+	return names
+}
+
+func observation(id, modality string, rateHz float64, class wire.LossClass, schema object) wire.Channel {
+	return wire.Channel{
+		ID: id, Modality: modality, RateHz: wire.Rate(rateHz), LossClass: class, Schema: encode(schema),
+		StaleAfterMS: max(minStaleAfterMS, int64(math.Ceil(2000/rateHz))),
+	}
+}
+
+func armChannels(arm *Arm) []wire.Channel {
+	proprio := jointSchema(arm)
+	proprio["fields"] = []string{"q_rad", "dq_radps", "ee_pose"}
+	return []wire.Channel{
+		observation(arm.Name(Proprio), "proprio/json", min(proprioRateHz, arm.Info.RateHz), wire.LatestWins, proprio),
+		observation(arm.Name(Joints), packed.StateModality, arm.Info.RateHz, wire.LatestWins, jointSchema(arm)),
+		observation(arm.Name(ArmState), "text/event+json", stateRateHz, wire.Reliable, stateSchema(nil)),
+	}
+}
+
+func gripperChannel(arm *Arm) wire.Channel {
+	schema := stateSchema(object{"opening": object{"type": "number", "description": "0 is closed and 1 is open."}})
+	return observation(arm.Name(GripperState), "text/event+json", stateRateHz, wire.Reliable, schema)
+}
+
+func stateSchema(more object) object {
+	properties := object{
+		"phase":  object{"enum": []string{"idle", "moving", "stopping", "e_stop"}},
+		"e_stop": object{"type": "boolean"},
+		"fault":  object{"type": "string"},
+	}
+	for name, schema := range more {
+		properties[name] = schema
+	}
+	return object{"type": "object", "properties": properties, "required": []string{"phase", "e_stop"}}
+}
+
+func cameraChannels(camera config.Camera) []wire.Channel {
+	device := camera.Device
+	channels := []wire.Channel{
+		observation(device.ID, "image/raw", device.RateHz, wire.LatestWins, object{
+			"width": device.Width, "height": device.Height, "encoding": "rgb8", "format": "rgb8", "stride": 3 * device.Width,
+		}),
+		observation(device.ID+JPEGSuffix, "image/jpeg", device.RateHz, wire.LatestWins, object{
+			"width": device.Width, "height": device.Height, "encoding": "jpeg", "color_space": "srgb",
+		}),
+	}
+	for i := range channels {
+		channels[i].StaleAfterMS = camera.StaleAfter.Milliseconds()
+	}
+	return channels
+}
+
+// jointSchema gives the order and limits of the arm's own joints.
+func jointSchema(arm *Arm) object {
+	schema := jointLimits(arm.JointNames[:arm.Limits.ArmJoints], arm.Limits.Joints[:arm.Limits.ArmJoints])
+	schema["frame"] = arm.Base()
+	prismatic := []string{}
+	for _, joint := range arm.Device.Joints[:arm.Limits.ArmJoints] {
+		if joint.Prismatic {
+			prismatic = append(prismatic, joint.Name)
+		}
+	}
+	schema["prismatic_joints"] = prismatic
+	schema["rest_rad"] = arm.Device.Rest[:arm.Limits.ArmJoints]
+	return schema
+}
+
+// jointLimits has a list per limit, in the order of joint_names. An unbounded value is null.
+func jointLimits(names []string, joints []motion.JointLimits) object {
+	column := func(field func(motion.JointLimits) float64) []any {
+		values := make([]any, len(joints))
+		for i, joint := range joints {
+			if value := field(joint); !math.IsInf(value, 0) {
+				values[i] = value
+			}
+		}
+		return values
+	}
+	return object{
+		"joint_names":             names,
+		"min_rad":                 column(func(j motion.JointLimits) float64 { return j.Min }),
+		"max_rad":                 column(func(j motion.JointLimits) float64 { return j.Max }),
+		"max_velocity_radps":      column(func(j motion.JointLimits) float64 { return j.MaxVelocity }),
+		"max_acceleration_radps2": column(func(j motion.JointLimits) float64 { return j.MaxAcceleration }),
+		"max_jerk_radps3":         column(func(j motion.JointLimits) float64 { return j.MaxJerk }),
+		"max_following_error_rad": column(func(j motion.JointLimits) float64 { return j.MaxFollowingError }),
+	}
+}

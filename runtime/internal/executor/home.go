@@ -1,0 +1,42 @@
+package executor
+
+import (
+	"errors"
+
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+)
+
+var errHomingInterrupted = errors.New("the move to the rest pose was interrupted")
+
+// Home moves every embodiment to its rest pose, as world.reset does to a simulation
+// that runs in real time. It calls done once.
+func (e *Executor) Home(done func(error)) {
+	waiting := len(e.lanes)
+	var failures error
+	arrive := func(err error) {
+		failures = errors.Join(failures, err)
+		if waiting--; waiting == 0 {
+			done(failures)
+		}
+	}
+	for _, l := range e.lanes {
+		rest, split := l.arm.Device.Rest, l.arm.Limits.ArmJoints
+		if l.group == motion.ArmGroup {
+			rest = rest[:split]
+		} else {
+			rest = rest[split:]
+		}
+		l.forget()
+		l.homed = arrive
+		if err := l.order(&motion.Order{Kind: motion.Move, Positions: rest, SpeedScale: 1}); err != nil {
+			l.endHoming(err)
+		}
+	}
+}
+
+func (l *lane) endHoming(err error) {
+	if homed := l.homed; homed != nil {
+		l.homed = nil
+		homed(err)
+	}
+}
