@@ -80,8 +80,9 @@ func (m *Machine) receive(c *connection, text []byte) {
 	c.heardNS = m.now
 	msg, refusal := parse(text)
 	if refusal != nil {
-		if msg.Method == nil {
-			msg.ID = nil // a response's id is ours, and must not look like an answer to the peer
+		// A response's id is ours, and an id beyond the integer range may not be sent back.
+		if msg.Method == nil || checkShape(msg.ID) != nil {
+			msg.ID = nil
 		}
 		m.fail(request{c, msg.ID}, refusal)
 		if refusal.Code == wire.CodeIntegerRange {

@@ -164,6 +164,10 @@ func (m *Machine) resumable(c *connection, resume wire.SessionResume) (*session,
 		return nil, refuse(wire.CodeSessionUnknown, "the world holds no such session; open a new one")
 	}
 	s := m.sessions[i]
+	oldest := s.firstRetained()
+	if s.conn != nil && len(s.retained) == MaxRetained {
+		oldest++ // the report of the replaced connection pushes one out
+	}
 	switch {
 	case c.role < s.role:
 		return nil, refuse(wire.CodeForbidden, "an observer's credential cannot resume an agent's session")
@@ -171,8 +175,8 @@ func (m *Machine) resumable(c *connection, resume wire.SessionResume) (*session,
 		return nil, refuse(wire.CodeSessionExpired, "the session is closing")
 	case resume.LastStatusSeq > s.seq:
 		return nil, refuse(wire.CodeInvalidParams, "last_status_seq is beyond %d, the last sent", s.seq)
-	case resume.LastStatusSeq+1 < s.firstRetained():
-		return nil, refuse(wire.CodeSessionExpired, "notifications before %d were acknowledged or are beyond the %d retained", s.firstRetained(), MaxRetained)
+	case resume.LastStatusSeq+1 < oldest:
+		return nil, refuse(wire.CodeSessionExpired, "notifications before %d were acknowledged or are beyond the %d retained", oldest, MaxRetained)
 	}
 	return s, nil
 }
