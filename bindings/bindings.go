@@ -74,6 +74,9 @@ type Sink interface {
 type DialOptions struct {
 	SessionToken string
 	TLS          *tls.Config // nil for the system's defaults
+	// OnArrival, unless nil, sees each frame that comes over a network before a newer one can
+	// replace it. It runs on the connection's reader and must not keep the frame.
+	OnArrival func(*wire.Frame)
 }
 
 // Dialer opens a binding's agent end.

@@ -15,7 +15,7 @@ import (
 // FrameWriter sends one channel's frames inline, for one goroutine that is not the control thread.
 //
 // Once a call's context has been cancelled on the thread, no frame of that call follows a later Send.
-// Its methods return bindings.ErrClosed when the connection has ended.
+// Its methods return bindings.ErrClosed when the connection has ended. After any error the writer is spent.
 type FrameWriter struct {
 	conn   *Conn
 	lane   *pace.Lane

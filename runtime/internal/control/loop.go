@@ -108,7 +108,7 @@ func (t *Thread) settle() (untilNS int64) {
 // flush gives each connection with new messages one write, so that a reply needs no turn of its own.
 func (t *Thread) flush() {
 	for _, c := range t.conns {
-		if c.fresh && c.frame == nil && c.canWrite() {
+		if c.fresh && (c.frame == nil || !c.frame.begun) && c.canWrite() {
 			c.writeTurn()
 		}
 		c.fresh = false

@@ -1,0 +1,95 @@
+package ws
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/coder/websocket"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/bindings/internal/relay"
+	"github.com/awp-edge/awp-edge/internal/bearer"
+	"github.com/awp-edge/awp-edge/internal/wsframe"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// Handler is the world's end. A maxFrameBytes of zero is the protocol's default. It checks the
+// session token, and leaves the Host and Origin headers to the server that it is mounted in.
+func Handler(host bindings.Host, maxFrameBytes int) http.Handler {
+	maxFrameBytes = cmp.Or(maxFrameBytes, wire.DefaultMaxFrameBytes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		attachment := attach(w, r, host)
+		if attachment == nil {
+			return
+		}
+		out := &sharedWriter{}
+		conn, err := wsframe.Accept(w, r,
+			func(pong []byte) { out.window.Return(wsframe.ParseMark(pong)) },
+			func(socket net.Conn, _ []byte) net.Conn { out.Conn = socket; return out })
+		if err != nil {
+			attachment.Close(err)
+			return
+		}
+		serve(conn, out, attachment, maxFrameBytes)
+	})
+}
+
+// attach returns nil if it has answered the request.
+func attach(w http.ResponseWriter, r *http.Request, host bindings.Host) bindings.Attachment {
+	if bearer.RefuseInURL(w, r) {
+		return nil
+	}
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") { // attaching would move the session's channels
+		w.Header().Set("Upgrade", "websocket")
+		http.Error(w, "this is a WebSocket endpoint", http.StatusUpgradeRequired)
+		return nil
+	}
+	attachment, err := host.Attach(Name, bearer.Token(r))
+	switch {
+	case err == nil:
+		return attachment
+	case errors.Is(err, bindings.ErrUnauthorized):
+		bearer.Refuse(w, err.Error())
+	default:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+	return nil
+}
+
+func serve(conn *websocket.Conn, out *sharedWriter, attachment bindings.Attachment, maxFrameBytes int) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	refusal := make(chan error, 1)
+	workers.Go(func() { relay.PumpFeeds(attachment, maxFrameBytes, out.open) })
+	workers.Go(func() {
+		cause := readCommands(conn, relay.SinksOf(attachment), maxFrameBytes)
+		refusal <- cause
+		attachment.Close(cause)
+	})
+	<-attachment.Done()
+	var cause error
+	select {
+	case cause = <-refusal:
+	default:
+	}
+	hangUp(conn, out.Conn, cause)
+}
+
+func readCommands(conn *websocket.Conn, sinks relay.Sinks, maxFrameBytes int) (err error) {
+	conn.SetReadLimit(int64(sinks.ReadLimit(maxFrameBytes)))
+	var message []byte
+	var frame wire.Frame
+	for err == nil {
+		if message, err = readMessage(conn, message); err == nil {
+			err = sinks.Deliver(message, &frame)
+		}
+	}
+	if orderly(err) {
+		return nil
+	}
+	return err
+}

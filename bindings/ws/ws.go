@@ -1,0 +1,56 @@
+// Package ws is AWP's ws stream binding: one frame in each binary WebSocket message.
+// All channels share one connection, so they have no independent flow control.
+package ws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/bindings/internal/relay"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// Name is the binding's name in stream_endpoints.
+const Name = "ws"
+
+// closeTimeout is how long a peer has to take the close frame and answer it.
+const closeTimeout = time.Second
+
+// readMessage reads the next binary message, reusing buffer.
+func readMessage(conn *websocket.Conn, buffer []byte) ([]byte, error) {
+	kind, message, err := conn.Reader(context.Background()) // closing the connection is what interrupts it
+	if err != nil {
+		return buffer, err
+	}
+	if kind != websocket.MessageBinary {
+		return buffer, fmt.Errorf("%w: a text message on a stream connection", wire.ErrFrameMalformed)
+	}
+	buffer, err = relay.ReadAll(message, buffer)
+	if errors.Is(err, websocket.ErrMessageTooBig) {
+		err = bindings.ErrFrameTooLarge
+	}
+	return buffer, err
+}
+
+// hangUp tells the peer why the connection ends, if it is still listening, and closes it.
+func hangUp(conn *websocket.Conn, socket net.Conn, cause error) {
+	code, reason := websocket.StatusNormalClosure, ""
+	if name := relay.ProtocolError(cause); name != "" {
+		code, reason = websocket.StatusProtocolError, name
+	} else if cause != nil {
+		code, reason = websocket.StatusPolicyViolation, cause.Error()
+	}
+	_ = socket.SetDeadline(time.Now().Add(closeTimeout))
+	_ = conn.Close(code, reason)
+}
+
+func orderly(err error) bool {
+	code := websocket.CloseStatus(err)
+	return code == websocket.StatusNormalClosure || code == websocket.StatusGoingAway || code == websocket.StatusNoStatusRcvd
+}
