@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/loopprobe"
 	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
@@ -60,6 +61,7 @@ type greeting struct {
 
 // Play becomes a servo and exits, if this process was started as one. A program calls it first.
 func Play(drivers hal.Drivers) {
+	role.Play(loopprobe.Role, func([]string) error { return playProbe(drivers) })
 	role.Play(roleName, func([]string) error {
 		// The terminal's signals are the gateway's business.
 		signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGPIPE)

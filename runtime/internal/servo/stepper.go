@@ -36,7 +36,7 @@ type Stepper struct {
 
 var _ Handle = (*Stepper)(nil)
 
-// NewStepper opens an arm whose driver can run on simulated time.
+// NewStepper opens an arm whose driver can run on simulated time, as seed 0 leaves it.
 func NewStepper(options Options) (*Stepper, error) {
 	socket, err := estop.Listen(options.Dir.EStopSocket(options.Index))
 	if err != nil {
@@ -52,6 +52,7 @@ func NewStepper(options Options) (*Stepper, error) {
 		_ = s.Close()
 		return nil, fmt.Errorf("arm %s: driver %s cannot run in lockstep", options.Arm.Device.ID, options.Arm.Driver)
 	}
+	s.device.Reset(0)
 	s.tick()
 	return s, nil
 }
