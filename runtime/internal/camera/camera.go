@@ -1,0 +1,133 @@
+// Package camera runs a hal.Camera and publishes it as two channels, raw and JPEG.
+// A picture is captured once, and converted at most once, however many sessions read it.
+package camera
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// JPEGSuffix turns a camera's id, which names its raw channel, into the name of its JPEG channel.
+const JPEGSuffix = "_jpeg"
+
+// Options describe one camera.
+type Options struct {
+	// Config has its Device's StateDir and Scene filled in.
+	Config config.Camera
+	Driver hal.CameraDriver
+	Hub    *fanout.Hub
+	// OnStale, if set, hears when the camera falls silent, with the reason, and when it recovers, with nil.
+	// Its calls are in order and must not block. Subscribed sessions hear through the hub.
+	OnStale func(reason error)
+	Logger  zerolog.Logger
+}
+
+// Stats describe a camera to an operator.
+type Stats struct {
+	ID          string `json:"id"`
+	Idle        bool   `json:"idle"`
+	Stale       bool   `json:"stale"`
+	Captures    uint64 `json:"captures"`
+	Conversions uint64 `json:"conversions"`
+	// Unconverted counts the pictures that the other channel missed, as too late or undecodable.
+	Unconverted uint64 `json:"unconverted"`
+	Failures    uint64 `json:"failures"`
+	LastError   string `json:"last_error,omitempty"`
+}
+
+// Camera is a running camera.
+type Camera struct {
+	options Options
+	// native is the channel in the driver's format, and derived the other.
+	native, derived *fanout.Pooled
+	health          health
+
+	idle                                         atomic.Bool
+	captures, conversions, unconverted, failures atomic.Uint64
+
+	pictures chan picture // to the converter
+	spare    chan []byte  // buffers that it has finished with
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+}
+
+// Start declares the camera's channels and captures until Close. A device that cannot be
+// opened is no error: the camera is stale until it is plugged in.
+func Start(options Options) (*Camera, error) {
+	settings := &options.Config
+	native, derived := channels(settings)
+	c := &Camera{options: options, pictures: make(chan picture, 1), spare: make(chan []byte, 2)}
+	var err error
+	if c.native, err = options.Hub.AddPooled(native, settings.MaxReaders, settings.FramesPerReader); err == nil {
+		c.derived, err = options.Hub.AddPooled(derived, settings.MaxReaders, settings.FramesPerReader)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("camera %s: %w", settings.Device.ID, err)
+	}
+	c.health.start(settings.StaleAfter, c.tellStale)
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	c.workers.Go(func() { c.run(ctx) })
+	c.workers.Go(func() { c.convert(ctx) })
+	return c, nil
+}
+
+// MaxPayloadBytes gives the largest frames of a camera's raw and JPEG channels.
+func MaxPayloadBytes(settings *config.Camera) (raw, jpeg int) {
+	pixels := settings.Device.Width * settings.Device.Height
+	if settings.Info.Format == hal.JPEG {
+		return 3 * pixels, settings.Info.MaxBytes
+	}
+	// Noise, the worst picture, takes under a byte a pixel at jpegQuality.
+	return max(3*pixels, settings.Info.MaxBytes), pixels + pixels/4 + 4096
+}
+
+func channels(settings *config.Camera) (native, derived fanout.SourceConfig) {
+	raw := fanout.SourceConfig{Name: settings.Device.ID, Class: wire.LatestWins, RateHz: settings.Device.RateHz, StaleAfter: settings.StaleAfter}
+	jpeg := raw
+	jpeg.Name += JPEGSuffix
+	raw.MaxPayloadBytes, jpeg.MaxPayloadBytes = MaxPayloadBytes(settings)
+	if settings.Info.Format == hal.JPEG {
+		return jpeg, raw
+	}
+	return raw, jpeg
+}
+
+func (c *Camera) tellStale(reason error) {
+	c.native.SetStale(reason != nil)
+	c.derived.SetStale(reason != nil)
+	if c.options.OnStale != nil {
+		c.options.OnStale(reason)
+	}
+	if id := c.options.Config.Device.ID; reason != nil {
+		c.options.Logger.Warn().Err(reason).Str("camera", id).Msg("the camera is stale")
+	} else {
+		c.options.Logger.Info().Str("camera", id).Msg("the camera has recovered")
+	}
+}
+
+// Stats is safe for concurrent use.
+func (c *Camera) Stats() Stats {
+	stats := Stats{
+		ID: c.options.Config.Device.ID, Idle: c.idle.Load(), Captures: c.captures.Load(),
+		Conversions: c.conversions.Load(), Unconverted: c.unconverted.Load(), Failures: c.failures.Load(),
+	}
+	stats.Stale, stats.LastError = c.health.status()
+	return stats
+}
+
+// Close stops capturing and closes the device. Close the hub afterwards.
+func (c *Camera) Close() {
+	c.stop()
+	c.workers.Wait()
+	c.health.rest()
+}

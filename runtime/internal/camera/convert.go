@@ -1,0 +1,115 @@
+package camera
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"image"
+	"image/draw"
+	"image/jpeg"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+)
+
+const jpegQuality = 80
+
+type picture struct {
+	capturedNS int64
+	data       []byte
+}
+
+// handToConverter replaces any picture that still waits, so a slow conversion never delays a capture.
+func (c *Camera) handToConverter(capturedNS int64, data []byte) {
+	var buffer []byte
+	select {
+	case waiting := <-c.pictures:
+		buffer = waiting.data
+		c.unconverted.Add(1)
+	default:
+		select {
+		case buffer = <-c.spare:
+		default:
+		}
+	}
+	c.pictures <- picture{capturedNS, append(buffer[:0], data...)}
+}
+
+func (c *Camera) convert(ctx context.Context) {
+	converter := newConverter(&c.options.Config)
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case p := <-c.pictures:
+			n, err := converter.convert(c.derived.Loan(), p.data)
+			if err == nil {
+				c.conversions.Add(1)
+				err = c.derived.Commit(p.capturedNS, n)
+			}
+			if err != nil {
+				c.unconverted.Add(1)
+				if !failing {
+					c.options.Logger.Warn().Err(err).Str("camera", c.options.Config.Device.ID).Msg("cannot convert a picture")
+				}
+			}
+			failing = err != nil
+			c.spare <- p.data // there are at most as many buffers as it holds
+		}
+	}
+}
+
+// converter makes JPEG from RGB, or RGB from JPEG.
+type converter struct {
+	from   hal.PixelFormat
+	bounds image.Rectangle
+	canvas *image.RGBA // the form for which image/jpeg and image/draw have fast paths
+}
+
+func newConverter(settings *config.Camera) *converter {
+	return &converter{from: settings.Info.Format, bounds: image.Rect(0, 0, settings.Device.Width, settings.Device.Height)}
+}
+
+func (c *converter) convert(dst, src []byte) (int, error) {
+	if c.canvas == nil {
+		c.canvas = image.NewRGBA(c.bounds)
+	}
+	if c.from == hal.JPEG {
+		return c.decode(dst, src)
+	}
+	return c.encode(dst, src)
+}
+
+func (c *converter) encode(dst, rgb []byte) (int, error) {
+	for pixels := c.canvas.Pix; len(pixels) >= 4 && len(rgb) >= 3; pixels, rgb = pixels[4:], rgb[3:] {
+		pixels[0], pixels[1], pixels[2], pixels[3] = rgb[0], rgb[1], rgb[2], 0xff
+	}
+	out := bytes.NewBuffer(dst[:0:len(dst)])
+	if err := jpeg.Encode(out, c.canvas, &jpeg.Options{Quality: jpegQuality}); err != nil {
+		return 0, err
+	}
+	if out.Len() > len(dst) {
+		return 0, fmt.Errorf("the picture takes %d bytes as JPEG, and the channel's frames hold %d", out.Len(), len(dst))
+	}
+	return copy(dst, out.Bytes()), nil // nothing moves unless the buffer chose to grow
+}
+
+func (c *converter) decode(dst, encoded []byte) (int, error) {
+	// The size is checked first, since the decoder allocates whatever a corrupt header asks for.
+	header, err := jpeg.DecodeConfig(bytes.NewReader(encoded))
+	if err != nil {
+		return 0, err
+	}
+	if header.Width != c.bounds.Dx() || header.Height != c.bounds.Dy() {
+		return 0, fmt.Errorf("the picture is %d×%d, not the configured %d×%d", header.Width, header.Height, c.bounds.Dx(), c.bounds.Dy())
+	}
+	decoded, err := jpeg.Decode(bytes.NewReader(encoded))
+	if err != nil {
+		return 0, err
+	}
+	draw.Draw(c.canvas, c.bounds, decoded, image.Point{}, draw.Src)
+	for pixels, rgb := c.canvas.Pix, dst; len(pixels) >= 4 && len(rgb) >= 3; pixels, rgb = pixels[4:], rgb[3:] {
+		rgb[0], rgb[1], rgb[2] = pixels[0], pixels[1], pixels[2]
+	}
+	return 3 * c.bounds.Dx() * c.bounds.Dy(), nil
+}

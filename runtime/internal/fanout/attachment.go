@@ -1,0 +1,123 @@
+package fanout
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/awp-edge/awp-edge/bindings"
+)
+
+var errReplaced = errors.New("replaced by a newer connection")
+
+// attachment is one stream connection. A session has at most one per binding.
+type attachment struct {
+	session *Session
+	binding string
+	place   int // in the session's offers
+	sinks   []bindings.Sink
+	wake    chan struct{}
+	done    chan struct{}
+
+	// The hub's lock guards the rest.
+	unclaimed []*feed
+	ended     bool
+}
+
+// Attach implements bindings.Host.
+func (h *Hub) Attach(binding, sessionToken string) (bindings.Attachment, error) {
+	hash := sha256.Sum256([]byte(sessionToken))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.tokens[hash]
+	if s == nil {
+		return nil, bindings.ErrUnauthorized
+	}
+	place := slices.IndexFunc(s.offers, func(o offer) bool { return o.binding == binding })
+	if place < 0 {
+		return nil, fmt.Errorf("%w: the session has no %s endpoint", bindings.ErrUnauthorized, binding)
+	}
+	if old := s.attachments[place]; old != nil {
+		old.detach(errReplaced)
+	}
+	a := &attachment{session: s, binding: binding, place: place, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	for name, c := range s.commands {
+		if c.granted && s.offers[place].carries(name) {
+			a.sinks = append(a.sinks, &sink{command: c, attachment: a, channel: c.channel()})
+		}
+	}
+	slices.SortFunc(a.sinks, func(x, y bindings.Sink) int { return cmp.Compare(x.Channel().ID, y.Channel().ID) })
+	s.attachments[place] = a
+	s.emit(Event{Kind: StreamAttached, Binding: binding})
+	s.reroute()
+	return a, nil
+}
+
+func (a *attachment) ClockOriginNS() int64   { return a.session.originNS }
+func (a *attachment) Sinks() []bindings.Sink { return a.sinks }
+func (a *attachment) Done() <-chan struct{}  { return a.done }
+
+// Name identifies the peer to an operator, as among a topic's readers.
+func (a *attachment) Name() string { return a.session.id }
+
+func (a *attachment) openFeed(sub *subscription) *feed {
+	f := newFeed(sub, a.binding)
+	f.attachment = a
+	f.end = func() {
+		a.unclaimed = slices.DeleteFunc(a.unclaimed, func(other *feed) bool { return other == f })
+		signal(f.wake)
+	}
+	a.unclaimed = append(a.unclaimed, f)
+	signal(a.wake)
+	return f
+}
+
+func (a *attachment) NextFeed(ctx context.Context) (bindings.Feed, error) {
+	for {
+		if f := a.claim(); f != nil {
+			return f, nil
+		}
+		select {
+		case <-a.wake:
+		case <-a.done:
+			return nil, bindings.ErrClosed
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (a *attachment) claim() *feed {
+	a.session.hub.mu.Lock()
+	defer a.session.hub.mu.Unlock()
+	if len(a.unclaimed) == 0 {
+		return nil
+	}
+	f := a.unclaimed[0]
+	a.unclaimed = slices.Delete(a.unclaimed, 0, 1)
+	return f
+}
+
+func (a *attachment) Close(cause error) {
+	a.session.hub.mu.Lock()
+	defer a.session.hub.mu.Unlock()
+	if !a.ended {
+		a.detach(cause)
+		a.session.reroute()
+	}
+}
+
+// detach leaves the caller to reroute the channels.
+func (a *attachment) detach(cause error) {
+	s := a.session
+	a.ended, s.attachments[a.place] = true, nil
+	close(a.done)
+	event := Event{Kind: StreamLost, Binding: a.binding}
+	if cause != nil {
+		event.Detail = cause.Error()
+	}
+	s.emit(event)
+}

@@ -1,0 +1,148 @@
+package fanout
+
+import (
+	"fmt"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/runtime/internal/audit"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// CommandConfig declares a command channel.
+type CommandConfig struct {
+	Name            string
+	Class           wire.LossClass
+	MaxPayloadBytes int
+	// Put takes a frame, already audited, on its connection's goroutine or the control thread.
+	// It never blocks and does not keep the payload. An error ends a stream connection.
+	Put func(session *Session, frame *wire.Frame) error
+	// AddWriter, if set, lets the consumer read an agent's slot itself. It runs on the
+	// binding's goroutine. Report each frame so read with Session.AuditCommand.
+	AddWriter func(session *Session, port topic.Port) (remove func(), err error)
+}
+
+// AddCommand declares a command channel.
+func (h *Hub) AddCommand(config CommandConfig) { h.commands[config.Name] = &config }
+
+// command is one command channel of one session. The hub's lock guards what changes.
+type command struct {
+	session *Session
+	config  *CommandConfig
+	id      uint16
+	granted bool
+	binding string // of the last frame
+	direct  bool
+	dropped uint64
+	meter   meter
+}
+
+func (c *command) channel() bindings.Channel {
+	return bindings.Channel{ID: c.id, Name: c.config.Name, Class: c.config.Class, MaxPayloadBytes: c.config.MaxPayloadBytes}
+}
+
+// grantCommand reports whether the grant names a command channel.
+func (s *Session) grantCommand(grant Grant) bool {
+	config := s.hub.commands[grant.Name]
+	if config == nil {
+		return false
+	}
+	c := s.commands[grant.Name]
+	if c == nil {
+		c = &command{session: s, config: config, binding: Inline}
+		s.commands[grant.Name] = c
+	}
+	c.id, c.granted = grant.ID, true
+	return true
+}
+
+func (s *Session) command(name string) *command {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	return s.commands[name]
+}
+
+// Command takes an inline frame on the named command channel, and returns what its Put does.
+func (s *Session) Command(name string, frame *wire.Frame) error {
+	c := s.command(name)
+	if c == nil {
+		return fmt.Errorf("the session has no command channel %q", name)
+	}
+	return c.put(Inline, nil, frame)
+}
+
+// AuditCommand records a frame that the consumer read from the agent's slot at a monotonic time,
+// with an optional verdict. Call it within 50 ms, even if the session has closed since.
+func (s *Session) AuditCommand(name string, frame *wire.Frame, readNS int64, verdict string) {
+	s.hub.mu.Lock()
+	c := s.commands[name]
+	if c == nil {
+		s.hub.mu.Unlock()
+		return
+	}
+	record := audit.Frame{Header: *frame, Channel: name, Binding: c.binding, Verdict: verdict}
+	record.Header.ChannelID = c.id
+	c.meter.count(readNS - s.originNS - frame.MonoTimeNS)
+	s.hub.mu.Unlock()
+	record.Digest = s.hub.config.Audit.Digest(frame.Payload)
+	s.log.Frame(readNS-s.originNS, audit.FromAgent, record)
+}
+
+func (c *command) put(binding string, via *attachment, frame *wire.Frame) error {
+	s := c.session
+	record := audit.Frame{Header: *frame, Channel: c.config.Name, Binding: binding}
+	var err error
+
+	s.hub.mu.Lock()
+	now := s.clockNS()
+	switch {
+	case s.closedNS != 0 || via != nil && via.ended:
+		record.Verdict, err = "closed", bindings.ErrClosed
+	case len(frame.Payload) > c.config.MaxPayloadBytes:
+		record.Verdict = "too_large"
+		err = fmt.Errorf("%w: channel %s takes %d bytes", bindings.ErrFrameTooLarge, c.config.Name, c.config.MaxPayloadBytes)
+	case !c.granted:
+		record.Verdict = "not_granted"
+	default:
+		c.binding, c.direct = binding, false
+		c.meter.count(now - frame.MonoTimeNS)
+	}
+	if record.Verdict != "" {
+		c.dropped++
+	}
+	s.hub.mu.Unlock()
+
+	record.Digest = s.hub.config.Audit.Digest(frame.Payload)
+	s.log.Frame(now, audit.FromAgent, record)
+	if record.Verdict != "" {
+		return err
+	}
+	return c.config.Put(s, frame)
+}
+
+// sink is a command channel on one stream connection.
+type sink struct {
+	command    *command
+	attachment *attachment
+	channel    bindings.Channel
+}
+
+var _ topic.DirectSink = (*sink)(nil)
+
+func (k *sink) Channel() bindings.Channel { return k.channel }
+
+func (k *sink) Put(frame *wire.Frame) error {
+	return k.command.put(k.attachment.binding, k.attachment, frame)
+}
+
+func (k *sink) AddWriter(port topic.Port) (remove func(), ok bool, err error) {
+	c := k.command
+	if c.config.AddWriter == nil {
+		return nil, false, nil
+	}
+	c.session.hub.mu.Lock()
+	c.binding, c.direct = k.attachment.binding, true
+	c.session.hub.mu.Unlock()
+	remove, err = c.config.AddWriter(c.session, port)
+	return remove, err == nil, err
+}

@@ -1,0 +1,126 @@
+package fanout
+
+import (
+	"context"
+	"slices"
+)
+
+// Tick is a moment of a lockstep world.
+type Tick struct {
+	Number    uint64
+	SimTimeNS int64
+	// ClockNS is the world clock.
+	ClockNS int64
+}
+
+type lockstep struct {
+	tick Tick
+	// moment counts BeginTick, since a reset may repeat a tick's number. It is the seq of the tick's frames.
+	moment   uint64
+	owed     chan struct{}
+	progress chan struct{} // closed when a Flush should look again; nil if none waits
+}
+
+// BeginTick makes a new moment the present, after an advance or a reset. One goroutine runs a lockstep world:
+//
+//	at the start:        BeginTick
+//	on TickOwed:         publish
+//	on advance or reset: publish; step; BeginTick; publish; Flush
+//
+// To publish is to call PublishTick on each source that is Wanted. Every session that is not
+// suspended then gets exactly one frame of that moment on each of its channels.
+func (h *Hub) BeginTick(tick Tick) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lockstep.tick = tick
+	h.lockstep.moment++
+	for _, source := range h.sources {
+		source.retain(nil)
+		source.noteDemand()
+	}
+}
+
+// TickOwed fires when a subscription or resumption needs a frame of the present tick (AWP-TIM-009).
+func (h *Hub) TickOwed() <-chan struct{} { return h.lockstep.owed }
+
+// PublishTick sends the present tick's frame to the readers that lack it. It copies the payload.
+func (s *Source) PublishTick(payload []byte) error {
+	f, err := s.copyFrame(0, payload)
+	if err != nil {
+		return err
+	}
+	defer f.release()
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	present := &s.hub.lockstep
+	f.seq, f.capturedNS, f.tick = present.moment, present.tick.ClockNS, present.tick
+	s.offer(f, true)
+	s.noteDemand()
+	return nil
+}
+
+func (s *Source) owesTick() bool {
+	return slices.ContainsFunc(s.subscribers, func(sub *subscription) bool { return sub.lastOffered < s.hub.lockstep.moment })
+}
+
+// lastPast is the seq after which frames are news to a reader that starts without one.
+func (s *Source) lastPast() uint64 {
+	if s.hub.config.Lockstep {
+		return s.hub.lockstep.moment - 1
+	}
+	return s.seq
+}
+
+func (s *Source) askForFrame() {
+	s.wanted.Store(true)
+	signal(s.changed)
+	signal(s.hub.lockstep.owed)
+}
+
+// Flush waits until every frame so far is with its connection, so that a result sent next follows
+// the inline ones. Give ctx a deadline. Channels that miss it are degraded: their frames stay
+// queued, but no Flush waits for them until they have caught up.
+func (h *Hub) Flush(ctx context.Context) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for {
+		behind := h.behind()
+		if len(behind) == 0 {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			for _, sub := range behind {
+				sub.degrade("its reader does not keep up with the ticks")
+			}
+			return err
+		}
+		if h.lockstep.progress == nil {
+			h.lockstep.progress = make(chan struct{})
+		}
+		progress := h.lockstep.progress
+		h.mu.Unlock()
+		select {
+		case <-progress:
+		case <-ctx.Done():
+		}
+		h.mu.Lock()
+	}
+}
+
+func (h *Hub) behind() (all []*subscription) {
+	for _, source := range h.sources {
+		for _, sub := range source.subscribers {
+			if sub.feed != nil && !sub.degraded && (len(sub.queue) > 0 || sub.feed.writing) {
+				all = append(all, sub)
+			}
+		}
+	}
+	return all
+}
+
+func (h *Hub) noteProgress() {
+	if h.lockstep.progress != nil {
+		close(h.lockstep.progress)
+		h.lockstep.progress = nil
+	}
+}

@@ -1,0 +1,93 @@
+package fanout
+
+import (
+	"fmt"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// sharedPins is how many frames all senders and the auditor together may hold in the pool:
+// the latest, the next, and two that slow ones still work on. Past that, frames are copied.
+const sharedPins = 4
+
+// Pooled is a latest-wins source of large frames that this process writes in shared memory.
+// Loan and Commit belong to one goroutine.
+type Pooled struct {
+	*Source
+	writer  *topic.Writer
+	pinners []*topic.Reader
+	written uint64
+}
+
+// AddPooled declares a channel that maxReaders sessions may read in place, each holding up to
+// framesPerReader frames. Any number more may read it through senders. Lockstep needs AddSource instead.
+func (h *Hub) AddPooled(config SourceConfig, maxReaders, framesPerReader int) (*Pooled, error) {
+	pinners := (sharedPins + framesPerReader - 1) / framesPerReader
+	writer, err := topic.New(config.Name, topic.Geometry{
+		MaxPayloadBytes: config.MaxPayloadBytes, MaxReaders: maxReaders + pinners, Quota: framesPerReader, Kind: topic.Pool,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("channel %s: %w", config.Name, err)
+	}
+	p := &Pooled{writer: writer}
+	for range pinners {
+		reader, err := topic.Subscribe(writer, sendersName)
+		if err != nil {
+			p.close()
+			return nil, fmt.Errorf("channel %s: %w", config.Name, err)
+		}
+		p.pinners = append(p.pinners, reader)
+	}
+	config.Class = wire.LatestWins
+	p.Source = h.AddSource(config)
+	p.shared, p.maxDirect, p.free = writer, maxReaders, p.close
+	return p, nil
+}
+
+// Loan is the memory to fill. After Commit it stays unchanged until the next Commit.
+func (p *Pooled) Loan() []byte { return p.writer.Loan() }
+
+// Commit publishes the start of the loan. It never waits for a reader, but may for the hashers.
+func (p *Pooled) Commit(capturedNS int64, payloadBytes int) error {
+	loan, sentNS := p.Loan(), max(rt.Now(), capturedNS)
+	header := wire.Frame{Flags: wire.Keyframe, Has: wire.HasSendTime, Seq: p.written + 1, MonoTimeNS: capturedNS, SendTimeNS: sentNS}
+	if err := p.writer.Commit(&header, payloadBytes); err != nil {
+		return fmt.Errorf("channel %s: %w", p.config.Name, err)
+	}
+	p.written++
+	f := p.pin(capturedNS)
+	if f == nil {
+		f, _ = p.copyFrame(capturedNS, loan[:payloadBytes]) // the writer has checked the size
+	}
+	defer f.release()
+	f.seq = p.written
+
+	p.hub.mu.Lock()
+	p.seq = f.seq
+	p.offer(f, false)
+	tapped := p.tapped(f, sentNS)
+	p.hub.mu.Unlock()
+	p.hub.auditTapped(f, tapped)
+	return nil
+}
+
+// pin borrows the frame just committed, or returns nil if stalled senders hold every pin.
+func (p *Pooled) pin(capturedNS int64) *frame {
+	lent := new(bindings.Received)
+	for _, reader := range p.pinners {
+		if ok, _ := reader.Poll(lent); ok {
+			return newFrame(capturedNS, lent.Payload, lent.Release)
+		}
+	}
+	return nil
+}
+
+func (p *Pooled) close() {
+	for _, reader := range p.pinners {
+		reader.Close()
+	}
+	_ = p.writer.Close()
+}
