@@ -15,7 +15,7 @@ const (
 type budget struct {
 	period  int64 // the number of the current one
 	spentNS int64
-	// active counts the accounts charged in this period, and wasActive those of the last.
+	// active counts the accounts with a debt in this period, and wasActive those of the last.
 	active, wasActive int64
 	// creditNS sums the parts of the reserve of all past periods, and forgiven numbers the
 	// last period that followed one with time to spare. Accounts settle against both when next used.
@@ -27,6 +27,7 @@ type account struct {
 	spentNS  int64
 	period   int64 // of the last charge
 	creditNS int64 // the budget's, at that time
+	counted  int64 // the last period in which it counted as active
 }
 
 func (b *budget) advance(nowNS int64) {
@@ -56,14 +57,19 @@ func (b *budget) debtNS(a *account) int64 {
 
 func (b *budget) allows(a *account) bool { return b.spentNS < openNS || b.debtNS(a) < b.partNS() }
 
+// count must see every account in every period: all that are paying off a debt share the reserve.
+func (b *budget) count(a *account) {
+	if a.counted != b.period && b.debtNS(a) > 0 {
+		a.counted = b.period
+		b.active++
+	}
+}
+
 // charge takes nil for work that is no connection's.
 func (b *budget) charge(a *account, usedNS int64) {
 	b.spentNS += usedNS
 	if a == nil {
 		return
 	}
-	if a.period != b.period {
-		b.active++
-	}
-	*a = account{spentNS: b.debtNS(a) + usedNS, period: b.period, creditNS: b.creditNS}
+	a.spentNS, a.period, a.creditNS = b.debtNS(a)+usedNS, b.period, b.creditNS
 }

@@ -62,6 +62,8 @@ func (t *Thread) nextTurn() (conn *Conn, payer *account, paused bool) {
 		}
 	}
 	for _, c := range t.conns {
+		t.budget.count(&c.reading)
+		t.budget.count(&c.writing)
 		if c.canRead() {
 			consider(c, &c.reading)
 		}
