@@ -181,6 +181,7 @@ type directFeed struct {
 
 func (f directFeed) Channel() bindings.Channel      { return f.channel }
 func (f directFeed) Direct() (topic.Shared, uint64) { return f.writer, 0 }
+func (f directFeed) FirstSeq() uint64               { return 0 }
 func (f directFeed) Close()                         {}
 
 func (f directFeed) Next(ctx context.Context, _ *wire.Frame) error {

@@ -9,6 +9,9 @@ package ringbuf
 //go:noescape
 func storeRelease(word *uint64, value uint64)
 
+//go:noescape
+func storeRelease32(word *uint32, value uint32)
+
 // storeFence always follows a storeRelease, which has restrained the compiler already.
 func storeFence() {}
 

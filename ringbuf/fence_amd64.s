@@ -6,5 +6,11 @@ TEXT ·storeRelease(SB), NOSPLIT, $0-16
 	MOVQ BX, (AX)
 	RET
 
+TEXT ·storeRelease32(SB), NOSPLIT, $0-12
+	MOVQ word+0(FP), AX
+	MOVL value+8(FP), BX
+	MOVL BX, (AX)
+	RET
+
 TEXT ·loadFence(SB), NOSPLIT, $0-0
 	RET

@@ -5,6 +5,8 @@ import "sync/atomic"
 // storeRelease is STLR: it follows every earlier access, and precedes every later LDAR.
 func storeRelease(word *uint64, value uint64) { atomic.StoreUint64(word, value) }
 
+func storeRelease32(word *uint32, value uint32) { atomic.StoreUint32(word, value) }
+
 // storeFence keeps earlier stores before later ones. STLR does not: a later plain store
 // may pass it, and a reader would see new bytes under the old, even version.
 func storeFence()

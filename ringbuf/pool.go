@@ -95,4 +95,4 @@ func (p Pins) Vacant() int {
 func (p Pins) Pin(place, buffer int) { atomic.StoreUint32(word32(p.mem, 4*place), uint32(buffer+1)) }
 
 // Unpin gives a buffer back, after every earlier read of it. Any goroutine may call it.
-func (p Pins) Unpin(place int) { p.Pin(place, -1) }
+func (p Pins) Unpin(place int) { storeRelease32(word32(p.mem, 4*place), 0) }

@@ -28,7 +28,8 @@ func (s *session) serveFeed(ctx context.Context, feed bindings.Feed) error {
 	channel := feed.Channel()
 	if direct, ok := feed.(topic.DirectFeed); ok {
 		if shared, seqOffset := direct.Direct(); shared != nil {
-			return s.share(channel, shared, shared.ReadOnly(), seqOffset, func() error {
+			m := message{seqOffset: seqOffset, firstSeq: direct.FirstSeq()}
+			return s.share(channel, m, shared, shared.ReadOnly(), func() error {
 				return feed.Next(ctx, new(wire.Frame))
 			})
 		}
@@ -42,11 +43,11 @@ func (s *session) serveFeed(ctx context.Context, feed bindings.Feed) error {
 	if channel.Class == wire.Reliable {
 		segment = writer.File()
 	}
-	return s.share(channel, writer, segment, 0, func() error { return s.copyFeed(ctx, feed, writer) })
+	return s.share(channel, message{}, writer, segment, func() error { return s.copyFeed(ctx, feed, writer) })
 }
 
 // share makes the agent a reader of a topic while run runs. A refusal costs it only this channel.
-func (s *session) share(channel bindings.Channel, shared topic.Shared, segment *os.File, seqOffset uint64, run func() error) error {
+func (s *session) share(channel bindings.Channel, m message, shared topic.Shared, segment *os.File, run func() error) error {
 	link, err := topic.NewLink(s.peer)
 	if err != nil {
 		return s.send(failureOf(channel.ID, err))
@@ -58,7 +59,8 @@ func (s *session) share(channel bindings.Channel, shared topic.Shared, segment *
 	}
 	defer remove()
 	defer link.End()
-	if err := s.offer(message{kind: observationChannel, seqOffset: seqOffset}, channel, segment, link.ReaderEnd); err != nil {
+	m.kind = observationChannel
+	if err := s.offer(m, channel, segment, link.ReaderEnd); err != nil {
 		return err
 	}
 	return run()

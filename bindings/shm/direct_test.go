@@ -67,6 +67,8 @@ type directFeed struct {
 
 func (f directFeed) Direct() (topic.Shared, uint64) { return f.world.writer, 1<<64 - sourceSeqAtOpen }
 
+func (f directFeed) FirstSeq() uint64 { return sourceSeqAtOpen + 1 }
+
 type directSink struct {
 	bindings.Sink
 	world *directWorld
@@ -92,10 +94,18 @@ func TestDirectChannelsTranslateAndAllocateNothing(t *testing.T) {
 		frame := wire.Frame{Seq: sourceSeqAtOpen, MonoTimeNS: originNS + 5, Payload: []byte("payload")}
 		var got bindings.Received
 		var command wire.Frame
+		frame.Flags = wire.Keyframe
+		_ = world.writer.Publish(&frame)
+		brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+		defer cancel()
+		if err := receiver.Receive(brief, 0, &got); err != context.DeadlineExceeded {
+			t.Fatalf("a frame before the first seq gave %v", err)
+		}
 		if n := testing.AllocsPerRun(200, func() {
 			frame.Seq++
 			_ = world.writer.Publish(&frame)
-			if err := receiver.Receive(ctx, 0, &got); err != nil || got.ChannelID != state.ID || got.Seq != frame.Seq-sourceSeqAtOpen || got.MonoTimeNS != 5 {
+			if err := receiver.Receive(ctx, 0, &got); err != nil || got.ChannelID != state.ID || got.Seq != frame.Seq-sourceSeqAtOpen || got.MonoTimeNS != 5 ||
+				(got.Flags&wire.Resync != 0) != (got.Seq == 1) {
 				t.Fatalf("%+v, %v", got.Frame, err)
 			}
 			if err := sender.Send(ctx, &got.Frame); err != nil || !must(commands.Poll(&command)) || command.Seq != got.Seq || command.MonoTimeNS != originNS+5 {

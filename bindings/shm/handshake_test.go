@@ -30,9 +30,9 @@ func TestHandshakeLayout(t *testing.T) {
 		message string
 		files   int
 	}{
-		{"\x02\x00\x04\x00" + noCode + origin + zero + "setpoints", 3},
-		{"\x03\x00\x00\x00" + noCode + origin + zero, 0},
-		{"\x01\x00\x01\x00" + noCode + origin + "\x9c\xff\xff\xff\xff\xff\xff\xff" + "state", 3},
+		{"\x02\x00\x04\x00" + noCode + origin + zero + zero + "setpoints", 3},
+		{"\x03\x00\x00\x00" + noCode + origin + zero + zero, 0},
+		{"\x01\x00\x01\x00" + noCode + origin + "\x9c\xff\xff\xff\xff\xff\xff\xff" + "\x65" + zero[1:] + "state", 3},
 	} {
 		got, files := agent.next()
 		if got != want.message || len(files) != want.files {
@@ -57,7 +57,7 @@ func TestBadHellosGetAReason(t *testing.T) {
 		"GET /":                               "\x02",
 		goodHello + strings.Repeat("x", 2000): "\x02",
 	} {
-		if got, _ := dialRaw(t, endpoint, hello).next(); got[:8] != "\x04\x00\x00\x00"+code+"\x00\x00\x00" || len(got) == 24 {
+		if got, _ := dialRaw(t, endpoint, hello).next(); got[:8] != "\x04\x00\x00\x00"+code+"\x00\x00\x00" || len(got) == 32 {
 			t.Errorf("%.20q got %q", hello, got)
 		}
 	}

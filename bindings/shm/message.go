@@ -18,7 +18,7 @@ const (
 	helloMagic         = "AWPS"
 	handshakeVersion   = 1
 	helloHeaderBytes   = 8
-	messageHeaderBytes = 24
+	messageHeaderBytes = 32
 	maxMessageBytes    = 1024
 	filesPerChannel    = 3 // topic, port, doorbell
 )
@@ -61,6 +61,7 @@ type message struct {
 	code      failureCode
 	originNS  int64
 	seqOffset uint64
+	firstSeq  uint64
 	text      string // a channel's name, or a failure's reason
 }
 
@@ -71,6 +72,7 @@ func (m message) encode() []byte {
 	data = le.AppendUint32(data, uint32(m.code))
 	data = le.AppendUint64(data, uint64(m.originNS))
 	data = le.AppendUint64(data, m.seqOffset)
+	data = le.AppendUint64(data, m.firstSeq)
 	return append(data, m.text[:min(len(m.text), maxMessageBytes-messageHeaderBytes)]...)
 }
 
@@ -81,7 +83,8 @@ func decodeMessage(data []byte) (message, error) {
 	le := binary.LittleEndian
 	return message{
 		kind: messageType(le.Uint16(data)), channelID: le.Uint16(data[2:]), code: failureCode(le.Uint32(data[4:])),
-		originNS: int64(le.Uint64(data[8:])), seqOffset: le.Uint64(data[16:]), text: string(data[messageHeaderBytes:]),
+		originNS: int64(le.Uint64(data[8:])), seqOffset: le.Uint64(data[16:]), firstSeq: le.Uint64(data[24:]),
+		text: string(data[messageHeaderBytes:]),
 	}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/shm"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // maxWaitingTopics bounds the topics kept for a channel that nobody reads. All but the last have ended.
@@ -26,6 +27,7 @@ type receiver struct {
 	conn    *conn
 	id      uint16
 	changed chan struct{}
+	shown   bool // the current topic has yielded a frame
 
 	// Written under conn.mu. Only the reading goroutine writes current, so it may read it freely.
 	current source
@@ -77,6 +79,10 @@ func (r *receiver) Receive(ctx context.Context, spin time.Duration, into *bindin
 
 // present turns a topic's frame into this session's.
 func (r *receiver) present(into *bindings.Received) {
+	if !r.shown && into.Flags&wire.Keyframe != 0 {
+		into.Flags |= wire.Resync // whatever came before this topic is no loss
+	}
+	r.shown = true
 	into.ChannelID = r.id
 	into.Seq += r.current.seqOffset
 	shiftClock(&into.Frame, -r.current.originNS)
@@ -92,7 +98,7 @@ func (r *receiver) advance() (bool, error) {
 	}
 	switch {
 	case len(r.waiting) > 0:
-		r.current, r.waiting = r.waiting[0], r.waiting[1:]
+		r.current, r.waiting, r.shown = r.waiting[0], r.waiting[1:], false
 		r.current.reader.Touch()
 		return true, nil
 	case r.refusal != nil:
@@ -108,7 +114,7 @@ func (r *receiver) arrive(m message, files []*os.File) error {
 	if err != nil {
 		return fmt.Errorf("channel %s: %w", m.text, err)
 	}
-	reader.SkipBefore(m.originNS)
+	reader.SkipBefore(m.firstSeq, m.originNS)
 	if len(r.waiting) == maxWaitingTopics {
 		r.waiting[0].reader.Close()
 		r.waiting = r.waiting[1:]

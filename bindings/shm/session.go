@@ -30,6 +30,9 @@ type session struct {
 func serveAttachment(ctx context.Context, socket *net.UnixConn, attachment bindings.Attachment) error {
 	ctx, end := context.WithCancelCause(ctx)
 	s := &session{socket: socket, peer: peerName(socket), originNS: attachment.ClockOriginNS(), end: end}
+	if named, ok := attachment.(interface{ Name() string }); ok {
+		s.peer = named.Name()
+	}
 	s.running.Go(s.watchHangUp)
 	s.running.Go(func() {
 		select {

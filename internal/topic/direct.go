@@ -32,6 +32,8 @@ type DirectFeed interface {
 	// feed yields no frames: Next only waits for the channel to end. The session's seq
 	// for a frame is the topic's plus seqOffset, modulo 2^64.
 	Direct() (shared Shared, seqOffset uint64)
+	// FirstSeq is, after Direct, the topic's seq of the first frame that the session may be shown.
+	FirstSeq() uint64
 }
 
 // DirectSink is a bindings.Sink whose consumer can read the agent's slot itself.

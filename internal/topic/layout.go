@@ -166,6 +166,8 @@ func (h *header) encode(frame *wire.Frame, payloadBytes, buffer int) {
 	le.PutUint64(h[40:], uint64(uint32(payloadBytes))|uint64(frame.Flags)<<32|uint64(frame.Has)<<40|uint64(buffer)<<48)
 }
 
+func (h *header) seq() uint64 { return binary.LittleEndian.Uint64(h[0:]) }
+
 func (h *header) monoTimeNS() int64 { return int64(binary.LittleEndian.Uint64(h[8:])) }
 
 func (h *header) payloadBytes() int { return int(binary.LittleEndian.Uint32(h[40:])) }
@@ -175,7 +177,7 @@ func (h *header) buffer() int { return int(binary.LittleEndian.Uint16(h[46:])) }
 // decode sets all but the frame's channel and payload. Reserved bits are ignored.
 func (h *header) decode(frame *wire.Frame) {
 	le := binary.LittleEndian
-	frame.Seq = le.Uint64(h[0:])
+	frame.Seq = h.seq()
 	frame.MonoTimeNS = h.monoTimeNS()
 	frame.SendTimeNS = int64(le.Uint64(h[16:]))
 	frame.Tick = le.Uint64(h[24:])

@@ -32,6 +32,7 @@ type Reader struct {
 	scratch []byte // the last record copied out
 	held    bool   // scratch names a buffer that is yet to be lent
 
+	firstSeq   uint64
 	earliestNS int64
 
 	ended atomic.Bool
@@ -117,8 +118,10 @@ func (r *Reader) Touch() {
 	r.leave()
 }
 
-// SkipBefore makes the reader of a slot or pool pass over frames stamped before a time.
-func (r *Reader) SkipBefore(monoTimeNS int64) { r.earliestNS = monoTimeNS }
+// SkipBefore makes the reader of a slot or pool pass over frames before a seq or a time.
+func (r *Reader) SkipBefore(seq uint64, monoTimeNS int64) { r.firstSeq, r.earliestNS = seq, monoTimeNS }
+
+func (r *Reader) skips(h *header) bool { return h.seq() < r.firstSeq || h.monoTimeNS() < r.earliestNS }
 
 // Poll takes a frame if one is ready, and otherwise leaves into alone. It sets all but ChannelID.
 // After the channel has ended, and a ring has been drained, it returns bindings.ErrClosed.
@@ -215,7 +218,7 @@ func (r *Reader) take(into *bindings.Received) (ok bool, err error) {
 		return false, err
 	}
 	h, payload, err := splitRecord(record, r.layout.MaxPayloadBytes)
-	if err != nil || r.ring == nil && h.monoTimeNS() < r.earliestNS {
+	if err != nil || r.ring == nil && r.skips(h) {
 		return false, err
 	}
 	into.Release()
@@ -235,7 +238,7 @@ func (r *Reader) borrow(into *bindings.Received) (bool, error) {
 	r.held = false
 	h, pins := (*header)(r.scratch), r.port.pins
 	payload, err := r.pool.Buffer(h.buffer(), h.payloadBytes())
-	if err != nil || h.monoTimeNS() < r.earliestNS {
+	if err != nil || r.skips(h) {
 		return false, err
 	}
 	place := pins.Vacant()
@@ -252,8 +255,12 @@ func (r *Reader) borrow(into *bindings.Received) (bool, error) {
 		pins.Unpin(place)
 		return false, nil
 	}
-	r.users.Add(1)
-	into.Release()
+	if into.Lender == bindings.Lender(r) {
+		pins.Unpin(int(into.Loan)) // one loan for another leaves the users as they are
+	} else {
+		r.users.Add(1)
+		into.Release()
+	}
 	h.decode(&into.Frame)
 	into.Payload, into.Lender, into.Loan = payload, r, uint64(place)
 	return true, nil

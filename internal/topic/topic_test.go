@@ -64,9 +64,14 @@ func TestLateReaderGetsTheNewestFrameOnce(t *testing.T) {
 			t.Errorf("kind %d: %+v", kind, got.Frame)
 		}
 		got.Release()
-		r.SkipBefore(sample.MonoTimeNS + 1)
-		if _ = w.Publish(&sample); must(r.Poll(&got)) {
-			t.Errorf("kind %d: took a frame from before its time", kind)
+		for _, later := range []struct {
+			seq  uint64
+			time int64
+		}{{1, 0}, {0, 1}} {
+			r.SkipBefore(sample.Seq+later.seq, sample.MonoTimeNS+later.time)
+			if _ = w.Publish(&sample); must(r.Poll(&got)) {
+				t.Errorf("kind %d: took a frame from before %+v", kind, later)
+			}
 		}
 	}
 }
