@@ -123,18 +123,21 @@ func (d *descent) search(seed []float64) (nearest []float64) {
 
 // searchPositionFirst gets as near to the position as it can, and then to the orientation.
 func (d *descent) searchPositionFirst(seed []float64) (closest []float64, metres, radians float64) {
-	// A start far from the seed has to be clearly better to be worth the journey.
-	const clearlyBetter = 0.05
+	// A radian of joint travel is worth this much orientation, so that the arm does not
+	// flip over for a small gain.
+	const travelCost = 0.1
+	var least float64
 	for n, positions := range d.starts(seed, maxStarts/5) {
 		d.run(positions, poseWeight)
 		d.run(positions, wishWeight)
 		d.run(positions, 0)
+		d.unwind(positions, seed)
 		m, r := d.miss(positions)
-		if n == 0 || (metres > PositionTolerance && m < metres) || (m <= PositionTolerance && r < radians-clearlyBetter) {
-			closest, metres, radians = positions, m, r
+		cost := r + travelCost*floats.Distance(positions, seed, 2)
+		if n == 0 || (metres > PositionTolerance && m < metres) || (m <= PositionTolerance && cost < least) {
+			closest, metres, radians, least = positions, m, r, cost
 		}
 	}
-	d.unwind(closest, seed)
 	return closest, metres, radians
 }
 

@@ -27,9 +27,9 @@ func (l *loader) arm(t *table, index int) Arm {
 		t.ignoreRest()
 		return arm
 	}
-	arm.Device.Tip = t.text("tip", GuessTip(model))
+	arm.Device.Tip = t.text("tip", guessTip(model))
 	if model.Link(arm.Device.Tip) < 0 {
-		t.fail("tip", "the URDF has no link %q; its likeliest tool link is %q", arm.Device.Tip, GuessTip(model))
+		t.fail("tip", "the URDF has no link %q; its likeliest tool link is %q", arm.Device.Tip, guessTip(model))
 	}
 	gripper := t.table("gripper")
 	armJoints, gripperJoints := readJointNames(t, gripper, model, arm.Device.Tip)
@@ -43,8 +43,8 @@ func (l *loader) arm(t *table, index int) Arm {
 	if t.has("gripper") {
 		arm.GripperID = l.id(gripper, fmt.Sprintf("gripper_%02d", index+1))
 		travel := arm.Device.Joints[len(armJoints):]
-		arm.GripperClosed = readPositions(gripper, "closed", travel, ends(travel, func(j hal.Joint) float64 { return j.Min }))
-		arm.GripperOpen = readPositions(gripper, "open", travel, ends(travel, func(j hal.Joint) float64 { return j.Max }))
+		arm.GripperClosed = readPositions(gripper, "closed", travel, ends(travel, lowerEnd))
+		arm.GripperOpen = readPositions(gripper, "open", travel, ends(travel, upperEnd))
 	}
 	readRest(t, model, &arm)
 	if len(t.mistakes) == before {
@@ -119,6 +119,9 @@ func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints
 func without(names, unwanted []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
 }
+
+func lowerEnd(joint hal.Joint) float64 { return joint.Min }
+func upperEnd(joint hal.Joint) float64 { return joint.Max }
 
 func ends(joints []hal.Joint, end func(hal.Joint) float64) []float64 {
 	positions := make([]float64, len(joints))

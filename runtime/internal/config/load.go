@@ -87,7 +87,7 @@ func (l *loader) robot(t *table) *Robot {
 	}
 	hardware := slices.ContainsFunc(robot.Arms, func(arm Arm) bool { return !arm.Info.Simulated })
 	robot.Safety = readSafety(t.table("safety"), hardware)
-	robot.Network = l.network(t.table("network"), robot.Cameras)
+	robot.Network = l.network(t.table("network"), robot)
 	robot.Audit = readAudit(t.table("audit"))
 	robot.Realtime = readRealtime(t.table("realtime"), len(robot.Arms))
 	return robot

@@ -17,7 +17,7 @@ var bindingNames = []string{"shm", "webtransport", "webrtc", "grpc", "ws"}
 // frameHeadroom is ample for a frame's header and extensions.
 const frameHeadroom = 4096
 
-func (l *loader) network(t *table, cameras []Camera) Network {
+func (l *loader) network(t *table, robot *Robot) Network {
 	n := Network{
 		Listen:         t.text("listen", "127.0.0.1:8710"),
 		CertFile:       l.readableFile(t, "cert_file"),
@@ -42,7 +42,7 @@ func (l *loader) network(t *table, cameras []Camera) Network {
 			t.fail("allowed_origins", `%q is not an origin such as "https://example.org:8443"`, origin)
 		}
 	}
-	n.Bindings = readBindings(t, cameras)
+	n.Bindings = readBindings(t, robot)
 	return n
 }
 
@@ -71,9 +71,9 @@ func (n *Network) CheckListen() error {
 	return nil
 }
 
-func readBindings(t *table, cameras []Camera) []Binding {
+func readBindings(t *table, robot *Robot) []Binding {
 	frameBytes := 16 << 20
-	for _, camera := range cameras {
+	for _, camera := range robot.Cameras {
 		frameBytes = max(frameBytes, max(camera.Info.MaxBytes, 3*camera.Device.Width*camera.Device.Height)+frameHeadroom)
 	}
 	var bindings []Binding
@@ -85,9 +85,29 @@ func readBindings(t *table, cameras []Camera) []Binding {
 		options := each.table(name)
 		bindings = append(bindings, Binding{
 			Name:          name,
-			Channels:      options.texts("channels", nil),
+			Channels:      readChannels(options, robot),
 			MaxFrameBytes: options.whole("max_frame_bytes", frameBytes, 1024, 1<<30),
 		})
 	}
 	return bindings
+}
+
+func readChannels(t *table, robot *Robot) []string {
+	known := append([]string{"awp.tf"}, armChannels...)
+	for _, arm := range robot.Arms[min(1, len(robot.Arms)):] {
+		for _, name := range armChannels {
+			known = append(known, name+"."+arm.Device.ID)
+		}
+	}
+	for _, camera := range robot.Cameras {
+		known = append(known, camera.Device.ID, camera.Device.ID+"_jpeg")
+	}
+	channels := t.texts("channels", nil)
+	for _, name := range without(channels, known) {
+		t.fail("channels", "%q is not one of %s", name, strings.Join(known, ", "))
+	}
+	if channels != nil && len(channels) == 0 {
+		t.fail("channels", "is empty: leave it out to carry every channel")
+	}
+	return channels
 }

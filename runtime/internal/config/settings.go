@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 func readSafety(t *table, hardware bool) Safety {
 	s := Safety{
@@ -22,12 +25,18 @@ func readSafety(t *table, hardware bool) Safety {
 }
 
 func readAudit(t *table) Audit {
-	return Audit{
+	audit := Audit{
 		Payloads:    t.flag("payloads", false),
 		BudgetBytes: int64(t.whole("budget_mib", 1024, 1, 1<<30)) << 20,
 		Retention:   time.Duration(t.between("retention_days", 30, 0.00001, 36500) * 24 * float64(time.Hour)),
 		RedactPaths: t.texts("redact_paths", nil),
 	}
+	for _, path := range audit.RedactPaths {
+		if !strings.HasPrefix(path, "/") {
+			t.fail("redact_paths", `%q is not a JSON pointer such as "/task/content"`, path)
+		}
+	}
+	return audit
 }
 
 func readRealtime(t *table, arms int) Realtime {

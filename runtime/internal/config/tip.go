@@ -17,9 +17,9 @@ var (
 	}
 )
 
-// GuessTip names the likeliest tool link. Of the links that the most joints move,
+// guessTip names the likeliest tool link. Of the links that the most joints move,
 // leaving out a gripper's jaws, it is the one with the most telling name.
-func GuessTip(model *urdf.Model) string {
+func guessTip(model *urdf.Model) string {
 	depths, onJaw := make([]int, len(model.Links)), make([]bool, len(model.Links))
 	best, bestScore := 0, 0
 	for i := 1; i < len(model.Links); i++ {

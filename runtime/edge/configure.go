@@ -1,0 +1,88 @@
+package edge
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+)
+
+// StarterConfig is a commented configuration that simulates the arm in a URDF file,
+// or with no file the built-in robot. tip names the tool link, and is guessed if empty.
+func StarterConfig(urdfPath, tip string) (string, error) {
+	if urdfPath == "" && tip != "" {
+		return "", errors.New("a tip needs a URDF file")
+	}
+	if urdfPath == "" {
+		return config.BuiltinTOML, nil
+	}
+	text, err := config.Starter(urdfPath, tip)
+	if err != nil {
+		return "", err
+	}
+	if _, err := config.Parse("the new configuration", []byte(text), Drivers(), false); err != nil {
+		return "", fmt.Errorf("%s cannot run as it is:\n%w", urdfPath, err)
+	}
+	return text, nil
+}
+
+// ConfigReport is the verdict on a configuration file.
+type ConfigReport struct {
+	// Mistakes are in the order of their lines. With none, the file is valid.
+	Mistakes []ConfigMistake `json:"mistakes"`
+	// Summary describes a valid file's devices and limits, for people to read.
+	Summary string `json:"summary,omitempty"`
+}
+
+// ConfigMistake is one thing wrong with a configuration file.
+type ConfigMistake struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Key     string `json:"key"`
+	Problem string `json:"problem"`
+}
+
+// CheckConfig judges a configuration file and touches no device. It fails only if the file cannot be read.
+func CheckConfig(path string, available hal.Drivers) (ConfigReport, error) {
+	report := ConfigReport{Mistakes: []ConfigMistake{}}
+	robot, err := config.Load(path, available, false)
+	if mistakes := (config.Mistakes{}); errors.As(err, &mistakes) {
+		for _, mistake := range mistakes {
+			report.Mistakes = append(report.Mistakes, ConfigMistake(mistake))
+		}
+		return report, nil
+	}
+	if err == nil {
+		report.Summary = summarize(robot)
+	}
+	return report, err
+}
+
+func summarize(robot *config.Robot) string {
+	var text strings.Builder
+	for _, arm := range robot.Arms {
+		fmt.Fprintf(&text, "%s: driver %s at %g Hz, tool %q at up to %g m/s", arm.Device.ID, arm.Driver, arm.Info.RateHz, arm.Device.Tip, arm.Limits.MaxToolSpeed)
+		if box := arm.Limits.ToolBox; box != nil {
+			fmt.Fprintf(&text, " within %g to %g m\n", box.Min, box.Max)
+		} else {
+			text.WriteString(", with no box\n")
+		}
+		for i, joint := range arm.Device.Joints {
+			if i == arm.Limits.ArmJoints {
+				fmt.Fprintf(&text, "%s:\n", arm.GripperID)
+			}
+			unit, limits := "rad", arm.Limits.Joints[i]
+			if joint.Prismatic {
+				unit = "m"
+			}
+			fmt.Fprintf(&text, "  %-24q %7.3f to %6.3f %[4]s, %g %[4]s/s, %[6]g %[4]s/s², %[7]g %[4]s/s³\n",
+				joint.Name, joint.Min, joint.Max, unit, limits.MaxVelocity, limits.MaxAcceleration, limits.MaxJerk)
+		}
+	}
+	for _, camera := range robot.Cameras {
+		fmt.Fprintf(&text, "%s: driver %s, %d×%d at %g Hz\n", camera.Device.ID, camera.Driver, camera.Device.Width, camera.Device.Height, camera.Device.RateHz)
+	}
+	return text.String()
+}
