@@ -93,9 +93,9 @@ func (f *figure) appendRods(rods []rod) []rod {
 			add(parent, here, radius, shellPaint)
 			axis := f.poses[i].Rotation.Apply(link.Joint.Axis)
 			if bone := here.Sub(parent); math.Abs(axis.Dot(bone)) > 0.9*bone.Norm() {
-				add(here, here, 1.1*radius, darkPaint) // a collar, for a joint that turns about its link
+				add(here, here, 1.15*radius, darkPaint) // a collar, for a joint that turns about its link
 			} else {
-				add(here.Sub(axis.Scale(0.4*radius)), here.Add(axis.Scale(0.4*radius)), 1.15*radius, accentPaint)
+				add(here.Sub(axis.Scale(0.15*radius)), here.Add(axis.Scale(0.15*radius)), 1.3*radius, accentPaint)
 			}
 		}
 	}
