@@ -25,10 +25,11 @@ const (
 // Direction names the side that a record came from.
 type Direction string
 
-// The two sides.
+// The sides. An approver is an operator who decides on one of the session's actions.
 const (
-	FromAgent Direction = "agent"
-	FromWorld Direction = "world"
+	FromAgent    Direction = "agent"
+	FromWorld    Direction = "world"
+	FromApprover Direction = "approver"
 )
 
 // Kind says what a record's body holds.
@@ -49,11 +50,12 @@ const (
 
 // Record is one line.
 type Record struct {
-	// Class, Format, SessionID and Part are set in a header only.
-	Class     string `json:"class,omitempty"`
-	Format    int    `json:"format,omitempty"`
-	SessionID string `json:"session_id,omitempty"`
-	Part      int    `json:"part,omitempty"`
+	// Class, Format, SessionID, Part and StartedUTC are set in a header only.
+	Class      string `json:"class,omitempty"`
+	Format     int    `json:"format,omitempty"`
+	SessionID  string `json:"session_id,omitempty"`
+	Part       int    `json:"part,omitempty"`
+	StartedUTC string `json:"started_utc,omitempty"`
 
 	MonoTimeNS int64           `json:"ts_mono_ns"`
 	Direction  Direction       `json:"direction"`

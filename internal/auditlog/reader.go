@@ -91,7 +91,7 @@ func (r *Reader) Next() (Record, error) {
 		return Record{}, r.damage("not an audit log: it holds no whole record")
 	case r.tornBytes > 0 && (r.lastKind == KindEnd || r.lastKind == KindContinued):
 		return Record{}, r.damage("bytes follow the %s record", r.lastKind)
-	case r.lastKind != KindContinued || r.line == 0:
+	case r.lastKind != KindContinued:
 		return Record{}, io.EOF
 	}
 	switch err := r.open(nextPath(r.file.Name())); {

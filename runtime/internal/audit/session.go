@@ -11,8 +11,9 @@ import (
 
 // The sides that a record can come from.
 const (
-	FromAgent = auditlog.FromAgent
-	FromWorld = auditlog.FromWorld
+	FromAgent    = auditlog.FromAgent
+	FromWorld    = auditlog.FromWorld
+	FromApprover = auditlog.FromApprover
 )
 
 // entryBytes is about what a queued record costs beside its data.

@@ -115,7 +115,7 @@ func (a *attachment) detach(cause error) {
 	s := a.session
 	a.ended, s.attachments[a.place] = true, nil
 	close(a.done)
-	event := Event{Kind: StreamLost, Binding: a.binding}
+	event := Event{Kind: StreamLost, Binding: a.binding, Cause: cause}
 	if cause != nil {
 		event.Detail = cause.Error()
 	}

@@ -50,7 +50,7 @@ func (f *feed) Direct() (topic.Shared, uint64) {
 		}
 		t.nextSeq, t.seqOffset = t.firstSeq, sub.seq+1-t.firstSeq
 		sub.clearQueue()
-		sub.tap, f.firstSeq, source.taps = t, t.firstSeq, append(source.taps, t)
+		sub.tap, f.tap, source.taps = t, t, append(source.taps, t)
 		if first != nil {
 			tapped = t.see(nil, first, max(rt.Now(), first.capturedNS))
 		}
@@ -64,7 +64,12 @@ func (f *feed) Direct() (topic.Shared, uint64) {
 
 // FirstSeq is, after Direct, the topic's seq of the first frame that the session may be shown.
 // An earlier one is stale, or older than the session.
-func (f *feed) FirstSeq() uint64 { return f.firstSeq }
+func (f *feed) FirstSeq() uint64 {
+	if f.tap == nil {
+		return 0
+	}
+	return f.tap.firstSeq
+}
 
 func (sub *subscription) mayReadInPlace() bool {
 	source, readers := sub.source, 0
@@ -79,13 +84,18 @@ func (sub *subscription) mayReadInPlace() bool {
 // untap ends the reading in place. The agent learns of that a moment later, so seq
 // leaps well past what it may yet see. A gap before a resync frame is no loss.
 func (sub *subscription) untap() {
-	t, source := sub.tap, sub.source
-	if t == nil {
-		return
+	if source := sub.source; sub.tap != nil {
+		source.probeTopic()
+		sub.seq, sub.tap = source.seq+sub.tap.seqOffset+uint64(source.config.RateHz)+1, nil
 	}
-	source.probeTopic()
-	t.lastSeq, t.endedNS, sub.tap = source.seq, rt.Now(), nil
-	sub.seq = source.seq + t.seqOffset + uint64(source.config.RateHz) + 1
+}
+
+// end fixes the last frame to audit, once the binding has told the agent that the channel is over.
+func (t *tap) end() {
+	if source := t.sub.source; t.endedNS == 0 {
+		source.probeTopic()
+		t.lastSeq, t.endedNS = source.seq, rt.Now()
+	}
 }
 
 // AuditDirect records a frame of a topic from AddTopic for the sessions that read it in place. Call it

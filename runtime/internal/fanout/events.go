@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"errors"
 	"time"
 
 	"github.com/awp-edge/awp-edge/rt"
@@ -34,13 +35,15 @@ type Event struct {
 	Channel   string    `json:"channel,omitempty"`
 	Binding   string    `json:"binding,omitempty"`
 	Detail    string    `json:"detail,omitempty"`
+	// Cause is why a stream was lost, and nil for an orderly hang-up.
+	Cause error `json:"-"`
 }
 
 func (s *Session) emit(event Event) {
 	h := s.hub
 	event.SessionID = s.id
 	s.log.Note(s.clockNS(), event)
-	if event.Channel == "" && len(h.events) >= maxStreamEvents {
+	if event.Channel == "" && !errors.Is(event.Cause, wire.ErrFrameIntegerRange) && len(h.events) >= maxStreamEvents {
 		s.droppedEvents++
 		return
 	}

@@ -19,7 +19,7 @@ type feed struct {
 	channel    bindings.Channel
 	wake       chan struct{}
 	end        func()
-	firstSeq   uint64
+	tap        *tap // set by Direct
 
 	// The hub's lock guards the rest.
 	lent          *frame
@@ -134,5 +134,8 @@ func (f *feed) Close() {
 	f.giveBack()
 	if f.sub.feed == f {
 		f.sub.lose()
+	}
+	if f.tap != nil {
+		f.tap.end()
 	}
 }
