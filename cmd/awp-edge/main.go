@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/awp-edge/awp-edge/bench"
 	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/runtime/edge"
 )
 
 // subcommands holds a constructor from each file of this package.
@@ -48,6 +50,8 @@ func printJSON(cmd *cobra.Command, value any) error {
 }
 
 func main() {
+	edge.Init(edge.Drivers())
+	bench.Play()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := newRootCommand().ExecuteContext(ctx)
 	stop()

@@ -127,7 +127,7 @@ func (e *Executor) checkChunk(a *arm, action *world.Action, p *params) world.Ver
 		if length := order.Times[len(order.Times)-1]; age.Seconds() >= length {
 			return refuse(wire.CodeStaleIntent, "every step is already past: the chunk lasts %g s, and its basis is %s old", length, age.Round(time.Millisecond))
 		}
-		order.StartNS = e.ServoTime(a.index, action.BasisNS)
+		order.StartNS = e.ServoTime(action.BasisNS)
 	}
 	if _, violation, ok := a.checker.Chunk(motion.ArmGroup, order.Times, order.Positions); !ok {
 		return a.outside(violation, order)

@@ -35,8 +35,8 @@ type Options struct {
 	// Post runs work on the control thread. If it is nil, as in lockstep, where no
 	// result may depend on timing, planning is done on the spot.
 	Post func(work func()) bool
-	// ServoTime turns the world clock into an arm's servo's.
-	ServoTime func(arm int, worldNS int64) int64
+	// ServoTime turns the world clock into the servos'.
+	ServoTime func(worldNS int64) int64
 	// WorldNow reads the world clock.
 	WorldNow func() int64
 	// EStopChanged hears of each change of the robot's e-stop.

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/awp-edge/awp-edge/runtime/edge"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+func init() { register(newRunCommand) }
+
+func newRunCommand() *cobra.Command {
+	var options edge.Options
+	var stdio bool
+	cmd := &cobra.Command{
+		Use:   "run [robot.toml]",
+		Short: "Serve a robot; with no file, the built-in simulated one",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				options.ConfigFile = args[0]
+			}
+			if stdio {
+				options.Stdin, options.Stdout = os.Stdin, os.Stdout
+			}
+			options.StateDir = cmd.Flag("state-dir").Value.String()
+			options.Log = newLogger()
+			options.Ready = announce
+			return edge.Run(cmd.Context(), options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Listen, "listen", "", "address to serve on; the other ports follow it (default 127.0.0.1:8710)")
+	flags.StringVar((*string)(&options.Mode), "mode", string(wire.Streaming), "time model: streaming or lockstep")
+	flags.BoolVar(&options.Simulate, "simulate", false, "use the simulated drivers in place of the file's")
+	flags.BoolVar(&stdio, "stdio", false, "also serve the parent process on standard input and output, and end with it")
+	return cmd
+}
+
+func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
+
+func newLogger() zerolog.Logger {
+	log := zerolog.New(os.Stderr)
+	if stderrIsTerminal() {
+		log = zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+	}
+	return log.Level(zerolog.InfoLevel).With().Timestamp().Logger()
+}
+
+// announce shows the console's credential to a person only, never to a log collector.
+func announce(instance edge.Instance) {
+	if stderrIsTerminal() && instance.ConsoleURL != "" {
+		fmt.Fprintf(os.Stderr, "\n  Console: %s\n\n", instance.ConsoleURL)
+	}
+}

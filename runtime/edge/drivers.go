@@ -1,0 +1,29 @@
+package edge
+
+import (
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/hal/sim"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo"
+)
+
+// Drivers returns a new table of the built-in drivers, to which a program may add its own.
+func Drivers() hal.Drivers {
+	return hal.Drivers{
+		Arms: map[string]hal.ArmDriver{
+			"sim": sim.ArmDriver{},
+		},
+		Cameras: map[string]hal.CameraDriver{
+			"sim": sim.CameraDriver{},
+		},
+	}
+}
+
+// drivers is the table that Init was given.
+var drivers hal.Drivers
+
+// Init must come first in main. Run starts each servo by executing the program
+// again, and in such a process Init runs the servo and never returns.
+func Init(available hal.Drivers) {
+	servo.Play(available)
+	drivers = available
+}

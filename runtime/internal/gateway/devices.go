@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/camera"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+func (g *Gateway) startServos(ctx context.Context) error {
+	for i := range g.Robot.Arms {
+		arm := &g.Robot.Arms[i]
+		arm.Device.StateDir = g.Dir.Operator()
+		options := servo.Options{Arm: *arm, Driver: g.Drivers.Arms[arm.Driver], Index: i, Realtime: g.Robot.Realtime, Dir: g.Dir, Log: g.Log}
+		if g.Mode == wire.Lockstep {
+			stepper, err := servo.NewStepper(options)
+			if err != nil {
+				return err
+			}
+			stepper.Reset(g.seed)
+			g.steppers, g.servos = append(g.steppers, stepper), append(g.servos, stepper)
+		} else {
+			process, err := servo.Start(ctx, options)
+			if err != nil {
+				return err
+			}
+			g.processes, g.servos = append(g.processes, process), append(g.servos, process)
+		}
+		g.cleanups = append(g.cleanups, g.servos[i].Close)
+	}
+	return nil
+}
+
+// armState is one reading of an arm and its gripper.
+type armState struct {
+	servo.Stamp
+	groups [motion.Groups]packed.State
+	fault  string
+}
+
+func readState(handle servo.Handle) *armState {
+	state := &armState{fault: handle.Fault()}
+	state.Stamp, _ = handle.State(motion.ArmGroup, &state.groups[motion.ArmGroup])
+	handle.State(motion.GripperGroup, &state.groups[motion.GripperGroup])
+	return state
+}
+
+// positions is in the driver's order.
+func (s *armState) positions() (all []float64) {
+	for i := range s.groups {
+		all = append(all, s.groups[i].Position[:s.groups[i].Joints]...)
+	}
+	return all
+}
+
+// stateReader gives an arm's present state.
+type stateReader func(arm int) *armState
+
+func (g *Gateway) cameraOptions(settings config.Camera, read stateReader) camera.Options {
+	settings.Device.StateDir = g.Dir.Operator()
+	for i, arm := range g.Robot.Arms {
+		settings.Device.Scene = append(settings.Device.Scene, hal.SceneArm{
+			Config:    arm.Device,
+			Positions: func(into []float64) { copy(into, read(i).positions()) },
+		})
+	}
+	return camera.Options{Config: settings, Driver: g.Drivers.Cameras[settings.Driver], Hub: g.hub, Logger: g.Log}
+}
+
+func (g *Gateway) startCameras(read stateReader) error {
+	for _, settings := range g.Robot.Cameras {
+		options := g.cameraOptions(settings, read)
+		if settings.Required {
+			cause := "the required camera " + settings.Device.ID + " is stale"
+			options.OnStale = func(reason error) {
+				g.thread.Post(func() {
+					if reason != nil {
+						g.machine.Hold(rt.Now(), cause)
+					} else {
+						g.machine.Unhold(rt.Now(), cause)
+					}
+				})
+			}
+		}
+		running, err := camera.Start(options)
+		if err != nil {
+			return err
+		}
+		g.cameras = append(g.cameras, running)
+		g.onClose(running.Close)
+	}
+	return nil
+}

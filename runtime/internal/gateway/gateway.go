@@ -1,0 +1,244 @@
+// Package gateway assembles a running world: the control thread with the protocol's
+// state machine, a servo for each arm, the cameras, the bindings and the audit log.
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/internal/version"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/audit"
+	"github.com/awp-edge/awp-edge/runtime/internal/auth"
+	"github.com/awp-edge/awp-edge/runtime/internal/camera"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/control"
+	"github.com/awp-edge/awp-edge/runtime/internal/executor"
+	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo"
+	"github.com/awp-edge/awp-edge/runtime/internal/world"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+const (
+	// sparePs keeps the control thread from waiting for a P behind senders and the collector.
+	sparePs = 4
+	// shutdownTimeout bounds each wait of an orderly end. The servos stop their arms regardless.
+	shutdownTimeout = 5 * time.Second
+)
+
+// Options say what to serve.
+type Options struct {
+	Robot   *config.Robot
+	Drivers hal.Drivers
+	Mode    wire.TimeModel
+	Dir     statedir.Dir
+	Log     zerolog.Logger
+}
+
+// Gateway is a running world. Its fields are fixed once Start returns.
+type Gateway struct {
+	Options
+	catalog     *catalog.Catalog
+	claim       *statedir.Claim
+	tokens      auth.Tokens
+	credentials *auth.Credentials
+	server      *auth.Server
+	routes      *http.ServeMux
+	audit       *audit.Log
+	hub         *fanout.Hub
+	thread      *control.Thread
+	grant       rt.Grant // the control thread's
+	journal     journal
+	startedNS   int64
+
+	// servos has a handle for each arm. They are the processes or, in lockstep, the steppers.
+	servos    []servo.Handle
+	processes []*servo.Servo
+	steppers  []*servo.Stepper
+	cameras   []*camera.Camera
+	lockstep  *lockstep
+
+	// These belong to the control thread.
+	machine  *world.Machine
+	executor *executor.Executor
+	estop    estopWatch
+	seed     uint64
+	peers    *peers
+
+	// stopped is closed by markStopped once the machine has shut down.
+	stopped     chan struct{}
+	markStopped func()
+	// cleanups run last first.
+	cleanups []func() error
+}
+
+// Start returns once agents can connect. Ctx bounds the start only.
+func Start(ctx context.Context, options Options) (*Gateway, error) {
+	switch options.Mode {
+	case "":
+		options.Mode = wire.Streaming
+	case wire.Streaming, wire.Lockstep:
+	default:
+		return nil, fmt.Errorf("the mode is streaming or lockstep, not %q", options.Mode)
+	}
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), runtime.NumCPU()+sparePs))
+	g := &Gateway{Options: options, routes: http.NewServeMux(), stopped: make(chan struct{}), startedNS: rt.Now()}
+	g.markStopped = sync.OnceFunc(func() { close(g.stopped) })
+	// Whatever can be refused comes before the first device is touched.
+	for _, step := range []func() error{
+		g.startJournal, g.describe, g.claimDir, g.listen, g.openAudit, g.openHub,
+		func() error { return g.startServos(ctx) },
+		g.buildMachine, g.startSources, g.startControl, g.serve,
+	} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, g.Close())
+		}
+	}
+	g.reportRefusals()
+	g.Log.Info().Str("url", g.URL()).Str("mode", string(g.Mode)).Str("state_dir", string(g.Dir)).Msg("serving " + g.Robot.Name)
+	return g, nil
+}
+
+// Close ends every session, brings the arms to rest and frees everything.
+func (g *Gateway) Close() (err error) {
+	for _, cleanup := range slices.Backward(g.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	g.cleanups = nil
+	return err
+}
+
+// ServeStdio serves the agent that started this process, until it hangs up.
+func (g *Gateway) ServeStdio(in io.ReadCloser, out io.WriteCloser) error {
+	return g.thread.ServeStdio(in, out)
+}
+
+func (g *Gateway) onClose(cleanup func()) {
+	g.cleanups = append(g.cleanups, func() error { cleanup(); return nil })
+}
+
+// background runs work until Close, which ends its context and waits for it.
+func (g *Gateway) background(work func(ctx context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	g.onClose(func() { cancel(); running.Wait() })
+}
+
+func (g *Gateway) describe() (err error) {
+	g.catalog, err = catalog.New(g.Robot, g.Mode, version.Version)
+	return err
+}
+
+func (g *Gateway) claimDir() (err error) {
+	if g.claim, err = g.Dir.Claim(g.Robot.Network.AgentGroup); err != nil {
+		return err
+	}
+	g.onClose(g.claim.Release)
+	if g.tokens, err = loadTokens(g.claim); err != nil {
+		return err
+	}
+	if g.credentials, err = auth.NewCredentials(g.tokens); err != nil {
+		return err
+	}
+	return storeTokens(g.claim, g.tokens)
+}
+
+func (g *Gateway) openAudit() (err error) {
+	policy := g.Robot.Audit
+	g.audit, err = audit.Open(audit.Config{
+		Dir: g.Dir.Audit(), Payloads: policy.Payloads, BudgetBytes: policy.BudgetBytes,
+		Retention: policy.Retention, RedactPaths: policy.RedactPaths, Logger: g.Log,
+	})
+	if err != nil {
+		return err
+	}
+	g.cleanups = append(g.cleanups, func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+		defer cancel()
+		return g.audit.Close(ctx)
+	})
+	return nil
+}
+
+// effects is the machine's view of the gateway.
+type effects struct {
+	world.Peers
+	world.Sessions
+	world.Robot
+	world.Simulation
+}
+
+func (g *Gateway) buildMachine() (err error) {
+	g.thread, err = control.New(control.Options{Priority: g.Robot.Realtime.ControlPriority, MaxMessageBytes: world.MaxMessageBytes})
+	if err != nil {
+		return err
+	}
+	options := executor.Options{Now: rt.Now, Dir: g.Dir, WorldNow: g.worldNow, ServoTime: g.servoTime, EStopChanged: g.estopChanged}
+	if g.Mode == wire.Streaming {
+		options.Post = g.thread.Post
+	}
+	if g.executor, err = executor.New(g.catalog, g.servos, options); err != nil {
+		return err
+	}
+	g.onClose(g.executor.Close)
+	g.peers = &peers{Gateway: g, conns: map[world.ConnID]*control.Conn{}}
+	safety := g.Robot.Safety
+	g.machine, err = world.New(&g.catalog.Manifest, world.Settings{
+		Heartbeat: safety.Heartbeat, ReconnectWindow: safety.ReconnectWindow, RequireBasis: safety.RequireBasis,
+		Tick: lockstepTick, Random: rand.Text,
+	}, effects{g.peers, &sessions{g, map[string]*session{}}, g.executor, simulation{g}})
+	g.estop.Machine = g.machine
+	g.executor.Attach(&g.estop)
+	return err
+}
+
+func (g *Gateway) startControl() error {
+	for arm, handle := range g.servos {
+		if err := g.thread.Watch(handle.FD(), func(int64) { g.executor.Drain(arm) }); err != nil {
+			return err
+		}
+		// Hardware's e-stop must be known before the first message is.
+		g.thread.Post(func() { g.executor.Drain(arm) })
+	}
+	g.grant = g.thread.Start(g.peers)
+	g.onClose(func() {
+		g.thread.Post(func() { g.machine.Shutdown(rt.Now()) })
+		select {
+		case <-g.stopped:
+		case <-time.After(shutdownTimeout):
+			g.Log.Warn().Msg("the sessions did not end in time")
+		}
+		g.thread.Stop()
+	})
+	return nil
+}
+
+// reportRefusals says once what the system denied, and how to grant it.
+func (g *Gateway) reportRefusals() {
+	refused := slices.Clone(g.grant.Refused)
+	for _, process := range g.processes {
+		refused = append(refused, process.Stats().Refused...)
+	}
+	told := map[string]bool{}
+	for _, refusal := range refused {
+		if !told[refusal.Remedy] {
+			told[refusal.Remedy] = true
+			g.Log.Warn().Str("reason", refusal.Reason).Str("remedy", refusal.Remedy).Msg("running without " + refusal.Setting)
+		}
+	}
+}

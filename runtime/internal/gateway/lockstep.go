@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/camera"
+	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/world"
+)
+
+// flushTimeout is how long a tick waits for a session that does not take its frames.
+const flushTimeout = 2 * time.Second
+
+// lockstep makes the frames of each tick, off the control thread.
+type lockstep struct {
+	// next has room for one, since the machine starts no advance before the last is done.
+	next chan scene
+	// The rest belongs to the goroutine.
+	present  scene
+	channels map[*fanout.Source]derived
+	cameras  []*camera.Stepped
+}
+
+// scene is the robot at one moment.
+type scene struct {
+	world.Moment
+	arms []*armState
+}
+
+func (l *lockstep) read(arm int) *armState { return l.present.arms[arm] }
+
+func (g *Gateway) scene(moment world.Moment) scene {
+	s := scene{Moment: moment}
+	for _, handle := range g.servos {
+		s.arms = append(s.arms, readState(handle))
+	}
+	return s
+}
+
+// observe sends the frames of a new moment, then tells the machine.
+func (g *Gateway) observe(moment world.Moment) { g.lockstep.next <- g.scene(moment) }
+
+func (g *Gateway) startLockstep() error {
+	l := &lockstep{next: make(chan scene, 1), channels: map[*fanout.Source]derived{}}
+	g.lockstep = l
+	l.begin(g.hub, g.scene(g.machine.Moment()))
+	for _, channel := range g.derivedChannels() {
+		l.channels[g.hub.AddSource(channel.SourceConfig)] = channel
+	}
+	for _, settings := range g.Robot.Cameras {
+		stepped, err := camera.NewStepped(g.cameraOptions(settings, l.read))
+		if err != nil {
+			return err
+		}
+		l.cameras = append(l.cameras, stepped)
+		g.onClose(stepped.Close)
+	}
+	g.background(g.runLockstep)
+	return nil
+}
+
+func (g *Gateway) runLockstep(ctx context.Context) {
+	l := g.lockstep
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-g.hub.TickOwed():
+			if err := l.publish(); err != nil {
+				g.Log.Error().Err(err).Msg("a tick's frame was not published")
+			}
+		case next := <-l.next:
+			err := l.publish()
+			l.begin(g.hub, next)
+			err = errors.Join(err, l.publish())
+			flush, cancel := context.WithTimeout(ctx, flushTimeout)
+			_ = g.hub.Flush(flush) // the hub tells a session that it has fallen behind
+			cancel()
+			g.thread.Post(func() { g.machine.Done(rt.Now(), err) })
+		}
+	}
+}
+
+func (l *lockstep) begin(hub *fanout.Hub, next scene) {
+	l.present = next
+	hub.BeginTick(fanout.Tick{Number: next.Tick, SimTimeNS: next.SimTimeNS, ClockNS: next.ClockNS})
+}
+
+func (l *lockstep) publish() (err error) {
+	for source, channel := range l.channels {
+		if source.Wanted() {
+			err = errors.Join(err, source.PublishTick(channel.encode(l.read)))
+		}
+	}
+	for _, stepped := range l.cameras {
+		err = errors.Join(err, stepped.PublishTick())
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/runtime/internal/auth"
+)
+
+func (g *Gateway) listen() (err error) {
+	if g.server, err = auth.Listen(g.Robot.Network); errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w: stop the program that has it, or pass --listen with another port", err)
+	} else if err != nil {
+		return err
+	}
+	g.onClose(func() { _ = g.server.Close() })
+	return nil
+}
+
+// address is where a program on this machine reaches the server.
+func (g *Gateway) address(plain, secure string) string {
+	host, _, _ := net.SplitHostPort(g.Robot.Network.Listen)
+	if ip := net.ParseIP(host); host == "" || ip.IsUnspecified() {
+		host = "localhost"
+	}
+	scheme := plain
+	if g.server.TLS() != nil {
+		scheme = secure
+	}
+	return scheme + "://" + net.JoinHostPort(host, fmt.Sprint(g.server.Addr().Port))
+}
+
+// URL is the control channel's.
+func (g *Gateway) URL() string { return g.address("ws", "wss") }
+
+// ConsoleURL is empty until there is a console.
+func (g *Gateway) ConsoleURL() string { return "" }
+
+func (g *Gateway) serve() error {
+	g.routes.Handle("/", g.thread.HTTPHandler(g.credentials))
+	g.routes.Handle("GET /status", g.credentials.Require(auth.Observer, http.HandlerFunc(g.serveStatus)))
+	go func() {
+		if err := g.server.Serve(g.routes); err != nil {
+			g.Log.Error().Err(err).Msg("no longer accepting connections")
+		}
+	}()
+	if err := g.serveOperator(); err != nil {
+		return err
+	}
+	instance, err := json.Marshal(statedir.Instance{URL: g.URL(), PID: os.Getpid(), Arms: len(g.servos)})
+	if err != nil {
+		return err
+	}
+	return g.claim.Write(g.Dir.InstanceFile(), instance)
+}
+
+// serveOperator needs no token: only the runtime's own user can reach the socket.
+func (g *Gateway) serveOperator() error {
+	_ = os.Remove(g.Dir.OperatorSocket()) // of a killed instance, since this one holds the directory
+	listener, err := net.Listen("unix", g.Dir.OperatorSocket())
+	if err != nil {
+		return fmt.Errorf("operator socket: %w", err)
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /status", g.serveStatus)
+	routes.HandleFunc("POST /estop/release", func(w http.ResponseWriter, r *http.Request) {
+		if err := g.releaseEStop(r.Context()); err != nil {
+			writeJSON(w, http.StatusConflict, map[string]string{"error": err.Error()})
+		}
+	})
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 5 * time.Second}
+	go func() { _ = server.Serve(listener) }()
+	g.cleanups = append(g.cleanups, server.Close)
+	return nil
+}
+
+func writeJSON(w http.ResponseWriter, code int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(value) // fails only if the peer has gone
+}

@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"errors"
+	"time"
+
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/world"
+)
+
+// lockstepTick is the simulated time of one advance.
+const lockstepTick = 20 * time.Millisecond
+
+// simulation implements world.Simulation.
+type simulation struct{ *Gateway }
+
+// snapshot holds one servo.Stepper's snapshot for each arm.
+type snapshot [][]byte
+
+func (s simulation) Advance(to world.Moment) {
+	for arm, stepper := range s.steppers {
+		// Counting from time zero keeps a period that does not divide the tick from drifting.
+		due := to.SimTimeNS/int64(stepper.Period()) - stepper.NowNS()/int64(stepper.Period())
+		stepper.Advance(int(due))
+		s.executor.Drain(arm)
+	}
+	s.observe(to)
+}
+
+func (s simulation) Reset(to world.Reset) {
+	if len(s.steppers) == 0 {
+		s.executor.Home(func(err error) { s.machine.Done(rt.Now(), err) })
+		return
+	}
+	if to.Seed != nil {
+		s.seed = *to.Seed
+	}
+	s.executor.Forget()
+	for arm, stepper := range s.steppers {
+		if saved, ok := to.Snapshot.(snapshot); !ok {
+			stepper.Reset(s.seed)
+		} else if err := stepper.Restore(saved[arm]); err != nil {
+			s.machine.Done(rt.Now(), err)
+			return
+		}
+	}
+	// A snapshot may hold motion whose action is over.
+	for _, embodiment := range s.catalog.Manifest.Embodiments {
+		s.executor.SafeStop(embodiment.ID)
+	}
+	s.observe(to.Moment)
+}
+
+func (s simulation) Snapshot() (any, error) {
+	if len(s.steppers) == 0 {
+		return nil, errors.New("snapshots need lockstep")
+	}
+	var saved snapshot
+	for _, stepper := range s.steppers {
+		saved = append(saved, stepper.Snapshot())
+	}
+	return saved, nil
+}
+
+// worldNow reads the clock that stamps messages.
+func (g *Gateway) worldNow() int64 {
+	if len(g.steppers) == 0 {
+		return rt.Now()
+	}
+	return g.machine.Moment().ClockNS
+}
+
+// servoTime turns the world clock into a servo's, which in lockstep a reset turns back.
+func (g *Gateway) servoTime(worldNS int64) int64 {
+	if len(g.steppers) == 0 {
+		return worldNS
+	}
+	moment := g.machine.Moment()
+	return worldNS - moment.ClockNS + moment.SimTimeNS
+}

@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
+	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// Bounds on the JSON payloads: a number takes at most 25 bytes, a name 128, and a fault is cut short.
+const (
+	proprioMaxBytes        = 1024 + 2*25*packed.MaxJoints
+	stateMaxBytes          = 4096
+	faultMaxBytes          = 512
+	transformsBytesPerLink = 512
+)
+
+// derived is a channel that the gateway makes from the servos' states.
+type derived struct {
+	fanout.SourceConfig
+	// arm is the one whose state dates each frame.
+	arm    int
+	encode func(read stateReader) []byte
+}
+
+func (g *Gateway) sourceConfig(name string, maxPayloadBytes int) fanout.SourceConfig {
+	channels := g.catalog.Manifest.ObservationChannels
+	declared := channels[slices.IndexFunc(channels, func(c wire.Channel) bool { return c.ID == name })]
+	return fanout.SourceConfig{
+		Name: name, Class: declared.LossClass, MaxPayloadBytes: maxPayloadBytes,
+		RateHz: float64(declared.RateHz), StaleAfter: time.Duration(declared.StaleAfterMS) * time.Millisecond,
+	}
+}
+
+func (g *Gateway) derivedChannels() (all []derived) {
+	for i, arm := range g.catalog.Arms {
+		add := func(name string, maxBytes int, encode func(*armState) []byte) {
+			all = append(all, derived{g.sourceConfig(arm.Name(name), maxBytes), i, func(read stateReader) []byte { return encode(read(i)) }})
+		}
+		add(catalog.Proprio, proprioMaxBytes, func(s *armState) []byte { return proprioPayload(arm, &s.groups[motion.ArmGroup]) })
+		add(catalog.ArmState, stateMaxBytes, func(s *armState) []byte { return statePayload(&s.groups[motion.ArmGroup], s.fault, nil) })
+		if arm.GripperID != "" {
+			add(catalog.GripperState, stateMaxBytes, func(s *armState) []byte {
+				gripper := &s.groups[motion.GripperGroup]
+				return statePayload(gripper, s.fault, gripperOpening(arm, gripper))
+			})
+		}
+		if g.Mode == wire.Lockstep {
+			add(catalog.Joints, packed.StateBytes(arm.Limits.ArmJoints), func(s *armState) []byte { return s.groups[motion.ArmGroup].Append(nil) })
+		}
+	}
+	transforms := g.sourceConfig(catalog.Transforms, transformsBytesPerLink*len(g.catalog.FrameTree.Frames))
+	return append(all, derived{transforms, 0, func(read stateReader) []byte {
+		var links []linkTransform
+		for i, arm := range g.catalog.Arms {
+			links = appendTransforms(links, arm, read(i).positions())
+		}
+		return transformsPayload(links)
+	}})
+}
+
+func (g *Gateway) startSources() error {
+	if g.Mode == wire.Lockstep {
+		return g.startLockstep()
+	}
+	read := func(arm int) *armState { return readState(g.servos[arm]) }
+	for _, channel := range g.derivedChannels() {
+		source := g.hub.AddSource(channel.SourceConfig)
+		g.background(func(ctx context.Context) { g.publish(ctx, source, channel, read) })
+	}
+	for arm := range g.processes {
+		if err := g.startFastPath(arm); err != nil {
+			return err
+		}
+	}
+	return g.startCameras(read)
+}
+
+// publish runs one derived channel at its rate while anyone reads it, and sleeps otherwise.
+func (g *Gateway) publish(ctx context.Context, source *fanout.Source, channel derived, read stateReader) {
+	period := time.Duration(float64(time.Second) / channel.RateHz)
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	var last []byte
+	var lastSeq uint64
+	ticking := true
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-source.Changed():
+		case <-ticker.C:
+		}
+		if wanted := source.Wanted(); !wanted {
+			ticker.Stop()
+			ticking = false
+			continue
+		} else if !ticking {
+			ticker.Reset(period)
+			ticking = true
+		}
+		state := read(channel.arm)
+		payload := channel.encode(func(arm int) *armState {
+			if arm == channel.arm {
+				return state
+			}
+			return read(arm)
+		})
+		var err error
+		switch {
+		case channel.Class == wire.Reliable && bytes.Equal(payload, last):
+			err = source.Refresh(rt.Now(), payload)
+		case channel.Class == wire.Reliable:
+			err = source.Publish(rt.Now(), payload)
+		case state.Seq != lastSeq: // a dead servo's last state is not news
+			err = source.Publish(state.TimeNS, payload)
+		}
+		if err != nil {
+			g.Log.Error().Err(err).Str("channel", channel.Name).Msg("frame not published")
+		}
+		last, lastSeq = payload, state.Seq
+	}
+}
