@@ -109,8 +109,8 @@ func TestPanelHangsRead(t *testing.T) {
 	b.Hang(true)
 	go func() { done <- b.run(1) }()
 	select {
-	case <-done:
-		t.Fatal("Read returned")
+	case err := <-done:
+		t.Fatalf("Read returned %v", err)
 	case <-time.After(20 * time.Millisecond):
 	}
 	if b.Hang(false); <-done != nil {

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // StarterConfig is a commented configuration that simulates the arm in a URDF file,
@@ -44,7 +46,8 @@ type ConfigMistake struct {
 	Problem string `json:"problem"`
 }
 
-// CheckConfig judges a configuration file and touches no device. It fails only if the file cannot be read.
+// CheckConfig judges a configuration file and touches no device. An error is a problem
+// that no one line has caused, as when the file cannot be read.
 func CheckConfig(path string, available hal.Drivers) (ConfigReport, error) {
 	report := ConfigReport{Mistakes: []ConfigMistake{}}
 	robot, err := config.Load(path, available, false)
@@ -54,10 +57,14 @@ func CheckConfig(path string, available hal.Drivers) (ConfigReport, error) {
 		}
 		return report, nil
 	}
-	if err == nil {
-		report.Summary = summarize(robot)
+	if err != nil {
+		return report, err
 	}
-	return report, err
+	if _, err := catalog.New(robot, wire.Streaming, ""); err != nil {
+		return report, err
+	}
+	report.Summary = summarize(robot)
+	return report, nil
 }
 
 func summarize(robot *config.Robot) string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -140,6 +141,7 @@ func TestMistakesNameKeyAndLine(t *testing.T) {
 		{anArm + "[arm.limits]\nmax_velocity_radps = nan", "5: arm.limits.max_velocity_radps: must be a number"},
 		{anArm + "[arm.limits]\nmax_velocity_radps = '1.5'", `5: arm.limits.max_velocity_radps: must be a number from 0.0001 to 100000, not "1.5"`},
 		{anArm + "[arm.limits]\nmax_velocity_radps = 1,5", `5: TOML syntax: `},
+		{anArm + "tip =\u00a0'tool'", `4: TOML syntax: `},
 		{anArm + "driver = 'sim'", `4: TOML syntax: `},
 		{anArm + "[arm.limits]\ntool_box_min_m = [0, 0, 0]", "5: arm.limits.tool_box_min_m: the tool's box needs both"},
 		{anArm + "limits = {tool_box_min_m = [0, 0, 2], tool_box_max_m = [1, 1, 3]}", "1: arm.rest: the rest pose puts the tool at"},
@@ -198,5 +200,31 @@ func TestStarterRunsAsItIs(t *testing.T) {
 	}
 	if _, err := config.Starter(path, "nose"); err == nil || !strings.Contains(err.Error(), `likeliest tool link is "tool"`) {
 		t.Error(err)
+	}
+}
+
+func TestStarterKeepsJawsOutOfTheArm(t *testing.T) {
+	// Each joint is named after the link that it moves, and hangs on the one before.
+	for links, want := range map[string]string{
+		"upper lower wrist moving_jaw": "wrist",
+		"upper lower wrist gripper":    "wrist",
+		"upper lower":                  "lower",
+		"finger_upper finger_lower":    "finger_lower",
+	} {
+		text, parent := `<robot><link name="base"/>`, "base"
+		for link := range strings.FieldsSeq(links) {
+			text += fmt.Sprintf(`<link name=%q/><joint name=%[1]q type="revolute"><parent link=%q/><child link=%[1]q/><limit upper="1"/></joint>`, link, parent)
+			parent = link
+		}
+		path := filepath.Join(t.TempDir(), "arm.urdf")
+		if err := os.WriteFile(path, []byte(text+"</robot>"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		starter, err := config.Starter(path, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		arm := parse(t, starter, false).Arms[0]
+		expect(t, []any{arm.Device.Tip, arm.GripperID != ""}, []any{want, want != parent})
 	}
 }

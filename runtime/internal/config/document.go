@@ -135,6 +135,9 @@ func syntaxMistake(file string, text []byte, err error) error {
 	line, _ := located.Position()
 	source := strings.TrimSpace(strings.Split(string(text), "\n")[line-1])
 	problem := fmt.Sprintf("%s, in %.100q", strings.TrimPrefix(err.Error(), "toml: "), source)
+	if strings.ContainsAny(source, "\u00a0\u202f“”‘’−") {
+		problem += "; retype its no-break spaces, curly quotes or long minus signs as plain ones"
+	}
 	return Mistakes{{File: file, Line: line, Key: "TOML syntax", Problem: problem}}
 }
 

@@ -8,7 +8,8 @@ import (
 
 // Names that people give to links. Later tool names are the surer signs.
 var (
-	jawName   = regexp.MustCompile(`(?i)finger|jaw|knuckle`)
+	jawLink   = regexp.MustCompile(`(?i)finger|jaw|knuckle|thumb`)
+	jawJoint  = regexp.MustCompile(`(?i)finger|jaw|gripper`)
 	toolNames = []*regexp.Regexp{
 		regexp.MustCompile(`(?i)hand|gripper|flange`),
 		regexp.MustCompile(`(?i)(^|_)(ee|eef|tip)(_|$)|effector|gripper_frame`),
@@ -27,15 +28,20 @@ func guessTip(model *urdf.Model) string {
 		depths[i], onJaw[i] = depths[link.Parent], onJaw[link.Parent]
 		if link.Joint.Type != urdf.Fixed {
 			depths[i]++
-			onJaw[i] = onJaw[i] || jawName.MatchString(link.Name)
+			onJaw[i] = onJaw[i] || jawJoint.MatchString(link.Joint.Name)
 		}
+		onJaw[i] = onJaw[i] || jawLink.MatchString(link.Name)
 		telling := 0
 		for rank, name := range toolNames {
 			if name.MatchString(link.Name) {
 				telling = rank + 1
 			}
 		}
-		if score := depths[i]*(len(toolNames)+1) + telling; !onJaw[i] && score >= bestScore {
+		score := depths[i]*(len(toolNames)+1) + telling
+		if !onJaw[i] && depths[i] > 0 {
+			score += urdf.MaxLinks * (len(toolNames) + 1) // a jaw wins only where nothing else moves
+		}
+		if score >= bestScore {
 			best, bestScore = i, score
 		}
 	}
