@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -77,7 +78,9 @@ func (r *Report) WriteTable(w io.Writer) error {
 	}
 	for _, ratio := range r.Ratios {
 		fmt.Fprintf(table, "\n%s is %.2f× %s at p%g%s\n", ratio.Name, ratio.Median, ratio.Baseline, ratio.Percentile, ratio.verdict())
-		fmt.Fprintf(table, "  rounds: %s\n", strings.Trim(fmt.Sprintf("%.2f", ratio.Rounds), "[]"))
+		for rounds := range slices.Chunk(ratio.Rounds, 21) {
+			fmt.Fprintf(table, "  rounds: %s\n", strings.Trim(fmt.Sprintf("%.2f", rounds), "[]"))
+		}
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintf(table, "\n%s\n", note)

@@ -96,7 +96,7 @@ func openSHM(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{
-		rounds: 21,
+		rounds: 41, // short turns are likelier to find the machine in the same state as their floor did
 		close:  s.close,
 		targets: []target{
 			{name: "shm/spin/64B", baseline: "floor/spin", percentile: 50, atMost: 1.5},
