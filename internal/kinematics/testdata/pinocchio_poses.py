@@ -20,7 +20,10 @@ def main() -> None:
         for name, position in positions.items():
             joint = model.joints[model.getJointId(name)]
             if joint.nq == 2:  # a continuous joint
-                q[joint.idx_q : joint.idx_q + 2] = math.cos(position), math.sin(position)
+                q[joint.idx_q : joint.idx_q + 2] = (
+                    math.cos(position),
+                    math.sin(position),
+                )
             else:
                 q[joint.idx_q] = position
         pinocchio.framesForwardKinematics(model, data, q)
