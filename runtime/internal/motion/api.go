@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
-	"github.com/awp-edge/awp-edge/internal/packed"
 )
 
 // Tool is the kinematics of an arm's tool in frame base. q holds the arm's joints.
@@ -68,73 +67,4 @@ type Violation struct {
 	// Joint indexes Limits.Joints, or is negative for the tool.
 	Joint        int32
 	Value, Bound float64
-}
-
-// Controller decides what one device is told. It is used from one goroutine. Each tick calls
-// Apply for every new order, Offer for every new setpoint, Step, and then NextReport until it is false.
-type Controller struct {
-	states [Groups]packed.State
-}
-
-// New returns a controller that waits for its first reading.
-func New(config Config) (*Controller, error) { return &Controller{}, nil }
-
-// Apply takes an order and copies its points.
-func (c *Controller) Apply(order *Order, nowNS int64) {}
-
-// Streaming returns the epoch and source of the group's running Stream. When the epoch
-// changes, the caller skips whatever the source's slot already holds.
-func (c *Controller) Streaming(group Group) (epoch uint64, source uint32, ok bool) {
-	return 0, 0, false
-}
-
-// Offer judges a setpoint and, if it is good, makes it the Stream's target.
-func (c *Controller) Offer(setpoint *Setpoint, nowNS int64) Verdict { return NoStream }
-
-// Step advances one period. The command is nil until the first good reading, and valid until the next Step.
-func (c *Controller) Step(in Input) *hal.Command { return nil }
-
-// Fault engages the e-stop for a failed hal.Arm.Write.
-func (c *Controller) Fault(nowNS int64) {}
-
-// State is the group's state as of the last Step.
-func (c *Controller) State(group Group) *packed.State { return &c.states[group] }
-
-// NextReport takes the oldest waiting report.
-func (c *Controller) NextReport() (Report, bool) { return Report{}, false }
-
-// DroppedReports counts the reports lost because NextReport was not called.
-func (c *Controller) DroppedReports() uint64 { return 0 }
-
-// Shutdown stops every group and refuses all later motion. Step on until AtRest.
-func (c *Controller) Shutdown(nowNS int64) {}
-
-// AtRest reports whether every commanded joint is still.
-func (c *Controller) AtRest() bool { return true }
-
-// Reset forgets all motion and waiting reports, and holds pose. Epochs and the e-stop stay.
-func (c *Controller) Reset(pose []float64) {}
-
-// Snapshot returns the whole state but the waiting reports. It allocates.
-func (c *Controller) Snapshot() []byte { return nil }
-
-// Restore returns to a Snapshot of a controller with the same Config.
-func (c *Controller) Restore(snapshot []byte) error { return nil }
-
-// Checker tells at admission what a Controller would refuse or clamp. It is used from one goroutine.
-type Checker struct {
-	Limits Limits
-	Tool   Tool
-}
-
-// Target checks one position of the group's joints against the joint limits and the tool's box.
-func (k Checker) Target(group Group, positions []float64) (v Violation, ok bool) { return v, true }
-
-// Point checks a position of the tool against its box.
-func (k Checker) Point(position [3]float64) (v Violation, ok bool) { return v, true }
-
-// Chunk checks every point as Target does, and the joint and tool speeds between points.
-// It returns the first point at fault.
-func (k Checker) Chunk(group Group, times, positions []float64) (point int, v Violation, ok bool) {
-	return 0, v, true
 }

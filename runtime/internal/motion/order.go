@@ -87,6 +87,7 @@ const (
 	OutOfEnvelope                   // a request was rejected, or a boundary kept the target out of reach
 	MeasuredBreach                  // the measured motion broke an envelope
 	ShuttingDown                    //
+	ServoLost                       // the servo process died or hung; the gateway reports it in its stead
 )
 
 // Envelope names a limit.

@@ -24,6 +24,7 @@ func (c Cause) String() string {
 		OutOfEnvelope:  "the request lies outside the safety envelope",
 		MeasuredBreach: "the measured motion left the safety envelope",
 		ShuttingDown:   "the runtime is shutting down",
+		ServoLost:      "the servo process died or hung",
 	}, c)
 }
 

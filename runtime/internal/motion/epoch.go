@@ -1,0 +1,230 @@
+package motion
+
+import (
+	"math"
+
+	"github.com/awp-edge/awp-edge/internal/packed"
+)
+
+// Apply takes an order and copies its points. Nothing moves before the next Step has seen the lease.
+func (c *Controller) Apply(order *Order, nowNS int64) {
+	switch {
+	case order.Kind == EngageEStop:
+		c.engage(EStop, nowNS)
+	case order.Kind == ReleaseEStop:
+		c.release(nowNS)
+	case order.Group < Groups && order.Epoch > c.groups[order.Group].Epoch:
+		c.open(&c.groups[order.Group], order, nowNS)
+	}
+}
+
+// open ends the running epoch and starts the order's. After a refused order the group brakes.
+func (c *Controller) open(g *group, order *Order, nowNS int64) {
+	c.end(g, Superseded, nowNS)
+	g.Epoch, g.Kind, g.Begun, g.ProgressNS = order.Epoch, Stop, false, nowNS
+	g.Tally, g.Arrival, g.Monitor = Report{Group: g.id, Epoch: order.Epoch}, arrival{}, monitor{}
+	g.Reseat, g.Seating = false, false
+	if order.Kind != Stop {
+		if cause := c.admit(g, order, nowNS); cause != 0 {
+			c.end(g, cause, nowNS)
+			return
+		}
+		g.Kind, g.Reseat = order.Kind, g.id == ArmGroup && g.still()
+		g.ToolSpeed = c.checker.Limits.MaxToolSpeed
+		if order.MaxToolSpeed > 0 && (g.ToolSpeed == 0 || order.MaxToolSpeed < g.ToolSpeed) {
+			g.ToolSpeed = order.MaxToolSpeed
+		}
+	}
+	c.tell(g, Started, 0, nowNS)
+}
+
+// admit loads an order that moves, or returns why it is refused.
+func (c *Controller) admit(g *group, order *Order, nowNS int64) Cause {
+	switch {
+	case c.shuttingDown:
+		return ShuttingDown
+	case c.faulted:
+		return DriverFault
+	case c.eStopped:
+		return EStop
+	case len(g.Axes) == 0 || !finite(order.MaxToolSpeed) || order.MaxToolSpeed < 0:
+		return Invalid
+	case order.Kind == Stream && order.WatchdogNS > 0:
+		g.Stream = stream{Source: order.Source, OriginNS: order.ClockOriginNS, WatchdogNS: order.WatchdogNS, StartNS: nowNS, HeardNS: nowNS}
+		return 0
+	case order.Kind == Move:
+		return c.loadMove(g, order)
+	case order.Kind == Follow:
+		return c.loadTrack(g, order, nowNS)
+	}
+	return Invalid
+}
+
+// end closes the running epoch, if there is one. With no epoch, a group brakes and holds.
+func (c *Controller) end(g *group, cause Cause, nowNS int64) {
+	if g.Kind == 0 {
+		return
+	}
+	if cause == Completed {
+		g.Tally.Fraction = 1
+	}
+	c.tell(g, Ended, cause, nowNS)
+	g.Kind, g.OwesRest, g.RestEpoch = 0, true, g.Epoch
+}
+
+// halt forgets all pending motion. A running Stop goes on to complete.
+func (c *Controller) halt(g *group, cause Cause, nowNS int64) {
+	g.Reseat, g.Seating = false, false
+	if g.active() {
+		c.end(g, cause, nowNS)
+	}
+}
+
+// conclude reports what this tick has finished.
+func (c *Controller) conclude(g *group, nowNS int64) {
+	if g.Begun && (g.Kind == Move && g.Move.done() || g.Kind == Follow && g.Track.done()) {
+		if cause := g.Arrival.judge(g, c.ticks(stallSeconds)); cause != 0 {
+			c.end(g, cause, nowNS)
+		}
+	}
+	if g.active() && nowNS-g.ProgressNS >= progressEveryNS {
+		g.ProgressNS = nowNS
+		c.tell(g, Progress, 0, nowNS)
+	}
+	if g.active() || g.Reseat || g.Seating || !g.still() {
+		return
+	}
+	c.tellRest(g, nowNS)
+	c.end(g, Completed, nowNS) // a Stop
+	c.tellRest(g, nowNS)
+}
+
+const (
+	// A group that gains less than stallGain on its last point in stallSeconds is held off by an envelope.
+	stallSeconds = 0.5
+	stallGain    = 1e-5
+	onTarget     = 1e-9
+	// nearTarget is what the margin inside the tool's box may cost a target on its wall.
+	nearTarget = 0.01
+)
+
+// arrival decides when a Move or Follow whose time is up has ended.
+type arrival struct {
+	Target  vector
+	Nearest float64
+	Stalled int // ticks since Nearest was set, that one included
+}
+
+func (a *arrival) judge(g *group, patience int) Cause {
+	distance, heading := 0.0, 0.0
+	for i, x := range g.Axes {
+		distance = max(distance, math.Abs(a.Target[i]-x.P))
+		heading += math.Abs(a.Target[i] - g.rest[i])
+	}
+	if a.Stalled == 0 || heading < a.Nearest-stallGain || heading <= onTarget {
+		a.Nearest, a.Stalled = heading, 0
+	}
+	a.Stalled++
+	switch {
+	case distance <= onTarget && g.still(), a.Stalled > patience && distance <= nearTarget:
+		return Completed
+	case a.Stalled > patience && g.Tally.Envelope == ToolPosition:
+		return OutOfEnvelope
+	case a.Stalled > 10*patience:
+		return OutOfEnvelope
+	}
+	return 0
+}
+
+// Fault engages the e-stop for a failed hal.Arm.Write. The fault stands until a whole tick succeeds.
+func (c *Controller) Fault(nowNS int64) {
+	c.writeFailed = true
+	c.fault(nowNS)
+}
+
+func (c *Controller) fault(nowNS int64) {
+	c.faulted = true
+	c.engage(DriverFault, nowNS)
+}
+
+func (c *Controller) engage(cause Cause, nowNS int64) {
+	if !c.eStopped {
+		c.eStopped = true
+		c.push(Report{Event: EStopEngaged, Cause: cause, TimeNS: nowNS})
+	}
+	c.haltAll(cause, nowNS)
+}
+
+func (c *Controller) release(nowNS int64) {
+	if c.faulted {
+		c.push(Report{Event: ReleaseRefused, Cause: DriverFault, TimeNS: nowNS})
+		return
+	}
+	c.eStopped = false
+	c.push(Report{Event: EStopReleased, TimeNS: nowNS})
+}
+
+// Shutdown stops every group and refuses all later motion. Step on until AtRest.
+func (c *Controller) Shutdown(nowNS int64) {
+	c.shuttingDown = true
+	c.haltAll(ShuttingDown, nowNS)
+}
+
+func (c *Controller) haltAll(cause Cause, nowNS int64) {
+	for i := range c.groups {
+		c.halt(&c.groups[i], cause, nowNS)
+	}
+}
+
+// note records the limit last met, for the epoch's reports.
+func (g *group) note(v Violation) {
+	g.Tally.Envelope, g.Tally.Joint, g.Tally.Value, g.Tally.Bound = v.Envelope, v.Joint, v.Value, v.Bound
+}
+
+// restrain records that an envelope altered this tick's motion. It counts once for
+// a Stream's setpoint, and once for a Move or Follow that had no point clamped.
+func (g *group) restrain(v Violation) {
+	g.state.Status |= packed.Clamped
+	if !g.active() {
+		return
+	}
+	g.note(v)
+	if g.Tally.Clamped == 0 || g.Kind == Stream && !g.Stream.Counted {
+		g.Tally.Clamped++
+		g.Stream.Counted = true
+	}
+}
+
+func (c *Controller) tell(g *group, event Event, cause Cause, nowNS int64) {
+	report := g.Tally
+	report.Event, report.Cause, report.TimeNS = event, cause, nowNS
+	c.push(report)
+}
+
+func (c *Controller) tellRest(g *group, nowNS int64) {
+	if g.OwesRest {
+		g.OwesRest = false
+		c.push(Report{Event: AtRest, Group: g.id, Epoch: g.RestEpoch, TimeNS: nowNS})
+	}
+}
+
+func (c *Controller) push(report Report) {
+	if c.queued-c.taken == maxReports {
+		c.dropped++
+		return
+	}
+	c.reports[c.queued%maxReports] = report
+	c.queued++
+}
+
+// NextReport takes the oldest waiting report.
+func (c *Controller) NextReport() (Report, bool) {
+	if c.taken == c.queued {
+		return Report{}, false
+	}
+	c.taken++
+	return c.reports[(c.taken-1)%maxReports], true
+}
+
+// DroppedReports counts the reports lost because NextReport was not called.
+func (c *Controller) DroppedReports() uint64 { return c.dropped }
