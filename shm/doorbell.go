@@ -8,16 +8,33 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NewDoorbell makes the two ends of a doorbell: a stream socket on which one byte means
-// "look again". Unlike a futex it can be polled and shows a hang-up, and unlike an eventfd
-// its reader cannot make the writer block.
+// WakeMe is eight bytes of shared memory in which a waiter asks for a ring,
+// so that a reader that spins costs the writer no system call.
 //
-// It works with a wake-me word in shared memory, so that a spinning reader costs no system call:
-//
-//	waiter: drain the socket; add one to the word; look for data; sleep on the socket
-//	ringer: publish data; full fence; ring if the word has changed since it last rang
+//	waiter: ask; look for data; sleep
+//	ringer: publish data; full fence; ring if asked
 //
 // Each side stores and then loads what the other stores, so no wake-up is lost.
+type WakeMe struct {
+	socket atomic.Uint32 // counts requests for a byte on the socket
+	futex  atomic.Uint32 // set by a waiter that sleeps on it, and cleared to wake it
+}
+
+const futexWait, futexWake = 0, 1
+
+func (w *WakeMe) sleep() {
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&w.futex)), futexWait, 1, 0, 0, 0)
+}
+
+// Interrupt wakes a waiter that sleeps on the futex, or is about to.
+func (w *WakeMe) Interrupt() {
+	w.futex.Store(0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&w.futex)), futexWake, 1, 0, 0, 0)
+}
+
+// NewDoorbell makes the two ends of a stream socket on which one byte means "look again".
+// Unlike a futex it can be polled and shows a hang-up, and unlike an eventfd its reader
+// cannot make the writer block.
 func NewDoorbell() (ringerEnd, waiterEnd *os.File, err error) {
 	ringerEnd, waiterEnd, err = socketPair(unix.SOCK_STREAM)
 	if err != nil {
@@ -31,7 +48,7 @@ func NewDoorbell() (ringerEnd, waiterEnd *os.File, err error) {
 	return ringerEnd, waiterEnd, nil
 }
 
-// HangUp ends a doorbell from either end, for every process that holds a copy of it.
+// HangUp ends a doorbell's socket from either end, for every process that holds a copy of it.
 func HangUp(end *os.File) {
 	if raw, err := end.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RDWR) })
@@ -41,16 +58,17 @@ func HangUp(end *os.File) {
 // Ringer is the publishing end of a doorbell, for one goroutine at a time.
 type Ringer struct {
 	fd     int
-	wakeMe *atomic.Uint32
-	rung   uint32 // the word's value at the last ring
+	wakeMe *WakeMe
+	rung   uint32 // wakeMe.socket at the last ring
 }
 
-// NewRinger uses a copy of end's descriptor. It only reads wakeMe.
-func NewRinger(end *os.File, wakeMe *atomic.Uint32) (*Ringer, error) {
+// NewRinger uses a copy of end's descriptor.
+func NewRinger(end *os.File, wakeMe *WakeMe) (*Ringer, error) {
 	fd, err := duplicate(end)
 	if err != nil {
 		return nil, err
 	}
+	wakeMe.Interrupt() // an earlier ringer may have died between clearing the futex and waking it
 	return &Ringer{fd: fd, wakeMe: wakeMe}, nil
 }
 
@@ -58,7 +76,10 @@ var chime byte
 
 // Ring wakes the waiter if it asked. It never blocks or allocates.
 func (r *Ringer) Ring() {
-	if asked := r.wakeMe.Load(); asked != r.rung {
+	if r.wakeMe.futex.Load() != 0 {
+		r.wakeMe.Interrupt()
+	}
+	if asked := r.wakeMe.socket.Load(); asked != r.rung {
 		r.rung = asked
 		// A full socket has rung already, and a closed one has nobody to wake.
 		_, _, _ = unix.RawSyscall6(unix.SYS_SENDTO, uintptr(r.fd), uintptr(unsafe.Pointer(&chime)), 1, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/shm"
 )
 
 // The numbers here are those of docs/bindings/shm.md, on which other languages' clients rely.
@@ -51,9 +52,11 @@ func TestPoolAndPortLayout(t *testing.T) {
 	var got bindings.Received
 	defer got.Release()
 	must(r.Poll(&got))
-	_ = r.waiter.Arm()
+	r.waiter.Arm()
+	r.waiter.Arm()
+	must(shm.NewWaiter(nil, r.port.wakeMe, shm.BlockThread)).Arm()
 	r.port.ended.Store(9)
-	expect(t, r.port.Bytes(), 0, []byte("AWPP"), []uint32{1, 1, 9})
+	expect(t, r.port.Bytes(), 0, []byte("AWPP"), []uint32{1, 2, 1, 9})
 	expect(t, r.port.Bytes(), 128, []uint32{2, 0, 0})
 }
 

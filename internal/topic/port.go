@@ -14,7 +14,7 @@ import (
 const (
 	portMagic        = "AWPP"
 	portWakeMeOffset = 8
-	portEndedOffset  = 12
+	portEndedOffset  = 16
 	portPinsOffset   = 128
 	portBytes        = 256
 )
@@ -22,8 +22,9 @@ const (
 // portView is a mapped port.
 type portView struct {
 	*shm.Segment
-	wakeMe, ended *atomic.Uint32
-	pins          ringbuf.Pins
+	wakeMe *shm.WakeMe
+	ended  *atomic.Uint32
+	pins   ringbuf.Pins
 }
 
 func viewPort(segment *shm.Segment, quota int) (portView, error) {
@@ -32,13 +33,13 @@ func viewPort(segment *shm.Segment, quota int) (portView, error) {
 		_ = segment.Close()
 		return portView{}, fmt.Errorf("a port has %d bytes, not %d: %w", portBytes, len(mem), ringbuf.ErrGeometry)
 	}
-	word := func(offset int) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&mem[offset])) }
+	wakeMe, ended := (*shm.WakeMe)(unsafe.Pointer(&mem[portWakeMeOffset])), (*atomic.Uint32)(unsafe.Pointer(&mem[portEndedOffset]))
 	pins, err := ringbuf.NewPins(mem[portPinsOffset : portPinsOffset+4*quota])
-	return portView{segment, word(portWakeMeOffset), word(portEndedOffset), pins}, err
+	return portView{segment, wakeMe, ended, pins}, err
 }
 
-func mapPort(file *os.File, access shm.Access, quota int) (portView, error) {
-	segment, err := shm.Map(file, access)
+func mapPort(file *os.File, quota int) (portView, error) {
+	segment, err := shm.Map(file, shm.ReadWrite)
 	if err != nil {
 		return portView{}, err
 	}
@@ -80,6 +81,7 @@ func NewLink(name string) (*Link, error) {
 // so that it borrows nothing that the writer would no longer leave alone.
 func (l *Link) End() {
 	l.view.ended.Store(1)
+	l.view.wakeMe.Interrupt()
 	shm.HangUp(l.WriterEnd.Doorbell)
 }
 

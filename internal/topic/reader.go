@@ -85,7 +85,7 @@ func (r *Reader) open(file *os.File, port Port, mode shm.WaitMode) (err error) {
 	if r.layout, err = readLayout(r.segment.Bytes()); err != nil {
 		return err
 	}
-	if r.port, err = mapPort(port.Segment, shm.ReadWrite, r.layout.Quota); err != nil {
+	if r.port, err = mapPort(port.Segment, r.layout.Quota); err != nil {
 		return err
 	}
 	if r.waiter, err = shm.NewWaiter(port.Doorbell, r.port.wakeMe, mode); err != nil {
@@ -152,11 +152,10 @@ func (r *Reader) receive(ctx context.Context, spin time.Duration, into *bindings
 		if ok, err := r.take(into); ok || err != nil {
 			return err
 		}
-		err := r.waiter.Arm()
-		if err == nil && !r.ready() {
+		r.waiter.Arm()
+		err := ctx.Err() // checked even if ready, which a hostile writer can seem for ever
+		if err == nil && !r.ready() && !r.over() {
 			err = r.waiter.Sleep(ctx)
-		} else if err == nil {
-			err = ctx.Err() // a hostile writer can look ready for ever
 		}
 		if err == io.EOF {
 			r.ended.Store(true)

@@ -121,7 +121,7 @@ func (w *Writer) AddReader(port Port) (remove func(), err error) {
 }
 
 func (w *Writer) addReader(port Port) (*member, error) {
-	view, err := mapPort(port.Segment, shm.ReadOnly, w.layout.Quota)
+	view, err := mapPort(port.Segment, w.layout.Quota)
 	if err != nil {
 		return nil, err
 	}
