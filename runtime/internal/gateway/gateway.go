@@ -200,7 +200,7 @@ func (g *Gateway) buildMachine() (err error) {
 	safety := g.Robot.Safety
 	g.machine, err = world.New(&g.catalog.Manifest, world.Settings{
 		Heartbeat: safety.Heartbeat, ReconnectWindow: safety.ReconnectWindow, RequireBasis: safety.RequireBasis,
-		Tick: lockstepTick, Random: rand.Text,
+		ClockHeadStart: time.Second, Tick: lockstepTick, Random: rand.Text,
 	}, effects{g.peers, &sessions{g, map[string]*session{}}, g.executor, simulation{g}})
 	g.estop.Machine = g.machine
 	g.executor.Attach(&g.estop)

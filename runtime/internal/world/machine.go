@@ -52,7 +52,7 @@ func New(manifest *wire.Manifest, settings Settings, gateway Gateway) (*Machine,
 		deadline: Never,
 		connByID: map[ConnID]*connection{},
 		live:     map[ActionKey]*action{},
-		sim:      simulation{clockNS: settings.FirstClockNS, snapshots: map[string]snapshot{}},
+		sim:      simulation{snapshots: map[string]snapshot{}},
 	}, nil
 }
 

@@ -121,6 +121,9 @@ func (m *Machine) newSession(c *connection, open *wire.SessionOpen, bodies []*bo
 		bodies:  bodies, actionTypes: []string{}, admin: []string{},
 		task: open.Task, records: map[string]*record{},
 	}
+	if !m.lockstep {
+		s.ClockOriginNS -= int64(m.settings.ClockHeadStart)
+	}
 	if m.manifest.Capabilities.Seed && len(bodies) > 0 {
 		s.Seed = open.Seed
 	}

@@ -8,10 +8,11 @@ type Settings struct {
 	ReconnectWindow time.Duration
 	// RequireBasis refuses a submission without basis_ts_mono_ns, in streaming.
 	RequireBasis bool
-	// Tick is the simulated time of one advance, and FirstClockNS the world clock
-	// before the first, in lockstep.
-	Tick         time.Duration
-	FirstClockNS int64
+	// ClockHeadStart is what a streaming session's clock reads when it opens. It leaves room
+	// for the first frames, which were captured just before.
+	ClockHeadStart time.Duration
+	// Tick is the simulated time of one advance, in lockstep.
+	Tick time.Duration
 	// Random returns at least 16 unguessable letters and digits, as crypto/rand.Text does.
 	Random func() string
 }
