@@ -1,0 +1,81 @@
+package servo
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/awp-edge/awp-edge/internal/topic"
+)
+
+type footprint struct{ descriptors, segments, heapKB int }
+
+func footprintOf(pid int) footprint {
+	proc := fmt.Sprintf("/proc/%d/", pid)
+	anonymous := regexp.MustCompile(`RssAnon:\s*(\d+)`).FindSubmatch(must(os.ReadFile(proc + "status")))
+	return footprint{
+		descriptors: len(must(os.ReadDir(proc + "fd"))),
+		segments:    strings.Count(string(must(os.ReadFile(proc+"maps"))), "memfd:"),
+		heapKB:      must(strconv.Atoi(string(anonymous[1]))),
+	}
+}
+
+func TestTenThousandPortsLeaveNothingBehind(t *testing.T) {
+	r := newRig(t).start()
+	r.stream(r.newAgent().source)
+	link, command := must(topic.NewLink("agent")), must(topic.NewCommandPort("agent", 64))
+	defer link.Close()
+	defer command.Segment.Close()
+	var lastSource uint32
+	churn := func(pairs int) {
+		for range pairs {
+			removeReader, err := r.Joints().AddReader(link.WriterEnd)
+			r.check(err)
+			source, removeWriter, err := r.AddWriter(command)
+			r.check(err)
+			if source <= lastSource {
+				t.Fatalf("source %d follows %d", source, lastSource)
+			}
+			lastSource = source
+			removeReader()
+			removeWriter()
+		}
+	}
+	churn(1000)
+	servo, gateway := footprintOf(r.Stats().PID), footprintOf(os.Getpid())
+	churn(4000)
+	after := footprintOf(r.Stats().PID)
+	t.Logf("the servo went from %+v to %+v", servo, after)
+	if after.descriptors != servo.descriptors || after.segments != servo.segments || after.heapKB > servo.heapKB+3<<10 {
+		t.Fatal("the servo grew")
+	}
+	if after := footprintOf(os.Getpid()); after.descriptors > gateway.descriptors || r.Stats().Losses != 0 {
+		t.Fatalf("the gateway went from %+v to %+v, and lost %d servos", gateway, after, r.Stats().Losses)
+	}
+}
+
+func TestPortsPastTheLimitOrOfTheWrongKindAreRefused(t *testing.T) {
+	r := newRig(t).start()
+	wrong := must(os.Open(os.DevNull))
+	defer wrong.Close()
+	if _, _, err := r.AddWriter(topic.Port{Segment: wrong}); err == nil {
+		t.Fatal("mapped a device as a command port")
+	}
+	if _, err := r.Joints().AddReader(topic.Port{}); err == nil {
+		t.Fatal("took a port without files")
+	}
+	var last agent
+	for range MaxWriters {
+		last = r.newAgent()
+	}
+	if _, _, err := r.AddWriter(topic.Port{Segment: wrong}); !errors.Is(err, ErrTooManyWriters) {
+		t.Fatalf("got %v", err)
+	}
+	last.remove()
+	last.remove()
+	r.newAgent()
+}
