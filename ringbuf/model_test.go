@@ -116,7 +116,10 @@ func TestPoolNeverPicksABufferInUse(t *testing.T) {
 	}
 	held := map[[2]int]int{}
 	for step, latest := 0, -1; step < 20000; step++ {
-		picked := pool.Pick(latest, pins)
+		picked := pool.Spare()
+		if picked < 0 {
+			picked = pool.Pick(latest, pins)
+		}
 		if picked < 0 || picked == latest {
 			t.Fatalf("step %d: picked %d, latest %d", step, picked, latest)
 		}

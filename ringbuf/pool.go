@@ -19,10 +19,15 @@ import (
 type Pool struct {
 	mem    []byte
 	stride int
-	busy   []bool // Pick's scratch
+	busy   []bool // as of the last Pick, and of the buffers given out since
+	spares int    // how many more Spare may give out
 }
 
-const pageBytes = 4096
+const (
+	pageBytes = 4096
+	// maxSpares trades fewer looks at the pins against more buffers in the cache.
+	maxSpares = 3
+)
 
 // PoolBytes is the size of a pool. Its buffers start at multiples of 4096 bytes.
 func PoolBytes(buffers, bufferBytes int) int { return buffers * roundUp(bufferBytes, pageBytes) }
@@ -54,7 +59,20 @@ func (p *Pool) Pick(latest int, readers []Pins) int {
 			p.mark(pins.At(place))
 		}
 	}
-	return slices.Index(p.busy, false)
+	p.spares = maxSpares + 1
+	return p.Spare()
+}
+
+// Spare is another buffer that the last Pick found free, or -1. It is free still, since readers
+// keep only the latest. Unlike Pick it leaves the pins in their readers' caches.
+func (p *Pool) Spare() int {
+	if p.spares == 0 {
+		return -1
+	}
+	p.spares--
+	index := slices.Index(p.busy, false)
+	p.mark(index)
+	return index
 }
 
 func (p *Pool) mark(index int) {

@@ -23,6 +23,8 @@ type readerTable struct {
 	// visits is odd while the writer uses a set. Raising it is also the full fence between
 	// publishing a frame and loading the wake-me words and pins.
 	visits atomic.Uint64
+	// unchecked counts the frames begun since the writer last looked at the pins.
+	unchecked uint64
 
 	changing sync.Mutex
 	closed   bool
@@ -50,14 +52,19 @@ func (t *readerTable) wake() {
 }
 
 func (t *readerTable) pick(pool *ringbuf.Pool, latest int) int {
+	t.unchecked++
+	if buffer := pool.Spare(); buffer >= 0 {
+		return buffer
+	}
 	t.visits.Add(1)
 	set := t.current.Load()
 	buffer := pool.Pick(latest, set.pins)
 	for i, pins := range set.pins {
 		if pins.Vacant() < 0 {
-			set.members[i].starved.Add(1)
+			set.members[i].starved.Add(t.unchecked)
 		}
 	}
+	t.unchecked = 0
 	t.visits.Add(1)
 	return buffer
 }
@@ -142,7 +149,7 @@ type ReaderStatus struct {
 	Name     string
 	Pinned   int    // frames that it holds now
 	Hoarding bool   // it holds its whole quota, and can take no other frame
-	Starved  uint64 // frames begun while it held its whole quota
+	Starved  uint64 // frames begun while it held its whole quota, sampled every few frames
 }
 
 // Readers describes the present readers.
