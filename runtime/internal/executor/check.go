@@ -135,8 +135,9 @@ func (e *Executor) checkChunk(a *arm, action *world.Action, p *params) world.Ver
 	return world.Verdict{Plan: order}
 }
 
-func (e *Executor) checkPose(a *arm, key world.ActionKey, p *params) (verdict world.Verdict, deferred bool) {
-	if verdict = a.boundPose(p); verdict.Refusal != nil {
+func (e *Executor) checkPose(a *arm, key world.ActionKey, p *params) (_ world.Verdict, deferred bool) {
+	verdict := a.boundPose(p)
+	if verdict.Refusal != nil {
 		return verdict, false
 	}
 	from := a.commanded()
