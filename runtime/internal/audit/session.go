@@ -45,7 +45,7 @@ type Frame struct {
 }
 
 // Session is one session's log. No method blocks or takes a lock, and times are on
-// the session clock. Calls after Close do nothing.
+// the session clock. A record that comes after Close counts as lost.
 type Session struct {
 	log         *Log
 	id          string
@@ -121,10 +121,8 @@ func (s *Session) Frame(timeNS int64, direction auditlog.Direction, frame Frame)
 
 // Lost records that frames went by unseen, as when the servo's ring overflowed.
 func (s *Session) Lost(records uint64) {
-	if !s.closed.Load() {
-		s.lost.Add(records)
-		s.log.lost.Add(records)
-	}
+	s.lost.Add(records)
+	s.log.lost.Add(records)
 }
 
 // Close ends the file, after the session's last message.
@@ -140,10 +138,7 @@ func (s *Session) fits(cost int64) bool {
 }
 
 func (s *Session) admit(cost int64) bool {
-	if s.closed.Load() {
-		return false
-	}
-	if s.chain.refused || !s.fits(cost) {
+	if s.closed.Load() || s.chain.refused || !s.fits(cost) {
 		s.Lost(1)
 		return false
 	}

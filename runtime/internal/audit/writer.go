@@ -81,6 +81,7 @@ func (w *writer) writeQueued() {
 func (w *writer) take(e *entry) {
 	s, c := e.session, &e.session.chain
 	if c.ended { // it raced with Close
+		w.log.lost.Add(1)
 		return
 	}
 	var kind auditlog.Kind
