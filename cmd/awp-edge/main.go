@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/awp-edge/awp-edge/bench"
+	"github.com/awp-edge/awp-edge/internal/demo"
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/runtime/edge"
 )
@@ -52,6 +53,7 @@ func printJSON(cmd *cobra.Command, value any) error {
 func main() {
 	edge.Init(edge.Drivers())
 	bench.Play()
+	demo.Play()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := newRootCommand().ExecuteContext(ctx)
 	stop()
