@@ -10,8 +10,9 @@ import (
 
 const (
 	steps = 120
-	// maxStep, in radians, is more than a joint moves in a step unless the solution has jumped.
-	maxStep = 0.25
+	// maxStep bounds the joints' travel in a step, in radians. With more, as next to a
+	// singularity, the tool would leave the line between the points.
+	maxStep = 0.12
 	// postureGain, per metre, draws a spare joint towards the rest pose as the tool travels.
 	// Without it, the joints wander to their limits over many moves.
 	postureGain = 3
