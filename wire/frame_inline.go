@@ -1,10 +1,12 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -42,6 +44,7 @@ func DecodeInlineFrame(params []byte, f *Frame) error {
 		SendTime  inlineInteger `json:"ts_send_ns"`
 		Payload   inlinePayload `json:"payload_b64"`
 	}
+	params, payload := cutInlinePayload(params)
 	switch err := json.Unmarshal(params, &fields); {
 	case errors.Is(err, ErrFrameIntegerRange):
 		return err
@@ -65,7 +68,26 @@ func DecodeInlineFrame(params []byte, f *Frame) error {
 		SendTimeNS: fields.SendTime.value,
 		Payload:    fields.Payload,
 	}
+	if payload != nil {
+		f.Payload = payload
+	}
 	return f.checkEnvelope()
+}
+
+// cutInlinePayload decodes a payload that is the last field and has no escapes, and leaves an empty one
+// in its place. That spares the JSON parser nearly all of an image. Otherwise the payload is nil.
+func cutInlinePayload(params []byte) (rest, payload []byte) {
+	const opening, closing = `,"payload_b64":"`, `"}`
+	head, text, found := bytes.Cut(params, []byte(opening))
+	text, last := bytes.CutSuffix(text, []byte(closing))
+	if !found || !last {
+		return params, nil
+	}
+	payload, err := base64.StdEncoding.AppendDecode([]byte{}, text)
+	if err != nil {
+		return params, nil
+	}
+	return slices.Concat(head, []byte(opening+closing)), payload
 }
 
 // inlineInteger tells an absent field from zero, and an integer that is too large from one that is none.

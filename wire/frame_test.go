@@ -93,6 +93,8 @@ func TestInlineFrameRules(t *testing.T) {
 		{`"flags":9`, `"flags":249`, nil},
 		{`"seq":9`, `"x-other.field":[1], "seq" : 9`, nil},
 		{`////`, `\/\/\/\/`, nil},
+		{`=="}`, `==","x-other.field":"AAAA"}`, nil},
+		{`"seq":9`, `"x-other.field":{"a":1,"payload_b64":"AAAA"},"seq":9`, nil},
 		{`"flags":9`, `"flags":8`, wire.ErrFrameMalformed},
 		{`"flags":9`, `"flags":265`, wire.ErrFrameMalformed},
 		{`"channel_id":7`, `"channel_id":65543`, wire.ErrFrameMalformed},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -69,6 +70,7 @@ func (a *agent) read() {
 	for err == nil {
 		if message, err = readMessage(a.conn, message); err == nil {
 			message, err = a.Deliver(message, &frame, readerPatience)
+			runtime.Gosched() // the receiver goes before the pong that the next read writes
 		}
 	}
 	a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, err))

@@ -27,8 +27,9 @@ const (
 	// MaxHeaderBytes is the most that AppendHeader appends.
 	MaxHeaderBytes = 10
 	// MaxWriteBytes bounds one write to a socket. Longer ones hold a core in the kernel
-	// for long enough to show in the control channel's round trip.
-	MaxWriteBytes = 64 << 10
+	// for long enough to show in the control channel's round trip. It is a little under
+	// 64 KiB, which would spill into a second segment on loopback.
+	MaxWriteBytes = 65000
 
 	finalBit        = 0x80
 	maskBit         = 0x80

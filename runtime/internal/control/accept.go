@@ -93,7 +93,7 @@ func (t *Thread) attach(s *socket, peer Peer, masked bool) (*Conn, error) {
 	posted := t.Post(func() {
 		t.conns = append(t.conns, c)
 		t.handler.Connected(c, rt.Now())
-		if err := t.poller.add(s.fd, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLET, s.notice); err != nil {
+		if err := t.poller.add(s.fd, allEvents, s.notice); err != nil {
 			c.fail(err)
 		}
 	})

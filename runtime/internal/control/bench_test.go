@@ -57,7 +57,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 			defer file.Close()
 			load.start(f)
 			samples := make(chan []int64)
-			rt.Go(rt.Thread{Priority: 50}, func() { samples <- timeEchoes(int(file.Fd()), b.N) })
+			rt.Go(rt.Thread{Priority: 60}, func() { samples <- timeEchoes(int(file.Fd()), b.N) })
 			sorted := slices.Sorted(slices.Values(<-samples))
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(sorted[len(sorted)/2])/1e3, "p50-µs")
@@ -69,9 +69,9 @@ func BenchmarkRoundTrip(b *testing.B) {
 func timeEchoes(fd, count int) []int64 {
 	_ = unix.SetNonblock(fd, false)
 	request, reply := clientFrame(0x81, strings.Repeat("x", 100)), make([]byte, 200)
-	samples, timer := make([]int64, count), rt.NewTimer(500*time.Microsecond, 0)
+	samples, pause := make([]int64, count), unix.NsecToTimespec(int64(500*time.Microsecond))
 	for i := range samples {
-		timer.Wait()
+		_ = unix.Nanosleep(&pause, nil)
 		startNS := rt.Now()
 		_, _ = unix.Write(fd, request)
 		_, _ = unix.Read(fd, reply)

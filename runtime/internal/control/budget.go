@@ -3,12 +3,13 @@ package control
 import "time"
 
 // In each period, connections may use openNS of the thread's CPU time as they like. After that
-// only those run that have used less than an equal part of reserveNS. So a flood pauses the
-// flooder and nobody else, and the thread leaves a fifth of its core free whatever its peers do.
+// only those run that have used less than an equal part of sharedNS. So a flood pauses the
+// flooder and nobody else. Since sharedNS is the smaller, an overrun is always paid off, and
+// the thread averages at most openNS whatever its peers do.
 const (
-	periodNS  = int64(10 * time.Millisecond)
-	openNS    = int64(6 * time.Millisecond)
-	reserveNS = int64(2 * time.Millisecond)
+	periodNS = int64(10 * time.Millisecond)
+	openNS   = int64(7 * time.Millisecond)
+	sharedNS = int64(6 * time.Millisecond)
 )
 
 // budget divides the thread's time. Overruns carry into the next periods.
@@ -17,7 +18,7 @@ type budget struct {
 	spentNS int64
 	// active counts the accounts with a debt in this period, and wasActive those of the last.
 	active, wasActive int64
-	// creditNS sums the parts of the reserve of all past periods, and forgiven numbers the
+	// creditNS sums the parts of all past periods, and forgiven numbers the
 	// last period that followed one with time to spare. Accounts settle against both when next used.
 	creditNS, forgiven int64
 }
@@ -43,7 +44,7 @@ func (b *budget) advance(nowNS int64) {
 	b.active, b.wasActive = 0, b.active
 }
 
-func (b *budget) partNS() int64 { return reserveNS / max(b.active, b.wasActive, 1) }
+func (b *budget) partNS() int64 { return sharedNS / max(b.active, b.wasActive, 1) }
 
 func (b *budget) nextPeriodNS() int64 { return (b.period + 1) * periodNS }
 
@@ -55,9 +56,12 @@ func (b *budget) debtNS(a *account) int64 {
 	return max(0, a.spentNS-(b.creditNS-a.creditNS))
 }
 
-func (b *budget) allows(a *account) bool { return b.spentNS < openNS || b.debtNS(a) < b.partNS() }
+// allows gives no part to an account that has never run, or reconnecting would shed a debt.
+func (b *budget) allows(a *account) bool {
+	return b.spentNS < openNS || a.period != 0 && b.debtNS(a) < b.partNS()
+}
 
-// count must see every account in every period: all that are paying off a debt share the reserve.
+// count must see every account in every period: all that are paying off a debt get a part.
 func (b *budget) count(a *account) {
 	if a.counted != b.period && b.debtNS(a) > 0 {
 		a.counted = b.period

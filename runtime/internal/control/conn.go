@@ -61,6 +61,7 @@ type Conn struct {
 	socket           *socket
 	reader           wsframe.Reader
 	unparsed         bool // the reader may hold a whole frame
+	muted            bool
 	queue            []byte
 	written          int  // bytes of queue that have gone
 	fresh            bool // the queue grew during this turn
@@ -114,8 +115,21 @@ func (c *Conn) fail(cause error) {
 
 func (c *Conn) canRead() bool { return c.state < dead && (c.unparsed || c.socket.canRead()) }
 
+// mute keeps the packets of a paused connection from waking the thread, at a cost that no account would bear.
+func (c *Conn) mute(muted bool) {
+	if muted == c.muted {
+		return
+	}
+	events := uint32(allEvents)
+	if c.muted = muted; muted {
+		events = outputEvents
+	}
+	c.thread.poller.change(c.socket.fd, events)
+}
+
 // readTurn reads at most once and handles at most one frame.
 func (c *Conn) readTurn() {
+	c.mute(false)
 	if c.state == closing {
 		if c.unparsed = false; c.socket.discard() != nil {
 			c.fail(nil)

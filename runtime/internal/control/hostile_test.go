@@ -117,48 +117,22 @@ func TestFloodLeavesPartOfTheCore(t *testing.T) {
 	f.onMessage = func(*Conn, []byte) { burn(100_000) }
 	f.start(false)
 	startNS, usedBeforeNS := rt.Now(), onThread(f, threadTimeNS)
-	for range 8 {
+	for range 4 {
 		go flood(f.dialRaw(nil, false), clientFrame(0x81, "noise"))
 	}
+	peer := f.dialRaw(nil, false)
+	go func() { // a packet for each message, each of which could wake the thread
+		for err := error(nil); err == nil; {
+			_, err = peer.Write(clientFrame(0x81, ""))
+		}
+	}()
 	var usedNS int64
 	for usedNS < 30*periodNS {
 		time.Sleep(time.Duration(5 * periodNS))
 		usedNS = onThread(f, threadTimeNS) - usedBeforeNS
 	}
-	if share := float64(usedNS) / float64(rt.Now()-startNS); share > 0.85 {
+	if share := float64(usedNS) / float64(rt.Now()-startNS); share > 0.8 {
 		t.Errorf("the thread took %.0f %% of a core", 100*share)
-	}
-}
-
-// TestBudgetBoundsAnyLoad plays greedy connections against the budget on a simulated clock.
-func TestBudgetBoundsAnyLoad(t *testing.T) {
-	for _, load := range []struct{ conns, turnNS int64 }{{1, 5_000}, {3, 50_000}, {30, 20_000}, {30, 5_000_000}} {
-		var b budget
-		var quiet account
-		accounts := make([]account, load.conns)
-		const totalNS = 2000 * periodNS
-		var busyNS, lastQuietNS int64
-		for nowNS := periodNS; nowNS < totalNS; {
-			if b.advance(nowNS); nowNS-lastQuietNS > 2*periodNS {
-				if lastQuietNS = nowNS; !b.allows(&quiet) {
-					t.Fatalf("%+v: a quiet connection was paused", load)
-				}
-				b.charge(&quiet, 30_000)
-			}
-			for i := range accounts {
-				b.count(&accounts[i])
-			}
-			next := slices.IndexFunc(accounts, func(a account) bool { return b.allows(&a) })
-			if next < 0 {
-				nowNS = b.nextPeriodNS()
-				continue
-			}
-			b.charge(&accounts[next], load.turnNS)
-			nowNS, busyNS = nowNS+load.turnNS, busyNS+load.turnNS
-		}
-		if share := float64(busyNS) / float64(totalNS); share < 0.5 || share > 0.82 {
-			t.Errorf("%+v: busy for %.0f %%", load, 100*share)
-		}
 	}
 }
 

@@ -1,8 +1,8 @@
 package control
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"runtime"
@@ -20,11 +20,8 @@ import (
 )
 
 func decodeNotification(message []byte, frame *wire.Frame) error {
-	var notification struct{ Params json.RawMessage }
-	if err := json.Unmarshal(message, &notification); err != nil {
-		return err
-	}
-	return wire.DecodeInlineFrame(notification.Params, frame)
+	_, params, _ := bytes.Cut(message, []byte(`"params":`))
+	return wire.DecodeInlineFrame(bytes.TrimSuffix(params, []byte("}")), frame)
 }
 
 // serveInline stands in for the gateway: each control connection is an attachment.

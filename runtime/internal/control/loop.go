@@ -57,6 +57,7 @@ func (t *Thread) nextTurn() (conn *Conn, payer *account, paused bool) {
 	consider := func(c *Conn, a *account) {
 		if !t.budget.allows(a) {
 			paused = true
+			c.mute(c.muted || a == &c.reading)
 		} else if debtNS := t.budget.debtNS(a); debtNS < leastNS {
 			conn, payer, leastNS = c, a, debtNS
 		}

@@ -45,6 +45,11 @@ func (p *poller) add(fd int, events uint32, handle func(events uint32)) error {
 	return nil
 }
 
+// change fails only for a descriptor that is not watched.
+func (p *poller) change(fd int, events uint32) {
+	_ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
+}
+
 func (p *poller) remove(fd int) {
 	_ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_DEL, fd, nil) // fails only if fd is not watched
 	delete(p.handlers, int32(fd))

@@ -18,6 +18,11 @@ var errWouldBlock error = unix.EAGAIN
 // maxSealedBytes bounds the records that a peer can make TLS queue by itself, as with key updates.
 const maxSealedBytes = 4 * wsframe.MaxWriteBytes
 
+const (
+	outputEvents = unix.EPOLLOUT | unix.EPOLLET
+	allEvents    = outputEvents | unix.EPOLLIN | unix.EPOLLRDHUP
+)
+
 // socket is a non-blocking descriptor that Go's network poller does not know, perhaps under TLS.
 // Epoll reports edges, so readable and writable stand until a call finds otherwise.
 type socket struct {
