@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -129,6 +130,22 @@ func TestAnEngageBeatsAReleaseThatWasAskedForEarlier(t *testing.T) {
 	}
 	r.await(motion.AtRest, 0)
 	r.release()
+	r.requireStill()
+}
+
+func TestTheLoopTicksThroughAFloodOfDemands(t *testing.T) {
+	r := newRig(t).start()
+	r.setMoving()
+	socket := must(net.Dial("unixgram", r.with.Dir.EStopSocket(0)))
+	defer socket.Close()
+	go func() {
+		junk := make([]byte, 4096)
+		for size, err := 0, error(nil); err == nil; size = (size + 511) % len(junk) {
+			_, err = socket.Write(junk[:size])
+		}
+	}()
+	r.await(motion.EStopEngaged, motion.EStop)
+	r.await(motion.AtRest, 0)
 	r.requireStill()
 }
 
