@@ -228,8 +228,8 @@ func TestLockstepGivesOneFramePerTick(t *testing.T) {
 	flushed := make(chan error)
 	go func() { flushed <- r.Flush(r.ctx) }()
 	select {
-	case <-flushed:
-		t.Fatal("flushed before the last frame was written")
+	case err := <-flushed:
+		t.Fatalf("flushed before the last frame was written: %v", err)
 	case <-time.After(20 * time.Millisecond):
 	}
 	feed.sent(nil)
