@@ -212,12 +212,12 @@ func TestLockstepRendersOnlyWhatIsOwed(t *testing.T) {
 	r := newRig(t, true)
 	camera := must(NewStepped(r.Options))
 	defer camera.Close()
-	check(camera.PublishTick())
+	check(camera.PublishTick(func() {}))
 	raw, jpeg := r.observe("a", "camera"), r.observe("b", "camera_jpeg")
 	for tick := range uint64(3) {
 		r.Hub.BeginTick(fanout.Tick{Number: tick})
-		check(camera.PublishTick())
-		check(camera.PublishTick())
+		check(camera.PublishTick(func() {}))
+		check(camera.PublishTick(func() {}))
 		if f := r.next(raw); f.Tick != tick || f.Payload[0] != byte(tick+1) || r.next(jpeg).Tick != tick {
 			t.Errorf("tick %d has picture %d of tick %d", tick, f.Payload[0], f.Tick)
 		}

@@ -38,17 +38,20 @@ func NewStepped(options Options) (*Stepped, error) {
 }
 
 // PublishTick draws the scene for the sessions that lack the present tick's picture, if there are any.
-func (s *Stepped) PublishTick() error {
+// It calls flush after each of its channels.
+func (s *Stepped) PublishTick(flush func()) error {
 	if !s.native.Wanted() && !s.derived.Wanted() {
 		return nil
 	}
 	n, err := s.renderer.Render(s.picture)
 	if err == nil {
 		err = s.native.PublishTick(s.picture[:n])
+		flush()
 	}
 	if err == nil && s.derived.Wanted() {
 		if n, err = s.converter.convert(s.converted, s.picture[:n]); err == nil {
 			err = s.derived.PublishTick(s.converted[:n])
+			flush()
 		}
 	}
 	if err != nil {

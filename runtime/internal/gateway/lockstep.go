@@ -20,8 +20,13 @@ type lockstep struct {
 	next chan scene
 	// The rest belongs to the goroutine.
 	present  scene
-	channels map[*fanout.Source]derived
+	channels []tickChannel
 	cameras  []*camera.Stepped
+}
+
+type tickChannel struct {
+	derived
+	source *fanout.Source
 }
 
 // scene is the robot at one moment.
@@ -44,11 +49,11 @@ func (g *Gateway) scene(moment world.Moment) scene {
 func (g *Gateway) observe(moment world.Moment) { g.lockstep.next <- g.scene(moment) }
 
 func (g *Gateway) startLockstep() error {
-	l := &lockstep{next: make(chan scene, 1), channels: map[*fanout.Source]derived{}}
+	l := &lockstep{next: make(chan scene, 1)}
 	g.lockstep = l
 	l.begin(g.hub, g.scene(g.machine.Moment()))
 	for _, channel := range g.derivedChannels() {
-		l.channels[g.hub.AddSource(channel.SourceConfig)] = channel
+		l.channels = append(l.channels, tickChannel{channel, g.hub.AddSource(channel.SourceConfig)})
 	}
 	for _, settings := range g.Robot.Cameras {
 		stepped, err := camera.NewStepped(g.cameraOptions(settings, l.read))
@@ -69,16 +74,19 @@ func (g *Gateway) runLockstep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-g.hub.TickOwed():
-			if err := l.publish(); err != nil {
+			if err := l.publish(func() {}); err != nil {
 				g.Log.Error().Err(err).Msg("a tick's frame was not published")
 			}
 		case next := <-l.next:
-			err := l.publish()
+			flush := func() {
+				limited, cancel := context.WithTimeout(ctx, flushTimeout)
+				defer cancel()
+				_ = g.hub.Flush(limited) // the hub tells a session that it has fallen behind
+			}
+			err := l.publish(flush)
+			flush()
 			l.begin(g.hub, next)
-			err = errors.Join(err, l.publish())
-			flush, cancel := context.WithTimeout(ctx, flushTimeout)
-			_ = g.hub.Flush(flush) // the hub tells a session that it has fallen behind
-			cancel()
+			err = errors.Join(err, l.publish(flush))
 			g.thread.Post(func() { g.machine.Done(rt.Now(), err) })
 		}
 	}
@@ -89,14 +97,16 @@ func (l *lockstep) begin(hub *fanout.Hub, next scene) {
 	hub.BeginTick(fanout.Tick{Number: next.Tick, SimTimeNS: next.SimTimeNS, ClockNS: next.ClockNS})
 }
 
-func (l *lockstep) publish() (err error) {
-	for source, channel := range l.channels {
-		if source.Wanted() {
-			err = errors.Join(err, source.PublishTick(channel.encode(l.read)))
+// publish calls flush after each channel, so that every run sends a tick's frames in one order.
+func (l *lockstep) publish(flush func()) (err error) {
+	for _, channel := range l.channels {
+		if channel.source.Wanted() {
+			err = errors.Join(err, channel.source.PublishTick(channel.encode(l.read)))
+			flush()
 		}
 	}
 	for _, stepped := range l.cameras {
-		err = errors.Join(err, stepped.PublishTick())
+		err = errors.Join(err, stepped.PublishTick(flush))
 	}
 	return err
 }
