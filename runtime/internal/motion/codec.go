@@ -33,7 +33,7 @@ func NewOrder() *Order {
 // Append adds the order's encoding to dst.
 func (o *Order) Append(dst []byte) []byte {
 	le := binary.LittleEndian
-	dst = append(dst, byte(o.Kind), byte(o.Group), flag(o.Blend), flag(o.Linear))
+	dst = append(dst, byte(o.Kind), byte(o.Group), boolByte(o.Blend), boolByte(o.Linear))
 	dst = le.AppendUint32(dst, o.Source)
 	dst = le.AppendUint64(dst, o.Epoch)
 	dst = le.AppendUint64(dst, uint64(o.ClockOriginNS))
@@ -95,7 +95,7 @@ func (r *Report) Decode(src []byte) error {
 	return nil
 }
 
-func flag(set bool) byte {
+func boolByte(set bool) byte {
 	if set {
 		return 1
 	}

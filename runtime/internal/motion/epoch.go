@@ -23,13 +23,14 @@ func (c *Controller) open(g *group, order *Order, nowNS int64) {
 	c.end(g, Superseded, nowNS)
 	g.Epoch, g.Kind, g.Begun, g.ProgressNS = order.Epoch, Stop, false, nowNS
 	g.Tally, g.Arrival, g.Monitor = Report{Group: g.id, Epoch: order.Epoch}, arrival{}, monitor{}
+	unseated := g.Reseat || g.Seating
 	g.Reseat, g.Seating = false, false
 	if order.Kind != Stop {
 		if cause := c.admit(g, order, nowNS); cause != 0 {
 			c.end(g, cause, nowNS)
 			return
 		}
-		g.Kind, g.Reseat = order.Kind, g.id == ArmGroup && g.still()
+		g.Kind, g.Reseat = order.Kind, g.id == ArmGroup && (unseated || g.still())
 		g.ToolSpeed = c.checker.Limits.MaxToolSpeed
 		if order.MaxToolSpeed > 0 && (g.ToolSpeed == 0 || order.MaxToolSpeed < g.ToolSpeed) {
 			g.ToolSpeed = order.MaxToolSpeed

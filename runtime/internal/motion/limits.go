@@ -1,5 +1,5 @@
 // Package motion is the servo's logic: who may move an arm, and how it moves.
-// It is pure. It takes inputs and a time, and it never allocates after New.
+// It is pure. It takes inputs and a time, and a tick never allocates. docs/motion.md describes the behaviour.
 package motion
 
 // JointLimits bound one joint, in radians or metres and seconds. A continuous joint

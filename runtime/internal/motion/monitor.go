@@ -16,6 +16,8 @@ const (
 	// The command moves to the measured pose if they differ by this share of the following error's limit.
 	// Less is taken for sag: chasing that would lower the arm a little with every action.
 	seatShare = 0.5
+	// A joint that nears its command at this share of its velocity limit is only late, and is left to arrive.
+	catchUpShare = 0.05
 )
 
 // monitor holds the history of the measured motion in one epoch.
@@ -108,7 +110,9 @@ func (g *group) seat() bool {
 		g.Reseat, g.Seating = false, false
 		for i, x := range g.Axes {
 			g.Seat[i] = x.P
-			if l := &g.limits[i]; l.MaxFollowingError > 0 && math.Abs(g.state.Position[i]-x.P) > seatShare*l.MaxFollowingError {
+			l, lag := &g.limits[i], x.P-g.state.Position[i]
+			catchingUp := g.state.Velocity[i]*math.Copysign(1, lag) > catchUpShare*l.MaxVelocity
+			if l.MaxFollowingError > 0 && math.Abs(lag) > seatShare*l.MaxFollowingError && !catchingUp {
 				g.Seat[i], g.Seating = g.state.Position[i], true
 			}
 		}

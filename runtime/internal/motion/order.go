@@ -40,7 +40,7 @@ type Order struct {
 	// WatchdogNS is the silence after which a Stream stops. It also bounds a setpoint's age.
 	WatchdogNS int64
 
-	// SpeedScale, in (0, 1], scales a Move's velocity limits.
+	// SpeedScale, in (0, 1], scales a Move's velocity limits. 0 is 1.
 	SpeedScale float64
 	// MaxToolSpeed lowers the tool's speed limit for this order. 0 leaves it.
 	MaxToolSpeed float64
@@ -115,7 +115,8 @@ type Report struct {
 	// Fraction is how much of a Move or Follow is done.
 	Fraction float64
 	// Applied, Refused and Clamped count the epoch's setpoints, or for a Move or
-	// Follow its clamped points. LastSeq is of the last setpoint applied.
+	// Follow its clamped points. A setpoint refused for an envelope is in both Refused
+	// and Clamped. LastSeq is of the last setpoint applied.
 	Applied, Refused, Clamped, LastSeq uint64
 	// Envelope is the limit last clamped to or broken, with the joint (negative for the tool),
 	// the value seen and the bound.

@@ -19,12 +19,12 @@ type snapshot struct {
 	States  [Groups]packed.State
 }
 
-// Reset forgets all motion and waiting reports, and holds pose. Epochs and the e-stop stay.
+// Reset forgets all motion and waiting reports, and holds pose. Epochs and the e-stop stay. It allocates.
 func (c *Controller) Reset(pose []float64) {
 	c.taken, c.missed = c.queued, 0
 	for i := range c.groups {
 		g := &c.groups[i]
-		g.memory = memory{Axes: g.Axes, Epoch: g.Epoch, Track: g.Track}
+		g.memory = memory{Axes: g.Axes, Epoch: g.Epoch, Track: newTrack(len(g.Axes))}
 		g.state.Status, g.state.SetpointSeq = 0, 0
 	}
 	c.place(pose)

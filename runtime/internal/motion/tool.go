@@ -18,7 +18,10 @@ const (
 )
 
 // brakeSamples are the shares of a brake's duration at which the tool is checked.
-var brakeSamples = [...]float64{1, 0.12, 0.25, 0.4, 0.6, 0}
+var brakeSamples = [...]float64{0, 0.1, 0.23, 0.4, 0.63, 1}
+
+// closeLook is the share of the speed limit above which a brake is also checked between its samples.
+const closeLook = 0.75
 
 // toolGuard keeps the tool inside its box and under its speed limit. It holds only scratch space.
 type toolGuard struct {
@@ -28,6 +31,9 @@ type toolGuard struct {
 	q       vector
 	columns [packed.MaxJoints][3]float64
 	brakes  [packed.MaxJoints]brake
+	// room is where the brakes may take the tool. Once widened, it includes where the tool is.
+	room    Box
+	widened bool
 }
 
 // linearise returns the tool's position at q, and leaves the Jacobian in columns.
@@ -125,39 +131,58 @@ func (t *toolGuard) veto(g *group, accelerations *vector) {
 }
 
 func (t *toolGuard) canBrake(g *group, accelerations *vector) (v Violation, ok bool) {
-	n, ticks := len(g.Axes), 0.0
+	ticks := 0.0
 	for i, x := range g.Axes {
 		t.brakes[i].plan(g.rates[i], x.next(accelerations[i]))
 		ticks = max(ticks, t.brakes[i].ticks())
 	}
-	var velocity vector
-	var room Box
-	widened := false
 	if t.box != nil {
-		room = t.box.grown(-vetoMargin)
+		t.room, t.widened = t.box.grown(-vetoMargin), false
 	}
-	for _, share := range brakeSamples {
-		for i := range n {
-			t.q[i], velocity[i] = t.brakes[i].at(math.Round(share * ticks))
-		}
-		position := t.linearise(n)
-		if speed := length(t.shift(velocity[:n])) / t.dt; g.ToolSpeed > 0 && speed > vetoSpeed*g.ToolSpeed {
-			return Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}, false
-		}
-		if t.box == nil {
-			continue
-		}
-		if v, ok = room.check(position); !ok && !widened {
-			// A tool that is already outside may stay or come back.
-			room.include(t.commanded(g))
-			widened = true
-			v, ok = room.check(position)
-		}
-		if !ok {
+	fastest, peak := 0.0, 0
+	for i, share := range brakeSamples {
+		speed, v := t.probe(g, share*ticks)
+		if v.Envelope != NoEnvelope {
 			return v, false
 		}
+		if speed > fastest {
+			fastest, peak = speed, i
+		}
 	}
-	return Violation{}, true
+	if g.ToolSpeed == 0 || fastest < closeLook*g.ToolSpeed {
+		return v, true
+	}
+	for _, neighbour := range [...]int{peak - 1, peak + 1} {
+		if neighbour >= 0 && neighbour < len(brakeSamples) && v.Envelope == NoEnvelope {
+			_, v = t.probe(g, (brakeSamples[peak]+brakeSamples[neighbour])/2*ticks)
+		}
+	}
+	return v, v.Envelope == NoEnvelope
+}
+
+// probe checks the tool at one tick of the planned brakes.
+func (t *toolGuard) probe(g *group, tick float64) (speed float64, v Violation) {
+	n := len(g.Axes)
+	var velocity vector
+	for i := range n {
+		t.q[i], velocity[i] = t.brakes[i].at(math.Round(tick))
+	}
+	position := t.linearise(n)
+	speed = length(t.shift(velocity[:n])) / t.dt
+	if g.ToolSpeed > 0 && speed > vetoSpeed*g.ToolSpeed {
+		return speed, Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}
+	}
+	if t.box == nil {
+		return speed, v
+	}
+	v, ok := t.room.check(position)
+	if !ok && !t.widened {
+		// A tool that is already outside may stay or come back.
+		t.room.include(t.commanded(g))
+		t.widened = true
+		v, _ = t.room.check(position)
+	}
+	return speed, v
 }
 
 // commanded is where the last command put the tool.

@@ -8,8 +8,8 @@ import (
 
 const (
 	// How long a new chunk takes to absorb its disagreement with the running motion.
-	replaceSeconds = 0.1
-	blendSeconds   = 0.4
+	replaceSeconds = 0.2
+	blendSeconds   = 0.5
 	// Points are at least this far apart, and at most this far from the chunk's start.
 	minStepSeconds  = 1e-6
 	maxChunkSeconds = 1e6
@@ -29,6 +29,8 @@ type track struct {
 	Clock, Began         float64 // seconds, like Times
 	StartNS              int64
 	Linear               bool
+	// Entry is the velocity at row 0.
+	Entry vector
 	// Offset is the disagreement at the start. It fades over Fade seconds.
 	Offset vector
 	Fade   float64
@@ -94,13 +96,13 @@ func (t *track) elapsed(nowNS int64) float64 {
 	return (float64(nowNS) - float64(t.StartNS)) / 1e9
 }
 
-func (t *track) begin(g *group) {
+func (t *track) begin(g *group, dt float64) {
 	n := len(g.Axes)
 	t.First, t.Began = 1, t.Clock
 	if t.Times[1]-t.Clock >= minStepSeconds {
 		t.First, t.Times[0] = 0, t.Clock
 		for i, x := range g.Axes {
-			t.Positions[i] = x.P
+			t.Positions[i], t.Entry[i] = x.P, x.V/dt
 		}
 	}
 	t.Segment = t.First
@@ -120,7 +122,7 @@ func (t *track) aim(g *group, nowNS int64, dt float64) {
 		t.Clock = elapsed
 	}
 	if !g.Begun {
-		t.begin(g)
+		t.begin(g, dt)
 		t.sample(g, dt)
 		for i, x := range g.Axes {
 			t.Offset[i] = 0
@@ -177,7 +179,10 @@ func (t *track) slope(row, joint, n int) float64 {
 // tangent is the cubic's velocity at a row, bounded so that the curve stays between its points.
 func (t *track) tangent(row, joint, n int) float64 {
 	switch row {
-	case 0, t.Last:
+	case 0:
+		bound := 3 * t.slope(row, joint, n)
+		return clamp(t.Entry[joint], min(0, bound), max(0, bound))
+	case t.Last:
 		return 0
 	case t.First:
 		return t.slope(row, joint, n)

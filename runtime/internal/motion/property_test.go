@@ -1,0 +1,199 @@
+package motion
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/awp-edge/awp-edge/hal"
+)
+
+var seeds = flag.Uint64("seeds", 45, "how many random histories to play")
+
+func TestNoInputBreaksALimit(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			rate := []int{50, 100, 250, 1000, 4000}[seed%5]
+			config := jointsOnly(rate)
+			if seed%3 != 0 {
+				config = allEnvelopes(t, rate)
+			}
+			config.Limits.Reject = seed%4 == 3
+			if seed%7 < 3 { // a brisk arm, whose brakes are short and uneven
+				for i := range 7 {
+					l := &config.Limits.Joints[i]
+					l.MaxVelocity, l.MaxAcceleration, l.MaxJerk = 3, 40/float64(1+i%3), 2000/float64(1+i%4)
+				}
+			}
+			a := abuser{newRig(t, config, home()), rand.New(rand.NewPCG(seed, 1))}
+			for len(a.sent) < 10_000 {
+				a.act()
+			}
+			a.Shutdown(a.now)
+			a.run(1)
+			a.holds()
+			a.checkHistory()
+		})
+	}
+}
+
+type abuser struct {
+	*rig
+	random *rand.Rand
+}
+
+func (a abuser) rarely() bool { return a.random.IntN(12) == 0 }
+
+func (a abuser) spoil(values []float64) []float64 {
+	if a.rarely() {
+		absurd := []float64{math.NaN(), math.Inf(1), math.Inf(-1), math.MaxFloat64, -1e300, 5e-324, 1e9}
+		values[a.random.IntN(len(values))] = absurd[a.random.IntN(len(absurd))]
+	}
+	if a.rarely() {
+		return append(values, 0)[:a.random.IntN(len(values)+2)]
+	}
+	return values
+}
+
+// wander is a random walk of so many rows from the present pose.
+func (a abuser) wander(group Group, rows int) (positions []float64) {
+	first, joints := a.config.Limits.group(group)
+	size := math.Pow(10, 1-4*a.random.Float64())
+	positions = append(positions, a.at(0)[first:][:len(joints)]...)
+	for i := range rows * len(joints) {
+		positions = append(positions, positions[i]+size*a.random.NormFloat64())
+	}
+	return a.spoil(positions[len(joints):])
+}
+
+func (a abuser) act() {
+	group := Group(a.random.IntN(5) / 4)
+	switch a.random.IntN(12) {
+	case 0, 1, 2:
+		a.order(Order{Kind: Stream, Group: group, WatchdogNS: int64(200 * time.Millisecond)})
+		for range a.random.IntN(20) {
+			a.seq += uint64(a.random.IntN(5) - 1)
+			a.Offer(&Setpoint{group, a.seq, a.now + a.random.Int64N(3e8) - 5e7, a.wander(group, 1)}, a.now)
+			a.run(a.random.Float64() * 0.1)
+		}
+	case 3, 4:
+		a.order(Order{Kind: Move, Group: group, SpeedScale: a.random.Float64() * 1.1, Positions: a.wander(group, 1)})
+	case 5, 6, 7:
+		times := []float64{a.random.Float64() * 0.1}
+		for i := range a.random.IntN(MaxPoints + 10) {
+			times = append(times, times[i]+1e-4+a.random.Float64()*0.05)
+		}
+		a.order(Order{
+			Kind: Follow, Group: group, Positions: a.wander(group, len(times)), Times: a.spoil(times),
+			StartNS: a.random.Int64N(2) * (a.now - a.random.Int64N(1e9)), Blend: a.random.IntN(2) == 0, Linear: a.rarely(),
+		})
+	case 8:
+		a.order(Order{Kind: Kind(a.random.IntN(9)), Group: Group(a.random.IntN(3))})
+	case 9:
+		a.now += a.random.Int64N(2e9) - 1e9
+	case 10:
+		a.frozen = a.random.IntN(2) == 0
+	case 11:
+		a.readErr = hal.ErrNoSample
+	}
+	a.run(a.random.Float64() * a.random.Float64())
+	a.frozen, a.readErr = false, nil
+	a.tick()
+	a.Apply(&Order{Kind: ReleaseEStop}, a.now)
+}
+
+// checkHistory wants exactly one Ended for each epoch, and a run that really moved.
+func (a abuser) checkHistory() {
+	ended := map[uint64]int{}
+	for _, report := range a.reports {
+		switch report.Event {
+		case Started:
+			ended[report.Epoch] += 0
+		case Ended:
+			ended[report.Epoch]++
+		}
+		if !finite(report.Fraction, report.Value, report.Bound) {
+			a.Errorf("report %+v is not finite", report)
+		}
+	}
+	for epoch, count := range ended {
+		if count != 1 {
+			a.Errorf("epoch %d ended %d times", epoch, count)
+		}
+	}
+	if a.at(0)[0] == home()[0] && !a.config.Limits.Reject {
+		a.Error("the arm never moved")
+	}
+}
+
+func randomRates(random *rand.Rand) (l JointLimits, dt float64) {
+	spread := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+	return JointLimits{-10, 10, spread(0.2, 5), spread(1, 100), spread(10, 1e4), 0}, 1 / spread(50, 4000)
+}
+
+func TestBrakeFormulaMatchesBrakingTickByTick(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for range 2000 {
+		l, dt := randomRates(random)
+		r := rates{l.MaxVelocity * dt, l.MaxAcceleration * dt * dt, l.MaxJerk * dt * dt * dt}
+		x := axis{random.NormFloat64(), r.v * (2*random.Float64() - 1), r.a * (2*random.Float64() - 1)}
+		var b brake
+		b.plan(r, x)
+		for k := 0.0; k <= b.ticks()+3; k++ {
+			if p, v := b.at(k); math.Abs(p-x.P) > 1e-8*max(1, math.Abs(p)) || math.Abs(v-x.V) > 1e-10 {
+				t.Fatalf("%+v: tick %v is %v, %v by formula and %+v by steps", b, k, p, v, x)
+			}
+			x = r.advance(x, r.towards(x, 0))
+		}
+		if !x.still() {
+			t.Fatalf("%+v: still moving: %+v", b, x)
+		}
+	}
+}
+
+// shortestTime is the duration of the time-optimal move from rest to rest, in continuous time.
+func shortestTime(l JointLimits, distance float64) float64 {
+	speedUp := func(v float64) float64 {
+		a := min(l.MaxAcceleration, math.Sqrt(v*l.MaxJerk))
+		return v/a + a/l.MaxJerk
+	}
+	low, high := 0.0, l.MaxVelocity
+	for range 60 {
+		if peak := (low + high) / 2; peak*speedUp(peak) > distance {
+			high = peak
+		} else {
+			low = peak
+		}
+	}
+	return speedUp(low) + distance/low
+}
+
+func TestStepIsReachedQuicklyWithoutOvershoot(t *testing.T) {
+	random, worst := rand.New(rand.NewPCG(3, 3)), 0.0
+	for i := range 400 {
+		l, dt := randomRates(random)
+		target := math.Pow(10, 0.5-4*random.Float64())
+		r := newRig(t, Config{Limits: Limits{Joints: []JointLimits{l}, ArmJoints: 1}, Period: time.Duration(dt * 1e9)}, []float64{0})
+		if i%2 == 0 {
+			r.order(Order{Kind: Move, Positions: []float64{target}})
+		} else {
+			r.stream(time.Hour)
+			r.offer([]float64{target})
+		}
+		shortest := math.Ceil(shortestTime(l, target) / r.dt)
+		for ticks := 1.0; math.Abs(r.at(0)[0]-target) > 1e-10; ticks++ {
+			r.tick()
+			if worst = max(worst, ticks/shortest); worst > 1.5 || r.at(0)[0] > target+1e-10 {
+				t.Fatalf("case %d, %+v: at %v of %v after %v ticks; the optimum is %v", i, l, r.at(0), target, ticks, shortest)
+			}
+		}
+		r.run(10 * r.dt)
+		if r.isAt([]float64{target}); !r.AtRest() {
+			t.Fatalf("case %d: not at rest on the target: %+v", i, r.groups[0].Axes)
+		}
+	}
+	t.Logf("the slowest step took %.3f times the optimum", worst)
+}
