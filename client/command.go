@@ -56,9 +56,15 @@ func (s *Session) Stream(ctx context.Context, request Request) (*Stream, error) 
 	if _, err := s.performer(request); err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	command, stream := s.commands[declared.CommandChannel], s.stream
-	s.mu.Unlock()
+	// Over shm, an action follows only the slot that existed when it began.
+	var command *commandChannel
+	var stream *streamConn
+	if err := s.until(ctx, func() bool {
+		command, stream = s.commands[declared.CommandChannel], s.stream
+		return s.link.ctx.Err() == nil && !s.attaching
+	}); err != nil {
+		return nil, err
+	}
 	if command == nil {
 		return nil, fmt.Errorf("%s has no command channel in this session", request.Type)
 	}

@@ -14,6 +14,7 @@ import (
 
 var (
 	errLinkLost     = errors.New("the control connection was lost")
+	errGoodbye      = errors.New("the session was closed in good order")
 	errIntegerRange = errors.New("an integer is beyond the protocol's limit of 2^53-1")
 )
 
@@ -52,12 +53,10 @@ func newLink(t transport, notified func(string, json.RawMessage) error) *link {
 // drop closes the connection, and returns once it is closed.
 func (l *link) drop(cause error) {
 	l.closed.Do(func() {
-		violation := ""
 		if errors.Is(cause, errIntegerRange) { // AWP-CTL-009
-			violation = wire.CodeIntegerRange.String()
 			l.start(wire.MethodSessionClose, nil, nil)
 		}
-		l.transport.close(violation)
+		l.transport.close(cause)
 		l.cancel(fmt.Errorf("%w: %w", errLinkLost, cause))
 	})
 }

@@ -45,6 +45,7 @@ type Session struct {
 	changed       chan struct{}
 	link          *link
 	stream        *streamConn // nil while frames travel inline
+	attaching     bool        // the choice of stream is open
 	ready         wire.SessionReady
 	statuses      statusSequence
 	tick          uint64
@@ -109,6 +110,9 @@ func (s *Session) Close() error {
 		defer overdue.Stop()
 		s.report(l)
 		_, err = l.call(context.Background(), wire.MethodSessionClose, nil, nil)
+	}
+	if err == nil && s.ctx.Err() == nil {
+		l.drop(errGoodbye)
 	}
 	s.end(nil)
 	l.drop(ErrClosed)
@@ -179,7 +183,7 @@ func (s *Session) linkNow() *link {
 func (s *Session) publish(l *link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.link = l
+	s.link, s.attaching = l, true
 	s.announceLocked()
 }
 

@@ -257,3 +257,23 @@ func TestMistakesAreNamed(t *testing.T) {
 	_, err = session.Arm(ctx, "")
 	wantError(t, err, "no arm")
 }
+
+func TestLostStreamIsReconnectedUnderABlockedReader(t *testing.T) {
+	t.Parallel()
+	ctx := patient(t)
+	session, log := connect(t, startSim(t, "--stream-binding", "ws"), client.Options{Binding: "ws"})
+	states := must(session.Channel(ctx, "arm_state"))(t)
+	var frame client.Frame
+	for range 3 {
+		check(t, states.Read(ctx, &frame))
+	}
+	before := frame.Seq
+	go session.CutStream()
+	for !log.has("reconnecting") || states.Binding() != "ws" || frame.Flags&wire.Resync == 0 && frame.Seq < before+5 {
+		check(t, states.Read(ctx, &frame))
+	}
+	check(t, states.Read(ctx, &frame))
+	if frame.Seq <= before || log.has("resuming") {
+		t.Errorf("frame %d followed %d, or the control connection was lost too", frame.Seq, before)
+	}
+}

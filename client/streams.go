@@ -62,6 +62,12 @@ const dialTimeout = 5 * time.Second
 // attach moves the channels to the first of the world's endpoints that works.
 // It fails only if that is not the binding insisted on.
 func (s *Session) attach(ctx context.Context) error {
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.attaching = false
+		s.announceLocked()
+	}()
 	insisted := s.options.Binding
 	var offered []string
 	var failures error
@@ -183,7 +189,7 @@ func pump(ctx context.Context, from bindings.Receiver, to *Channel) {
 // detach closes the stream and listens inline again. The caller holds routing.
 func (s *Session) detach(stream *streamConn) {
 	s.mu.Lock()
-	s.stream = nil
+	s.stream, s.attaching = nil, true
 	for _, channel := range s.channels {
 		if old := channel.route.Load(); old.stream == stream && s.lockstep {
 			channel.moveLocked(&route{receiver: old.receiver, inbox: old.inbox})

@@ -30,8 +30,8 @@ var ErrUnauthorized = errors.New("the world refused the token")
 type transport interface {
 	read() ([]byte, error)
 	write(message []byte) error
-	// close ends the connection. A violation names the protocol error that the world committed.
-	close(violation string)
+	// close ends the connection. It tells the world of errGoodbye and errIntegerRange if it can.
+	close(cause error)
 }
 
 type controlDialer func(ctx context.Context, url, token string, config *tls.Config) (transport, error)
@@ -72,9 +72,12 @@ func (t webSocketTransport) write(message []byte) error {
 	return t.conn.Write(context.Background(), websocket.MessageText, message)
 }
 
-func (t webSocketTransport) close(violation string) {
-	if violation != "" {
-		_ = t.conn.Close(websocket.StatusProtocolError, violation)
+func (t webSocketTransport) close(cause error) {
+	switch {
+	case errors.Is(cause, errIntegerRange):
+		_ = t.conn.Close(websocket.StatusProtocolError, wire.CodeIntegerRange.String())
+	case errors.Is(cause, errGoodbye):
+		_ = t.conn.Close(websocket.StatusNormalClosure, "")
 	}
 	_ = t.conn.CloseNow()
 }
@@ -127,7 +130,7 @@ func (t *childTransport) write(message []byte) error {
 	return err
 }
 
-func (t *childTransport) close(string) {
+func (t *childTransport) close(error) {
 	_ = t.input.Close()
 	_ = t.child.Process.Signal(syscall.SIGTERM)
 	overdue := time.AfterFunc(childGrace, func() { _ = t.child.Process.Kill() })
