@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"os/signal"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -31,7 +33,11 @@ The demo uses a temporary state directory and free ports, so it runs beside any 
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		live := demoDisplay{out: cmd.ErrOrStderr(), duration: *duration, terminal: stderrIsTerminal()}
-		report, err := demo.Run(cmd.Context(), demo.Options{
+		// A closed terminal or pipe must leave nothing behind either.
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+		defer stop()
+		signal.Ignore(syscall.SIGPIPE)
+		report, err := demo.Run(ctx, demo.Options{
 			Duration: *duration, Log: newLogger().Level(zerolog.WarnLevel), Ready: live.ready, Progress: live.progress,
 		})
 		live.endLine()

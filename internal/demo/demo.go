@@ -73,7 +73,7 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 func drive(ctx context.Context, dir statedir.Dir, options Options) (report *Report, err error) {
 	policy := role.Command(policyRole, options.Duration.String())
 	policy.Env = append(policy.Env, "AWP_EDGE_STATE_DIR="+string(dir), "AWP_URL=")
-	policy.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	policy.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	output, err := policy.StdoutPipe()
 	if err != nil {
 		return nil, err
