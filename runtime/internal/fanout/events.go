@@ -76,6 +76,7 @@ func (sub *subscription) tellStale() {
 // watch delivers events and runs the timeouts. It sleeps while there is no session.
 func (h *Hub) watch() {
 	timer := time.NewTimer(watchInterval)
+	timer.Stop() // sources are still being declared until the first Open
 	for {
 		select {
 		case <-timer.C:
