@@ -63,6 +63,7 @@ type greeting struct {
 func Play(drivers hal.Drivers) {
 	role.Play(loopprobe.Role, func([]string) error { return playProbe(drivers) })
 	role.Play(roleName, func([]string) error {
+		_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // or top would call it "exe"
 		// The terminal's signals are the gateway's business.
 		signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGPIPE)
 		for fd := gatewayFD; fd <= reportBellFD; fd++ {
