@@ -74,6 +74,8 @@ type lane struct {
 	// action is the one that runs, and actionEpoch its order's, or 0 while it is being planned.
 	action      *world.Action
 	actionEpoch uint64
+	// remark is told with the action's completion.
+	remark string
 	// resting is set from the report that epoch is at rest until the next order.
 	resting bool
 	// braking are the actions that await rest, and whenAtRest is a plan that does.

@@ -70,7 +70,7 @@ func (e *Executor) ended(l *lane, action *world.Action, report *motion.Report) {
 	outcome := world.Outcome{Progress: l.arm.progress(report)}
 	switch report.Cause {
 	case motion.Completed:
-		l.resting = true
+		l.resting, outcome.Detail = true, joinDetails(outcome.Detail, l.remark)
 	case motion.LeaseExpired:
 		e.machine.Fault(e.Now(), report.Cause.String(), l.embodiment)
 		return

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
@@ -13,7 +14,7 @@ import (
 func (e *Executor) Start(action *world.Action) {
 	l := e.lanes[action.Embodiment]
 	l.forget()
-	l.action = action
+	l.action, l.remark = action, ""
 	switch plan := action.Verdict.Plan.(type) {
 	case *poseGoal:
 		e.startPose(l, action, plan)
@@ -123,6 +124,9 @@ func (e *Executor) planPose(l *lane, action *world.Action, goal *poseGoal, blend
 			switch {
 			case l.action != action: // ended meanwhile
 			case err == nil:
+				if plan.OrientationMiss > 0 {
+					l.remark = fmt.Sprintf("the arm has too few joints for this orientation, and ends %.3f rad from it", plan.OrientationMiss)
+				}
 				e.run(l, motion.Order{Kind: motion.Follow, Times: plan.Times, Positions: plan.Positions, MaxToolSpeed: goal.maxToolSpeed, Blend: blend})
 			case refusalCode(err) == wire.CodeEnvelopeExceeded:
 				e.fail(l, wire.ReasonEnvelope, err)

@@ -88,6 +88,9 @@ func (s *Session) AuditCommand(name string, frame *wire.Frame, readNS int64, ver
 	s.log.Frame(readNS-s.originNS, audit.FromAgent, record)
 }
 
+// AuditLost records that as many frames may have been read from the agent's slot unseen.
+func (s *Session) AuditLost(frames uint64) { s.log.Lost(frames) }
+
 func (c *command) put(binding string, via *attachment, frame *wire.Frame) error {
 	s := c.session
 	record := audit.Frame{Header: *frame, Channel: c.config.Name, Binding: binding}

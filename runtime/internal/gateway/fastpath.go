@@ -33,6 +33,8 @@ type fastPath struct {
 	joints   *fanout.Source
 	// writers maps the servo's number for an agent's slot to its *fanout.Session.
 	writers sync.Map
+	// lastAudited is the seq of the last state read from the ring.
+	lastAudited uint64
 }
 
 func (g *Gateway) startFastPath(index int) (err error) {
@@ -96,6 +98,13 @@ func (f *fastPath) audit(ctx context.Context) {
 
 func (f *fastPath) record(record *servo.Record) {
 	if record.Kind == servo.StateRecord {
+		// Each tick whose state the full ring refused may have taken a setpoint too.
+		if lost := record.Seq - f.lastAudited - 1; lost > 0 && f.lastAudited > 0 {
+			for _, session := range f.writers.Range {
+				session.(*fanout.Session).AuditLost(lost)
+			}
+		}
+		f.lastAudited = record.Seq
 		f.joints.AuditDirect(record.Seq, record.TimeNS, record.TimeNS, record.Payload)
 	} else if session, direct := f.writers.Load(record.Source); direct {
 		frame := wire.Frame{Flags: wire.Keyframe, Seq: record.Seq, MonoTimeNS: record.SessionNS, Payload: record.Payload}
