@@ -10,6 +10,9 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
+// notableMissRad is well above the tolerance of inverse kinematics.
+const notableMissRad = 0.01
+
 // Start implements world.Robot.
 func (e *Executor) Start(action *world.Action) {
 	l := e.lanes[action.Embodiment]
@@ -124,7 +127,7 @@ func (e *Executor) planPose(l *lane, action *world.Action, goal *poseGoal, blend
 			switch {
 			case l.action != action: // ended meanwhile
 			case err == nil:
-				if plan.OrientationMiss > 0 {
+				if plan.OrientationMiss > notableMissRad {
 					l.remark = fmt.Sprintf("the arm has too few joints for this orientation, and ends %.3f rad from it", plan.OrientationMiss)
 				}
 				e.run(l, motion.Order{Kind: motion.Follow, Times: plan.Times, Positions: plan.Positions, MaxToolSpeed: goal.maxToolSpeed, Blend: blend})
