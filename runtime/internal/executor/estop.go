@@ -46,6 +46,11 @@ func (e *Executor) ReleaseEStop() {
 			return
 		}
 	}
+	if e.Post == nil { // a lockstep servo has answered already, and no advance may come
+		for i := range e.arms {
+			e.Drain(i)
+		}
+	}
 }
 
 func (e *Executor) refuseRelease(why string) {
