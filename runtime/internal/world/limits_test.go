@@ -158,11 +158,23 @@ func TestMemoryIsFlatInALongSession(t *testing.T) {
 }
 
 func BenchmarkSubmit(b *testing.B) {
-	world := newBench(b)
-	b.ReportAllocs()
-	for b.Loop() {
-		world.now += int64(time.Millisecond)
-		world.m.Receive(world.now, 1, requestText(1, wire.MethodSubmit, world.submission("move", `{"q_rad":[0.1,0.2,0.3,0.4,0.5,0.6,0.7]}`)))
+	const point = `{"t_s":0.123,"positions_rad":[0.12345678,0.23456789,0.3456789,-1.4567891,0.5678912,1.6789123,0.7891234]}`
+	for name, params := range map[string]string{
+		"move":         `{"q_rad":[0.1,0.2,0.3,0.4,0.5,0.6,0.7]}`,
+		"chunk of 50":  `{"points":[` + strings.Repeat(point+",", 49) + point + `]}`,
+		"chunk of 256": `{"points":[` + strings.Repeat(point+",", 255) + point + `]}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			world := newBench(b)
+			b.ReportAllocs()
+			for b.Loop() {
+				world.now += int64(time.Millisecond)
+				world.m.Receive(world.now, 1, requestText(1, wire.MethodSubmit, world.submission("move", params)))
+			}
+			if int(world.started) != world.ids {
+				b.Fatal("a submission was refused")
+			}
+		})
 	}
 }
 

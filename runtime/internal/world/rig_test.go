@@ -36,7 +36,9 @@ const testManifest = `{
  "safe_state": {"behavior": "safe_stop", "watchdog_ms": 2000},
  "max_basis_age_ms": 500, "approval_timeout_ms": 1000, "standing_approvals": true},
 "$defs": {"move": {"type": "object", "additionalProperties": false, "properties": {
- "q_rad": {"type": "array", "items": {"type": "number"}, "maxItems": 7}, "check": {"enum": ["refuse", "defer"]}}}}
+ "q_rad": {"type": "array", "items": {"type": "number"}, "maxItems": 7}, "check": {"enum": ["refuse", "defer"]},
+ "points": {"type": "array", "items": {"type": "object", "additionalProperties": false, "properties": {
+  "t_s": {"type": "number", "minimum": 0}, "positions_rad": {"type": "array", "items": {"type": "number"}}}}}}}}
 }`
 
 const (

@@ -1,0 +1,164 @@
+// Package conformance holds awp-edge to the protocol's own suite and agent, and keeps the
+// evidence for the requirements that the suite leaves to the implementer.
+package conformance
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/awp-edge/awp-edge/internal/testenv"
+	"github.com/awp-edge/awp-edge/test/internal/rig"
+)
+
+var (
+	only    = flag.String("only", "", "run only these of the suite's tests, separated by commas")
+	reports = flag.String("reports", "", "keep the suite's report and traces in a folder per run under this one")
+)
+
+// suiteSettings keep the suite's waits short. The suite takes its channels inline and checks
+// each frame against schemas, so the arm and the camera are slow enough for it to keep up.
+const suiteSettings = `
+[safety]
+lease_ms = 2000
+command_watchdog_ms = 500
+session_watchdog_ms = 800
+heartbeat_ms = 800
+reconnect_window_ms = 3000
+approval_timeout_ms = 2000
+max_action_duration_ms = 6000
+`
+
+// suiteMain is the command awp-conformance without Python's cycle collector, whose pauses over
+// the suite's growing traces would trip the watchdog on a loaded machine.
+const suiteMain = "import gc, sys; gc.disable(); from awp_conformance.cli import main; sys.exit(main())"
+
+// attempts allows for the suite's own stalls: it validates each manifest on its one thread, which
+// on a loaded machine can outlast a move or the watchdog. Only the tests concerned run again.
+const attempts = 3
+
+type row struct{ ID, Outcome, Detail string }
+
+type report struct {
+	Claim struct {
+		Wording string
+		Manual  []string `json:"manual_evidence_required"`
+		Counts  map[string]int
+	}
+	Requirements []row
+	Tests        []struct{ Test, Outcome string }
+}
+
+func TestSuiteInStreaming(t *testing.T) { runSuite(t, "streaming") }
+
+func TestSuiteInLockstep(t *testing.T) { runSuite(t, "lockstep", "--profile", "sim") }
+
+func runSuite(t *testing.T, mode string, args ...string) {
+	t.Parallel()
+	python := testenv.Python(t, "python")
+	robot := rig.Robot(t,
+		"[arm.limits]", "[arm.options]\nrate_hz = 100\n\n[arm.limits]\nmax_action_rate_hz = 10",
+		"max_jerk_radps3 = 400.0", "max_jerk_radps3 = 40.0", // an abort lasts long enough to interrupt
+		"width = 640", "width = 32", "height = 480", "height = 24", "rate_hz = 30", "rate_hz = 15")
+	instance := rig.Start(t, rig.Options{Config: robot + suiteSettings, Args: []string{"--mode", mode}})
+
+	args = append([]string{"-c", suiteMain, "world", instance.URL, "--json", "--fixture", writeFixture(t, instance)}, args...)
+	run := func(attempt int, tests []string) (result report) {
+		cmd := instance.Command(python, args...)
+		for _, name := range tests {
+			cmd.Args = append(cmd.Args, "--only", name)
+		}
+		if *reports != "" {
+			cmd.Args = append(cmd.Args, "--out", filepath.Join(*reports, fmt.Sprintf("%s-%d", mode, attempt)))
+		}
+		cmd.Env = append(cmd.Env, "AWP_TOKEN="+instance.Token(), "AWP_EDGE="+rig.Binary(t))
+		var complaints bytes.Buffer
+		cmd.Stderr = &complaints
+		output, runErr := cmd.Output()
+		if err := json.Unmarshal(output, &result); err != nil {
+			t.Fatalf("no report: %v\n%s", runErr, &complaints)
+		}
+		return result
+	}
+
+	result := run(1, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }))
+	t.Log(result.Claim.Wording, result.Claim.Counts)
+	open := result.rowsWhere(func(r row) bool { return r.wrong() || r.Outcome == "untested" && *only == "" })
+	checkPage(t, &result, len(open) == 0 && *only == "")
+	for attempt := 2; attempt <= attempts && len(result.troubledTests()) > 0; attempt++ {
+		t.Logf("running %v again, for %.400v", result.troubledTests(), open)
+		// Without session-open the suite would leave out the rows about several sessions.
+		result = run(attempt, append(result.troubledTests(), "session-open"))
+		open = result.rowsWhere(func(r row) bool {
+			return r.wrong() || r.Outcome != "pass" && slices.ContainsFunc(open, func(was row) bool { return was.ID == r.ID })
+		})
+	}
+	if len(open) > 0 || len(result.troubledTests()) > 0 {
+		t.Errorf("the suite's tests %v leave %.400v", result.troubledTests(), open)
+	}
+}
+
+func (r row) wrong() bool { return r.Outcome == "fail" || r.Outcome == "warn" }
+
+func (r *report) rowsWhere(match func(row) bool) []row {
+	return slices.DeleteFunc(slices.Clone(r.Requirements), func(r row) bool { return !match(r) })
+}
+
+// troubledTests names the suite's tests that found fault or did not run to their end.
+func (r *report) troubledTests() (names []string) {
+	for _, test := range r.Tests {
+		faulted := r.rowsWhere(func(r row) bool { return r.wrong() && strings.Contains(r.Detail, "["+test.Test+"]") })
+		// A game controller's tests do not apply.
+		if len(faulted) > 0 || test.Outcome != "ran" && !strings.Contains(test.Outcome, "input_chunk") {
+			names = append(names, path.Base(test.Test))
+		}
+	}
+	return names
+}
+
+// writeFixture adds what differs from run to run.
+func writeFixture(t *testing.T, instance *rig.Instance) string {
+	var fixture map[string]any
+	rig.Check(t, json.Unmarshal(rig.Must(os.ReadFile("testdata/fixture.json"))(t), &fixture))
+	fixture["audit_dir"] = instance.Dir.Audit()
+	fixture["approver_token"] = rig.Must(instance.Dir.ReadToken(instance.Dir.OperatorToken()))(t)
+	file := filepath.Join(t.TempDir(), "fixture.json")
+	rig.Check(t, os.WriteFile(file, rig.Must(json.Marshal(fixture))(t), 0o600))
+	return file
+}
+
+func checkPage(t *testing.T, result *report, clean bool) {
+	page := protocolPage(t)
+	for _, id := range result.Claim.Manual {
+		if !strings.Contains(page, "| "+id+" |") {
+			t.Errorf("docs/protocol.md gives no evidence for %s", id)
+		}
+	}
+	if clean && !strings.Contains(page, result.Claim.Wording) {
+		t.Errorf("docs/protocol.md does not make the report's claim: %s", result.Claim.Wording)
+	}
+}
+
+func protocolPage(t *testing.T) string {
+	return string(rig.Must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "protocol.md")))(t))
+}
+
+func TestOfficialDemoAgent(t *testing.T) {
+	demo := testenv.Python(t, "awp-demo")
+	instance := rig.Start(t, rig.Options{})
+	agent := rig.Spawn(t, instance.Command(demo, "--url", instance.URL, "--token="+instance.Token()))
+	rig.Check(t, agent.Wait())
+	said := agent.Output.String()
+	if strings.Count(said, "): completed\n") != 4 ||
+		!strings.Contains(said, "cancelled move: cancelled at 0.") ||
+		!strings.Contains(said, "outside the envelope: AWP_ENVELOPE_EXCEEDED") {
+		t.Error("want four moves completed, one cancelled and one refused")
+	}
+}
