@@ -96,7 +96,7 @@ func New(config Config) (*Controller, error) {
 		g.id = id
 		g.first, g.limits = limits.group(id)
 		for _, l := range g.limits {
-			g.rates = append(g.rates, rates{l.MaxVelocity * c.dt, l.MaxAcceleration * c.dt * c.dt, l.MaxJerk * c.dt * c.dt * c.dt})
+			g.rates = append(g.rates, newRates(l.MaxVelocity*c.dt, l.MaxAcceleration*c.dt*c.dt, l.MaxJerk*c.dt*c.dt*c.dt))
 		}
 		g.Axes = make([]axis, len(g.limits))
 		g.Track = newTrack(len(g.limits))

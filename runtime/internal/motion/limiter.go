@@ -16,7 +16,9 @@ const arrived = 1e-13
 type axis struct{ P, V, A float64 }
 
 // rates are a joint's limits per tick.
-type rates struct{ v, a, j float64 }
+type rates struct{ v, a, j, perJ float64 }
+
+func newRates(v, a, j float64) rates { return rates{v, a, j, 1 / j} }
 
 func (x axis) still() bool { return x.V == 0 && x.A == 0 }
 
@@ -33,14 +35,14 @@ func (r rates) advance(x axis, a float64) axis {
 
 // gain is the velocity added by acceleration a >= 0 and its quickest fade: a + (a-j) + ...
 func (r rates) gain(a float64) float64 {
-	n := math.Floor(a / r.j)
+	n := math.Floor(a * r.perJ)
 	return (n + 1) * (a - r.j*n/2)
 }
 
 // accelerationFor inverts gain, for either sign.
 func (r rates) accelerationFor(gain float64) float64 {
 	size := math.Abs(gain)
-	n := math.Floor((math.Sqrt(1+8*size/r.j) - 1) / 2)
+	n := math.Floor(math.Sqrt(0.25+2*r.perJ*size) - 0.5)
 	return math.Copysign(size/(n+1)+r.j*n/2, gain)
 }
 
@@ -62,12 +64,17 @@ func (r rates) seek(x axis, rest, goal float64) float64 {
 		return far
 	}
 	// Regula falsi (Illinois). near always stops short of the goal, so giving up early is safe.
-	side := 0
+	// With a long brake ahead it is enough to land just short: later ticks make up the rest.
+	side, slack := 0, 0.0
+	if math.Abs(x.V) > 100*r.j {
+		slack = 1e-3 * min(nearMiss, -farMiss)
+		goal, nearMiss, farMiss = goal-sign*slack, nearMiss-slack, farMiss-slack
+	}
 	for range 12 {
 		a := near + (far-near)*nearMiss/(nearMiss-farMiss)
 		miss := sign * (goal - r.restPoint(x.next(a)))
 		switch {
-		case math.Abs(miss) <= arrived/8:
+		case math.Abs(miss) <= slack+arrived/8:
 			return a
 		case miss > 0:
 			if side > 0 {
@@ -112,7 +119,7 @@ func (b *brake) plan(r rates, x axis) {
 	b.start = x
 	// peak comes from a lower bound of gain, so it can allow one tick too many.
 	peak := math.Sqrt(max(0, r.j*x.V+x.A*(x.A-r.j)/2))
-	b.fall = max(0, math.Floor((x.A+min(peak, r.a))/r.j))
+	b.fall = max(0, math.Floor((x.A+min(peak, r.a))*r.perJ))
 	end := b.falling(b.fall)
 	if b.fall > 0 && end.A < 0 && end.V-end.A < r.gain(-end.A) {
 		b.fall--
@@ -124,7 +131,7 @@ func (b *brake) plan(r rates, x axis) {
 		end = b.holding(end, b.hold)
 	}
 	b.fadeFrom = r.accelerationFor(max(0, end.V))
-	b.fade = math.Floor(b.fadeFrom / r.j)
+	b.fade = math.Floor(b.fadeFrom * r.perJ)
 	b.rest = end.P + r.fadeDistance(b.fadeFrom, b.fade)
 }
 

@@ -55,7 +55,7 @@ func (m *move) aim(g *group, guard *toolGuard) {
 		g.goal = g.Arrival.Target
 		return
 	}
-	line := rates{m.V, m.A, m.J}
+	line := newRates(m.V, m.A, m.J)
 	rest := line.restPoint(m.Along)
 	if g.id == ArmGroup && guard.tool != nil && g.ToolSpeed > 0 {
 		line.v = min(line.v, guard.cruise(g, m, m.Along.P), guard.cruise(g, m, rest))

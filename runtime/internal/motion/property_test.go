@@ -14,7 +14,11 @@ import (
 var seeds = flag.Uint64("seeds", 45, "how many random histories to play")
 
 func TestNoInputBreaksALimit(t *testing.T) {
+	histories := []uint64{25, 140} // the tool's speed peaks between samples, and within a tick
 	for seed := range *seeds {
+		histories = append(histories, 1000+seed)
+	}
+	for _, seed := range histories {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rate := []int{50, 100, 250, 1000, 4000}[seed%5]
 			config := jointsOnly(rate)
@@ -138,7 +142,7 @@ func TestBrakeFormulaMatchesBrakingTickByTick(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 2000 {
 		l, dt := randomRates(random)
-		r := rates{l.MaxVelocity * dt, l.MaxAcceleration * dt * dt, l.MaxJerk * dt * dt * dt}
+		r := newRates(l.MaxVelocity*dt, l.MaxAcceleration*dt*dt, l.MaxJerk*dt*dt*dt)
 		x := axis{random.NormFloat64(), r.v * (2*random.Float64() - 1), r.a * (2*random.Float64() - 1)}
 		var b brake
 		b.plan(r, x)

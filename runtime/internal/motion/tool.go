@@ -21,7 +21,10 @@ const (
 var brakeSamples = [...]float64{0, 0.1, 0.23, 0.4, 0.63, 1}
 
 // closeLook is the share of the speed limit above which a brake is also checked between its samples.
-const closeLook = 0.75
+const closeLook = 0.6
+
+// Above coarsePeriod, in seconds, the Jacobian changes too much within a tick to give the tool's speed.
+const coarsePeriod = 0.003
 
 // toolGuard keeps the tool inside its box and under its speed limit. It holds only scratch space.
 type toolGuard struct {
@@ -30,6 +33,7 @@ type toolGuard struct {
 	dt      float64
 	q       vector
 	columns [packed.MaxJoints][3]float64
+	earlier [packed.MaxJoints][3]float64 // the columns of the probe before
 	brakes  [packed.MaxJoints]brake
 	// room is where the brakes may take the tool. Once widened, it includes where the tool is.
 	room    Box
@@ -139,25 +143,38 @@ func (t *toolGuard) canBrake(g *group, accelerations *vector) (v Violation, ok b
 	if t.box != nil {
 		t.room, t.widened = t.box.grown(-vetoMargin), false
 	}
-	fastest, peak := 0.0, 0
+	n, lastSpeed := len(g.Axes), 0.0
 	for i, share := range brakeSamples {
+		copy(t.earlier[:n], t.columns[:n])
 		speed, v := t.probe(g, share*ticks)
+		if v.Envelope == NoEnvelope && i > 0 && g.ToolSpeed > 0 && max(speed, lastSpeed) > closeLook*g.ToolSpeed {
+			v = t.between(g, brakeSamples[i-1]*ticks, share*ticks)
+		}
 		if v.Envelope != NoEnvelope {
 			return v, false
 		}
-		if speed > fastest {
-			fastest, peak = speed, i
+		lastSpeed = speed
+	}
+	return v, true
+}
+
+// between checks the tool's speed between two probes, with their Jacobians interpolated.
+// It peaks sharply there when one of two joints that cancel each other stops first.
+func (t *toolGuard) between(g *group, from, to float64) Violation {
+	for _, share := range [...]float64{0.25, 0.5, 0.75} {
+		tick := math.Round(from + share*(to-from))
+		var sum [3]float64
+		for i := range g.Axes {
+			_, velocity := t.brakes[i].at(tick)
+			for k := range sum {
+				sum[k] += velocity * (t.earlier[i][k] + share*(t.columns[i][k]-t.earlier[i][k]))
+			}
+		}
+		if speed := length(sum) / t.dt; speed > vetoSpeed*g.ToolSpeed {
+			return Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}
 		}
 	}
-	if g.ToolSpeed == 0 || fastest < closeLook*g.ToolSpeed {
-		return v, true
-	}
-	for _, neighbour := range [...]int{peak - 1, peak + 1} {
-		if neighbour >= 0 && neighbour < len(brakeSamples) && v.Envelope == NoEnvelope {
-			_, v = t.probe(g, (brakeSamples[peak]+brakeSamples[neighbour])/2*ticks)
-		}
-	}
-	return v, v.Envelope == NoEnvelope
+	return Violation{}
 }
 
 // probe checks the tool at one tick of the planned brakes.
@@ -169,6 +186,13 @@ func (t *toolGuard) probe(g *group, tick float64) (speed float64, v Violation) {
 	}
 	position := t.linearise(n)
 	speed = length(t.shift(velocity[:n])) / t.dt
+	if t.dt > coarsePeriod {
+		for i := range n {
+			t.q[i] -= velocity[i]
+		}
+		before, _ := t.tool.ToolPose(t.q[:n])
+		speed = distance(before, position) / t.dt
+	}
 	if g.ToolSpeed > 0 && speed > vetoSpeed*g.ToolSpeed {
 		return speed, Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}
 	}
@@ -190,7 +214,8 @@ func (t *toolGuard) commanded(g *group) [3]float64 {
 	for i, x := range g.Axes {
 		t.q[i] = x.P
 	}
-	return t.linearise(len(g.Axes))
+	position, _ := t.tool.ToolPose(t.q[:len(g.Axes)])
+	return position
 }
 
 func (b Box) grown(by float64) Box {

@@ -99,7 +99,8 @@ func (t *track) elapsed(nowNS int64) float64 {
 func (t *track) begin(g *group, dt float64) {
 	n := len(g.Axes)
 	t.First, t.Began = 1, t.Clock
-	if t.Times[1]-t.Clock >= minStepSeconds {
+	// A moving group joins a chunk that starts soon as if it had already begun.
+	if wait := t.Times[1] - t.Clock; wait >= minStepSeconds && (g.still() || wait > t.Fade/2 || t.Last == 1) {
 		t.First, t.Times[0] = 0, t.Clock
 		for i, x := range g.Axes {
 			t.Positions[i], t.Entry[i] = x.P, x.V/dt
@@ -154,10 +155,10 @@ func (t *track) sample(g *group, dt float64) {
 		return
 	}
 	span := t.Times[k+1] - t.Times[k]
-	s := max(0, t.Clock-t.Times[k])
+	s := t.Clock - t.Times[k]
 	for i, r := range g.rates {
 		position, velocity, acceleration := t.Positions[k*n+i], t.slope(k, i, n), 0.0
-		if t.Linear {
+		if t.Linear || s < 0 {
 			position += velocity * s
 		} else {
 			from, to := t.tangent(k, i, n), t.tangent(k+1, i, n)
