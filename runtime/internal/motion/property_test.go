@@ -33,7 +33,7 @@ func TestNoInputBreaksALimit(t *testing.T) {
 				}
 			}
 			a := abuser{newRig(t, config, home()), rand.New(rand.NewPCG(seed, 1))}
-			for len(a.sent) < 10_000 {
+			for acts := 0; acts < 20 || len(a.sent) < 10_000; acts++ {
 				a.act()
 			}
 			a.Shutdown(a.now)
