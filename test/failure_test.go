@@ -14,7 +14,7 @@ import (
 const (
 	commandWatchdog = 700 * time.Millisecond
 	lease           = 700 * time.Millisecond
-	shortTimeouts   = "[safety]\ncommand_watchdog_ms = 700\nlease_ms = 700\n"
+	shortTimeouts   = "[safety]\ncommand_watchdog_ms = 700\nlease_ms = 700\nservo_hang_ms = 30000\n"
 	servoPeriod     = time.Millisecond
 )
 

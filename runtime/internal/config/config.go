@@ -50,6 +50,7 @@ type Safety struct {
 	SessionWatchdog time.Duration // silence on the control channel
 	CommandWatchdog time.Duration // silence on a command channel
 	Lease           time.Duration // silence of the gateway
+	ServoHang       time.Duration // standstill of a servo's loop; 0 lets the servo's priority decide
 	ReconnectWindow time.Duration
 	Heartbeat       time.Duration
 	ApprovalTimeout time.Duration

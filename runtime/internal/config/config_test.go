@@ -95,7 +95,7 @@ func TestEverySettingArrives(t *testing.T) {
 		[]any{"wrist", 3 * 64 * 48, 7.5, true, 900 * time.Millisecond, 3, 4})
 	const ms = time.Millisecond
 	expect(t, robot.Safety, config.Safety{
-		SessionWatchdog: 501 * ms, CommandWatchdog: 52 * ms, Lease: 53 * ms, ReconnectWindow: 1004 * ms, Heartbeat: 205 * ms,
+		SessionWatchdog: 501 * ms, CommandWatchdog: 52 * ms, Lease: 53 * ms, ServoHang: 58 * ms, ReconnectWindow: 1004 * ms, Heartbeat: 205 * ms,
 		ApprovalTimeout: 1006 * ms, MaxBasisAge: 107 * ms, MaxActionDuration: 5008 * ms, RequireBasis: true,
 	})
 	expect(t, robot.Network, config.Network{

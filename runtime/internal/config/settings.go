@@ -10,6 +10,7 @@ func readSafety(t *table, hardware bool) Safety {
 		SessionWatchdog:   t.milliseconds("session_watchdog_ms", 2000, 50, 600_000),
 		CommandWatchdog:   t.milliseconds("command_watchdog_ms", 200, 2, 10_000),
 		Lease:             t.milliseconds("lease_ms", 100, 10, 10_000),
+		ServoHang:         t.milliseconds("servo_hang_ms", 0, 0, 600_000),
 		Heartbeat:         t.milliseconds("heartbeat_ms", 1000, 100, 60_000),
 		ApprovalTimeout:   t.milliseconds("approval_timeout_ms", 30_000, 100, 3_600_000),
 		MaxActionDuration: t.milliseconds("max_action_duration_ms", 60_000, 100, 86_400_000),

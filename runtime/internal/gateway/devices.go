@@ -18,6 +18,7 @@ func (g *Gateway) startServos(ctx context.Context) error {
 		arm := &g.Robot.Arms[i]
 		arm.Device.StateDir = g.Dir.Operator()
 		options := servo.Options{Arm: *arm, Driver: g.Drivers.Arms[arm.Driver], Index: i, Realtime: g.Robot.Realtime, Dir: g.Dir, Log: g.Log}
+		options.HangAfter = g.Robot.Safety.ServoHang
 		if g.Mode == wire.Lockstep {
 			stepper, err := servo.NewStepper(options)
 			if err != nil {

@@ -32,7 +32,8 @@ type Options struct {
 	// Dir must have its Agent and Operator directories.
 	Dir statedir.Dir
 	Log zerolog.Logger
-	// HangAfter is how long the loop may stand still before it is killed. 0 picks a default.
+	// HangAfter is how long the loop may stand still before it is killed, and at least
+	// ten periods. 0 picks a default.
 	HangAfter time.Duration
 }
 

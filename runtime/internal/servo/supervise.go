@@ -1,6 +1,7 @@
 package servo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,14 +54,11 @@ func (s *Servo) supervise(ctx context.Context, c *child) error {
 }
 
 func (s *Servo) hangAfter(c *child) time.Duration {
-	if s.options.HangAfter > 0 {
-		return s.options.HangAfter
-	}
 	patience := 200 * time.Millisecond
 	if c.info.Priority == 0 {
 		patience = 500 * time.Millisecond // it queues for a CPU like any other process
 	}
-	return max(patience, 10*periodOf(&s.options.Arm))
+	return max(cmp.Or(s.options.HangAfter, patience), 10*periodOf(&s.options.Arm))
 }
 
 // watch returns when the servo has exited or hung, with nil if it left in good order.

@@ -21,6 +21,7 @@ import (
 const Tolerant = `
 [safety]
 lease_ms = 5000
+servo_hang_ms = 30000
 command_watchdog_ms = 5000
 heartbeat_ms = 5000
 session_watchdog_ms = 10000

@@ -48,7 +48,9 @@ func cruise([]string) error {
 		return err
 	}
 	target := slices.Clone(state.Position)
-	target[0] = 2.5
+	if target[0] = 2.5; state.Position[0] > 1 {
+		target[0] = -2.5
+	}
 	servo, err := arm.Servo(ctx)
 	for err == nil {
 		if err = servo.Send(target); err == nil {
