@@ -72,7 +72,6 @@ type Robot interface {
 	// Abort brakes the action last started in its group. Machine.AtRest must follow.
 	Abort(a *Action)
 	// SafeStop brakes an embodiment and forgets its motion. No report is awaited.
-	// In lockstep it halts the embodiment where it stands.
 	SafeStop(embodiment string)
 	// EngageEStop engages every embodiment's e-stop. The machine counts it engaged at once.
 	EngageEStop(reason string)
