@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"runtime"
 	"sync"
 	"time"
@@ -14,7 +13,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/internal/relay"
-	"github.com/awp-edge/awp-edge/internal/wsframe"
+	"github.com/awp-edge/awp-edge/bindings/internal/wslink"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -33,29 +32,12 @@ type agent struct {
 
 // Dial is the agent's end, a bindings.Dialer.
 func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.DialOptions) (bindings.Conn, error) {
-	sockets := make(chan *net.TCPConn, 1)
-	transport := &http.Transport{TLSClientConfig: options.TLS, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		socket, err := (&net.Dialer{Control: limitUnsent}).DialContext(ctx, network, address)
-		if err == nil {
-			sockets <- socket.(*net.TCPConn)
-		}
-		return socket, err
-	}}
-	defer transport.CloseIdleConnections()
-	conn, response, err := websocket.Dial(ctx, endpoint.URL, &websocket.DialOptions{
-		// A redirect would take the token somewhere that the world did not name.
-		HTTPClient:   &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-		HTTPHeader:   http.Header{"Authorization": {"Bearer " + options.SessionToken}},
-		Subprotocols: []string{wsframe.Subprotocol},
-	})
+	conn, socket, err := wslink.Dial(ctx, net.Dialer{Control: limitUnsent}, endpoint.URL, options)
 	if err != nil {
-		if response != nil && response.StatusCode == http.StatusUnauthorized {
-			err = bindings.ErrUnauthorized
-		}
-		return nil, fmt.Errorf("connect to %s: %w", endpoint.URL, err)
+		return nil, err
 	}
 	a := &agent{
-		Agent: relay.NewAgent(options), conn: conn, socket: <-sockets, writeTurn: make(chan struct{}, 1),
+		Agent: relay.NewAgent(options), conn: conn, socket: socket, writeTurn: make(chan struct{}, 1),
 		maxFrameBytes: cmp.Or(endpoint.MaxFrameBytes, wire.DefaultMaxFrameBytes),
 	}
 	conn.SetReadLimit(int64(a.maxFrameBytes))
@@ -74,12 +56,12 @@ func (a *agent) read() {
 		}
 	}
 	a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, err))
-	hangUp(a.conn, a.socket, err)
+	wslink.HangUp(a.conn, a.socket, err)
 }
 
 func (a *agent) Close() error {
 	a.End(bindings.ErrClosed)
-	hangUp(a.conn, a.socket, nil)
+	wslink.HangUp(a.conn, a.socket, nil)
 	a.reading.Wait()
 	return nil
 }

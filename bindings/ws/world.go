@@ -2,17 +2,15 @@ package ws
 
 import (
 	"cmp"
-	"errors"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/coder/websocket"
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/internal/relay"
-	"github.com/awp-edge/awp-edge/internal/bearer"
+	"github.com/awp-edge/awp-edge/bindings/internal/wslink"
 	"github.com/awp-edge/awp-edge/internal/wsframe"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -22,7 +20,7 @@ import (
 func Handler(host bindings.Host, maxFrameBytes int) http.Handler {
 	maxFrameBytes = cmp.Or(maxFrameBytes, wire.DefaultMaxFrameBytes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		attachment := attach(w, r, host)
+		attachment := wslink.Attach(w, r, host, Name)
 		if attachment == nil {
 			return
 		}
@@ -36,28 +34,6 @@ func Handler(host bindings.Host, maxFrameBytes int) http.Handler {
 		}
 		serve(conn, out, attachment, maxFrameBytes)
 	})
-}
-
-// attach returns nil if it has answered the request.
-func attach(w http.ResponseWriter, r *http.Request, host bindings.Host) bindings.Attachment {
-	if bearer.RefuseInURL(w, r) {
-		return nil
-	}
-	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") { // attaching would move the session's channels
-		w.Header().Set("Upgrade", "websocket")
-		http.Error(w, "this is a WebSocket endpoint", http.StatusUpgradeRequired)
-		return nil
-	}
-	attachment, err := host.Attach(Name, bearer.Token(r))
-	switch {
-	case err == nil:
-		return attachment
-	case errors.Is(err, bindings.ErrUnauthorized):
-		bearer.Refuse(w, err.Error())
-	default:
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	}
-	return nil
 }
 
 func serve(conn *websocket.Conn, out *sharedWriter, attachment bindings.Attachment, maxFrameBytes int) {
@@ -76,7 +52,7 @@ func serve(conn *websocket.Conn, out *sharedWriter, attachment bindings.Attachme
 	case cause = <-refusal:
 	default:
 	}
-	hangUp(conn, out.Conn, cause)
+	wslink.HangUp(conn, out.Conn, cause)
 }
 
 func readCommands(conn *websocket.Conn, sinks relay.Sinks, maxFrameBytes int) (err error) {
@@ -88,7 +64,7 @@ func readCommands(conn *websocket.Conn, sinks relay.Sinks, maxFrameBytes int) (e
 			err = sinks.Deliver(message, &frame)
 		}
 	}
-	if orderly(err) {
+	if wslink.Orderly(err) {
 		return nil
 	}
 	return err

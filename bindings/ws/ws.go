@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -18,9 +16,6 @@ import (
 
 // Name is the binding's name in stream_endpoints.
 const Name = "ws"
-
-// closeTimeout is how long a peer has to take the close frame and answer it.
-const closeTimeout = time.Second
 
 // readMessage reads the next binary message, reusing buffer.
 func readMessage(conn *websocket.Conn, buffer []byte) ([]byte, error) {
@@ -36,21 +31,4 @@ func readMessage(conn *websocket.Conn, buffer []byte) ([]byte, error) {
 		err = bindings.ErrFrameTooLarge
 	}
 	return buffer, err
-}
-
-// hangUp tells the peer why the connection ends, if it is still listening, and closes it.
-func hangUp(conn *websocket.Conn, socket net.Conn, cause error) {
-	code, reason := websocket.StatusNormalClosure, ""
-	if name := relay.ProtocolError(cause); name != "" {
-		code, reason = websocket.StatusProtocolError, name
-	} else if cause != nil {
-		code, reason = websocket.StatusPolicyViolation, cause.Error()
-	}
-	_ = socket.SetDeadline(time.Now().Add(closeTimeout))
-	_ = conn.Close(code, reason)
-}
-
-func orderly(err error) bool {
-	code := websocket.CloseStatus(err)
-	return code == websocket.StatusNormalClosure || code == websocket.StatusGoingAway || code == websocket.StatusNoStatusRcvd
 }

@@ -1,0 +1,92 @@
+// Package wslink opens and closes the WebSocket that stands for a stream connection,
+// whether it carries the frames or only the signaling.
+package wslink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/bindings/internal/relay"
+	"github.com/awp-edge/awp-edge/internal/bearer"
+	"github.com/awp-edge/awp-edge/internal/wsframe"
+)
+
+const (
+	// closeTimeout is how long a peer has to take the close frame and answer it.
+	closeTimeout   = time.Second
+	maxReasonBytes = 123
+)
+
+// Attach checks a request's session token. It returns nil if it has answered the request.
+func Attach(w http.ResponseWriter, r *http.Request, host bindings.Host, binding string) bindings.Attachment {
+	if bearer.RefuseInURL(w, r) {
+		return nil
+	}
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") { // attaching would move the session's channels
+		w.Header().Set("Upgrade", "websocket")
+		http.Error(w, "this is a WebSocket endpoint", http.StatusUpgradeRequired)
+		return nil
+	}
+	attachment, err := host.Attach(binding, bearer.Token(r))
+	switch {
+	case err == nil:
+		return attachment
+	case errors.Is(err, bindings.ErrUnauthorized):
+		bearer.Refuse(w, err.Error())
+	default:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+	return nil
+}
+
+// Dial presents the session token, and returns the WebSocket and the socket beneath it.
+func Dial(ctx context.Context, dialer net.Dialer, url string, options bindings.DialOptions) (*websocket.Conn, *net.TCPConn, error) {
+	sockets := make(chan *net.TCPConn, 1)
+	transport := &http.Transport{TLSClientConfig: options.TLS, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dialer.DialContext(ctx, network, address)
+		if err == nil {
+			sockets <- socket.(*net.TCPConn)
+		}
+		return socket, err
+	}}
+	defer transport.CloseIdleConnections()
+	conn, response, err := websocket.Dial(ctx, url, &websocket.DialOptions{
+		// A redirect would take the token somewhere that the world did not name.
+		HTTPClient:   &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		HTTPHeader:   http.Header{"Authorization": {"Bearer " + options.SessionToken}},
+		Subprotocols: []string{wsframe.Subprotocol},
+	})
+	if err != nil {
+		if response != nil && response.StatusCode == http.StatusUnauthorized {
+			err = bindings.ErrUnauthorized
+		}
+		return nil, nil, fmt.Errorf("connect to %s: %w", url, err)
+	}
+	return conn, <-sockets, nil
+}
+
+// HangUp tells the peer why the connection ends, if it is still listening, and closes it.
+func HangUp(conn *websocket.Conn, socket net.Conn, cause error) {
+	code, reason := websocket.StatusNormalClosure, ""
+	if name := relay.ProtocolError(cause); name != "" {
+		code, reason = websocket.StatusProtocolError, name
+	} else if cause != nil {
+		code, reason = websocket.StatusPolicyViolation, cause.Error()
+	}
+	_ = socket.SetDeadline(time.Now().Add(closeTimeout))
+	_ = conn.Close(code, strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""))
+}
+
+// Orderly reports whether a read ended because the peer said goodbye.
+func Orderly(err error) bool {
+	code := websocket.CloseStatus(err)
+	return code == websocket.StatusNormalClosure || code == websocket.StatusGoingAway || code == websocket.StatusNoStatusRcvd
+}
