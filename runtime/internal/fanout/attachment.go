@@ -97,6 +97,7 @@ func (a *attachment) claim() *feed {
 		return nil
 	}
 	f := a.unclaimed[0]
+	f.sub.streamed = true // not before: a connection that never came up leaves the channel inline
 	a.unclaimed = slices.Delete(a.unclaimed, 0, 1)
 	return f
 }

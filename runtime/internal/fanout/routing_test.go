@@ -282,3 +282,14 @@ func TestSessionsAndAttachmentsLeaveNothingBehind(t *testing.T) {
 		return after < before+256<<10
 	})
 }
+
+func TestConnectionThatNeverCameUpLeavesTheChannelInline(t *testing.T) {
+	r := newRig(t, false)
+	source := r.source(wire.LatestWins, 30)
+	a := r.open("a", channelC)
+	<-a.inline
+	must(r.Attach("ws", "a")).Close(nil)
+	publish(source, "1")
+	eventually(t, "an inline feed", func() bool { return len(a.inline) > 0 })
+	r.expect(<-a.inline, "1", 1, false)
+}

@@ -87,7 +87,7 @@ func (sub *subscription) route() {
 	sub.endFeed()
 	switch {
 	case carrier != nil:
-		sub.feed, sub.streamed, sub.resync = carrier.openFeed(sub), true, true
+		sub.feed, sub.resync = carrier.openFeed(sub), true
 	case sub.streamed:
 		sub.lose()
 		return
