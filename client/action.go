@@ -139,9 +139,21 @@ func (s *Session) performer(request Request) (string, error) {
 	return "", fmt.Errorf("this session binds no embodiment %q that can %s", request.Embodiment, request.Type)
 }
 
+// maxRateWait bounds how long one submission waits for the world's max_action_rate_hz.
+const maxRateWait = time.Second
+
+// rateWait is the pause that a refusal for submitting too soon asks for, and otherwise zero.
+func rateWait(err error) time.Duration {
+	var refusal *wire.Error
+	if errors.As(err, &refusal) && refusal.Code == wire.CodeEnvelopeExceeded && refusal.Data.Retryable {
+		return milliseconds(refusal.Data.RetryAfterMS)
+	}
+	return 0
+}
+
 func (a *Action) admit(ctx context.Context, submit *wire.Submit) error {
 	s := a.session
-	for {
+	for waited := time.Duration(0); ; {
 		l, err := s.awaitLink(ctx)
 		switch {
 		case a.statusNow().State != "": // the replay reported it
@@ -152,7 +164,11 @@ func (a *Action) admit(ctx context.Context, submit *wire.Submit) error {
 			return errors.New("stopped before the world had it")
 		}
 		_, err = l.call(ctx, wire.MethodSubmit, submit, taking(s.takeStatus))
-		if !errors.Is(err, errLinkLost) {
+		if wait := rateWait(err); wait > 0 && wait <= maxRateWait-waited && !s.lockstep {
+			if waited += wait; !sleep(ctx, wait) {
+				return ctx.Err()
+			}
+		} else if !errors.Is(err, errLinkLost) {
 			return err
 		}
 	}

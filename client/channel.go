@@ -17,7 +17,8 @@ import (
 var ErrOverflow = inbox.ErrOverflow
 
 // Frame is an observation. Over shm a large payload is lent, not copied. It stays
-// unchanged until Release, or until the same Frame is read into again. Do not write to it.
+// unchanged until Release, or until the same Frame is read into again, as long as its
+// channel and stream last. Do not write to it.
 type Frame struct {
 	wire.Frame
 	held bindings.Received

@@ -82,7 +82,7 @@ func TestStopNeverStartsAQueuedAction(t *testing.T) {
 	ctx := patient(t)
 	session, _ := connect(t, startSim(t, "--watchdog-ms", "20000"), client.Options{})
 	running := must(session.Submit(ctx, slowMove("")))(t)
-	pace()
+	// This one comes too soon for max_action_rate_hz, which Submit waits out.
 	queued := must(session.Submit(ctx, slowMove(wire.PreemptQueue)))(t)
 	check(t, session.Stop(ctx))
 	wantEnd(t, running.Wait(ctx), wire.Cancelled, wire.ReasonCancelledByAgent)
