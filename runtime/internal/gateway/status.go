@@ -34,6 +34,7 @@ type armStatus struct {
 	Priority         int          `json:"priority"`
 	Fault            string       `json:"fault,omitempty"`
 	Ticks            uint64       `json:"ticks"`
+	DueNS            int64        `json:"due_ns"` // of the latest tick, on CLOCK_MONOTONIC
 	MissedTicks      uint64       `json:"missed_ticks"`
 	Lateness         distribution `json:"lateness"`
 	SetpointToDriver distribution `json:"setpoint_to_driver"`
@@ -60,7 +61,7 @@ func (g *Gateway) status(ctx context.Context) (*status, error) {
 		stats := process.Stats()
 		s.Arms = append(s.Arms, armStatus{
 			ID: g.Robot.Arms[i].Device.ID, PID: stats.PID, ThreadID: stats.ThreadID, Priority: stats.Priority, Fault: process.Fault(),
-			Ticks: stats.Ticks, MissedTicks: stats.MissedTicks,
+			Ticks: stats.Ticks, MissedTicks: stats.MissedTicks, DueNS: stats.DueNS,
 			Lateness: distributionOf(&stats.Lateness), SetpointToDriver: distributionOf(&stats.SetpointToDriver),
 		})
 	}

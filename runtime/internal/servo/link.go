@@ -45,6 +45,7 @@ type status struct {
 	reportsWritten                                   atomic.Int64
 	reportsDropped                                   atomic.Uint64
 	stateSeq                                         atomic.Uint64
+	dueNS                                            atomic.Int64
 	// closing is set once the loop has ended and the driver is being closed.
 	closing atomic.Bool
 

@@ -196,5 +196,6 @@ func (lp *loop) count(tick rt.Tick, writtenNS int64) {
 	}
 	s.lateness.record(lp.latenessNS)
 	s.work.record(rt.Now() - lp.nowNS)
+	s.dueNS.Store(tick.DueNS)
 	s.ticks.Add(1)
 }

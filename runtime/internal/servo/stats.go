@@ -30,6 +30,7 @@ type Stats struct {
 	Process
 	Losses uint64 // servos that died or hung
 
+	DueNS            int64 // the deadline of the latest tick
 	Ticks, LateTicks uint64
 	MissedTicks      uint64 // periods that passed without a tick
 	NoSamples        uint64 // ticks without a good reading
@@ -54,7 +55,7 @@ func (s *Servo) Stats() *Stats {
 	stats := &Stats{
 		Losses: s.lost.Load(), Ticks: l.ticks.Load(), LateTicks: l.lateTicks.Load(), MissedTicks: l.missedTicks.Load(),
 		NoSamples: l.noSamples.Load(), SetpointsApplied: l.setpointsApplied.Load(), SetpointsRefused: l.setpointsRefused.Load(),
-		AuditDropped: l.auditDropped.Load(), ReportsDropped: l.reportsDropped.Load(),
+		AuditDropped: l.auditDropped.Load(), ReportsDropped: l.reportsDropped.Load(), DueNS: l.dueNS.Load(),
 	}
 	if running := s.running.Load(); running != nil {
 		stats.Process = running.process
