@@ -42,6 +42,8 @@ type target struct {
 	name, baseline string
 	percentile     float64
 	atMost         float64
+	// plusNS is added to the baseline. With no baseline it stands alone.
+	plusNS int64
 }
 
 const minRounds = 10

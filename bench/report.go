@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -44,6 +45,7 @@ type Result struct {
 type Ratio struct {
 	Name       string    `json:"name"`
 	Baseline   string    `json:"baseline"`
+	PlusNS     int64     `json:"plus_ns,omitempty"` // added to the baseline, which may be none
 	Percentile float64   `json:"percentile"`
 	Median     float64   `json:"median"`
 	AtMost     float64   `json:"at_most,omitempty"` // the target for Median, if it has one
@@ -77,7 +79,7 @@ func (r *Report) WriteTable(w io.Writer) error {
 		fmt.Fprintln(table)
 	}
 	for _, ratio := range r.Ratios {
-		fmt.Fprintf(table, "\n%s is %.2f× %s at p%g%s\n", ratio.Name, ratio.Median, ratio.Baseline, ratio.Percentile, ratio.verdict())
+		fmt.Fprintf(table, "\n%s is %.2f× %s at p%g%s\n", ratio.Name, ratio.Median, ratio.against(), ratio.Percentile, ratio.verdict())
 		for rounds := range slices.Chunk(ratio.Rounds, 21) {
 			fmt.Fprintf(table, "  rounds: %s\n", strings.Trim(fmt.Sprintf("%.2f", rounds), "[]"))
 		}
@@ -86,6 +88,16 @@ func (r *Report) WriteTable(w io.Writer) error {
 		fmt.Fprintf(table, "\n%s\n", note)
 	}
 	return table.Flush()
+}
+
+func (r Ratio) against() string {
+	switch {
+	case r.PlusNS == 0:
+		return r.Baseline
+	case r.Baseline == "":
+		return time.Duration(r.PlusNS).String()
+	}
+	return fmt.Sprintf("(%v + %s)", time.Duration(r.PlusNS), r.Baseline)
 }
 
 func (r Ratio) verdict() string {

@@ -46,12 +46,19 @@ func (t *tally) add(r *round, targets []target) {
 		t.ratios = map[target][]float64{}
 	}
 	for _, goal := range targets {
-		measured, baseline := r.histograms[goal.name], r.histograms[goal.baseline]
-		if measured != nil && baseline != nil && measured.TotalCount() > 0 && baseline.TotalCount() > 0 {
-			ratio := float64(measured.ValueAtPercentile(goal.percentile)) / float64(max(baseline.ValueAtPercentile(goal.percentile), 1))
-			t.ratios[goal] = append(t.ratios[goal], ratio)
+		measuredNS, measured := r.percentileNS(goal.name, goal.percentile)
+		baselineNS, compared := r.percentileNS(goal.baseline, goal.percentile)
+		if measured && (compared || goal.baseline == "") {
+			t.ratios[goal] = append(t.ratios[goal], float64(measuredNS)/float64(max(baselineNS+goal.plusNS, 1)))
 		}
 	}
+}
+
+func (r *round) percentileNS(name string, percentile float64) (ns int64, ok bool) {
+	if h := r.histograms[name]; h != nil && h.TotalCount() > 0 {
+		return h.ValueAtPercentile(percentile), true
+	}
+	return 0, false
 }
 
 func (t *tally) report(into *Report, targets []target) {
@@ -65,7 +72,7 @@ func (t *tally) report(into *Report, targets []target) {
 	for _, goal := range targets {
 		if rounds := t.ratios[goal]; len(rounds) > 0 {
 			into.Ratios = append(into.Ratios, Ratio{
-				Name: goal.name, Baseline: goal.baseline, Percentile: goal.percentile,
+				Name: goal.name, Baseline: goal.baseline, PlusNS: goal.plusNS, Percentile: goal.percentile,
 				Median: median(rounds), AtMost: goal.atMost, Rounds: rounds,
 			})
 		}
