@@ -10,6 +10,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/shm"
+	"github.com/awp-edge/awp-edge/bindings/webrtc"
 	"github.com/awp-edge/awp-edge/bindings/ws"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -24,8 +25,9 @@ type streamBinding struct {
 
 // streamBindings has every stream binding that this client speaks.
 var streamBindings = map[string]streamBinding{
-	"shm": {dial: shm.Dial, mapped: true},
-	"ws":  {dial: ws.Dial},
+	"shm":    {dial: shm.Dial, mapped: true},
+	"webrtc": {dial: webrtc.Dial},
+	"ws":     {dial: ws.Dial},
 }
 
 // streamConn is the session's one stream connection. Nil stands for inline.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/shm"
+	"github.com/awp-edge/awp-edge/bindings/webrtc"
 	"github.com/awp-edge/awp-edge/bindings/ws"
 	"github.com/awp-edge/awp-edge/hal/sim"
 	"github.com/awp-edge/awp-edge/internal/packed"
@@ -21,7 +22,7 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-var streamDialers = map[string]bindings.Dialer{"shm": shm.Dial, "ws": ws.Dial}
+var streamDialers = map[string]bindings.Dialer{"shm": shm.Dial, "webrtc": webrtc.Dial, "ws": ws.Dial}
 
 func TestSetpointsMoveNothingOutsideTheirAction(t *testing.T) {
 	for name, dial := range streamDialers {

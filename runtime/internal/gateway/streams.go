@@ -8,6 +8,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	shmbinding "github.com/awp-edge/awp-edge/bindings/shm"
+	"github.com/awp-edge/awp-edge/bindings/webrtc"
 	"github.com/awp-edge/awp-edge/bindings/ws"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/control"
@@ -20,6 +21,7 @@ type streamOpener func(g *Gateway, host bindings.Host, settings config.Binding) 
 
 var streamOpeners = map[string]streamOpener{
 	shmbinding.Name: openSHM,
+	webrtc.Name:     openWebRTC,
 	ws.Name:         openWS,
 }
 
