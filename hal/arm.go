@@ -56,6 +56,9 @@ type ArmDriver interface {
 type State struct {
 	Position []float64
 	Velocity []float64
+	// Passive is set while the device ignores commands, as when it is limp and can be moved
+	// by hand. The command is then set to each reading, so that nothing jumps afterwards.
+	Passive bool
 }
 
 // Command is one limited setpoint. The slices are valid during Write only.

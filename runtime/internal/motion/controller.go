@@ -175,7 +175,7 @@ func (c *Controller) read(in Input) bool {
 		return false
 	}
 	c.missed, c.faulted = 0, writeFailed
-	if !c.posed {
+	if !c.posed || r.Passive {
 		c.place(r.Position)
 	}
 	c.measure(r.Position, r.Velocity)
