@@ -55,9 +55,6 @@ type Instance struct {
 
 // Run serves a robot until ctx ends, and brings it to rest before it returns.
 func Run(ctx context.Context, options Options) error {
-	if drivers.Arms == nil {
-		return errors.New("edge.Init must be called first, at the top of main")
-	}
 	robot, err := options.robot()
 	if err != nil {
 		return err
@@ -85,6 +82,9 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (o *Options) robot() (robot *config.Robot, err error) {
+	if drivers.Arms == nil {
+		return nil, errors.New("edge.Init must be called first, at the top of main")
+	}
 	if o.ConfigFile == "" {
 		robot, err = config.Builtin(drivers)
 	} else {

@@ -39,6 +39,8 @@ type Options struct {
 	ServoTime func(worldNS int64) int64
 	// WorldNow reads the world clock.
 	WorldNow func() int64
+	// FirstEpoch is at least every epoch that the servos have seen.
+	FirstEpoch uint64
 	// EStopChanged hears of each change of the robot's e-stop.
 	EStopChanged func(engaged bool, reason string)
 }
@@ -104,7 +106,7 @@ func New(robot *catalog.Catalog, servos []servo.Handle, options Options) (*Execu
 		}
 		for group, embodiment := range []string{described.Device.ID, described.GripperID} {
 			if embodiment != "" {
-				a.lanes[group] = &lane{arm: a, group: motion.Group(group), embodiment: embodiment, resting: true}
+				a.lanes[group] = &lane{arm: a, group: motion.Group(group), embodiment: embodiment, epoch: options.FirstEpoch, resting: true}
 				e.lanes[embodiment] = a.lanes[group]
 			}
 		}
@@ -151,6 +153,17 @@ func (e *Executor) offThread(work func() (then func())) (queued bool) {
 	default:
 		return false
 	}
+}
+
+// atRest says whether a path can start at once. Lockstep asks the servo, whose state is
+// exact there and is all that a snapshot holds.
+func (e *Executor) atRest(l *lane) bool {
+	if e.Post != nil {
+		return l.resting
+	}
+	var state packed.State
+	l.arm.servo.State(l.group, &state)
+	return state.Status&packed.Moving == 0
 }
 
 // commanded is where the arm was last told to be.

@@ -110,7 +110,7 @@ func (e *Executor) fail(l *lane, reason wire.Reason, err error) {
 // so that the path is the straight line that was asked for.
 func (e *Executor) startPose(l *lane, action *world.Action, goal *poseGoal) {
 	blend := action.Preempt == wire.PreemptBlend
-	if blend || l.resting {
+	if blend || e.atRest(l) {
 		e.planPose(l, action, goal, blend)
 		return
 	}

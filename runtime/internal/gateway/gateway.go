@@ -47,6 +47,8 @@ type Options struct {
 	Mode    wire.TimeModel
 	Dir     statedir.Dir
 	Log     zerolog.Logger
+	// Past starts a lockstep world where a replay bundle does.
+	Past *Past
 }
 
 // Gateway is a running world. Its fields are fixed once Start returns.
@@ -78,6 +80,7 @@ type Gateway struct {
 	estop    estopWatch
 	seed     uint64
 	peers    *peers
+	sessions *sessions
 
 	// stopped is closed by markStopped once the machine has shut down.
 	stopped     chan struct{}
@@ -102,7 +105,7 @@ func Start(ctx context.Context, options Options) (*Gateway, error) {
 	for _, step := range []func() error{
 		g.startJournal, g.describe, g.claimDir, g.listen, g.openAudit, g.openHub,
 		func() error { return g.startServos(ctx) },
-		g.buildMachine, g.startSources, g.startControl, g.serve,
+		g.buildMachine, g.restorePast, g.startSources, g.startControl, g.serve,
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, g.Close())
@@ -192,16 +195,20 @@ func (g *Gateway) buildMachine() (err error) {
 	if g.Mode == wire.Streaming {
 		options.Post = g.thread.Post
 	}
+	if g.Past != nil {
+		options.FirstEpoch = epochAfterAnyRun
+	}
 	if g.executor, err = executor.New(g.catalog, g.servos, options); err != nil {
 		return err
 	}
 	g.onClose(g.executor.Close)
 	g.peers = &peers{Gateway: g, conns: map[world.ConnID]*control.Conn{}}
+	g.sessions = &sessions{g, map[string]*session{}}
 	safety := g.Robot.Safety
 	g.machine, err = world.New(&g.catalog.Manifest, world.Settings{
 		Heartbeat: safety.Heartbeat, ReconnectWindow: safety.ReconnectWindow, RequireBasis: safety.RequireBasis,
 		ClockHeadStart: time.Second, Tick: lockstepTick, Random: rand.Text,
-	}, effects{g.peers, &sessions{g, map[string]*session{}}, g.executor, simulation{g}})
+	}, effects{g.peers, g.sessions, g.executor, simulation{g}})
 	g.estop.Machine = g.machine
 	g.executor.Attach(&g.estop)
 	return err

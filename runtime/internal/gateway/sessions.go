@@ -44,6 +44,9 @@ func (all *sessions) SessionOpened(s *world.Session) error {
 	if s.Seed != nil {
 		all.seed = *s.Seed
 	}
+	if all.Mode == wire.Lockstep {
+		all.recordState(log, 0, "", all.save())
+	}
 	all.logSession(s, "session opened")
 	return nil
 }

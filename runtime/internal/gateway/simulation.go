@@ -36,12 +36,17 @@ func (s simulation) Reset(to world.Reset) {
 		s.seed = *to.Seed
 	}
 	s.executor.Forget()
-	for arm, stepper := range s.steppers {
-		if saved, ok := to.Snapshot.(snapshot); !ok {
-			stepper.Reset(s.seed)
-		} else if err := stepper.Restore(saved[arm]); err != nil {
+	if saved, ok := to.Snapshot.(snapshot); ok {
+		if err := s.restore(saved); err != nil {
 			s.machine.Done(rt.Now(), err)
 			return
+		}
+		if asker := s.sessions.open[to.SessionID]; asker != nil {
+			s.recordState(asker.log, to.ClockNS-asker.frames.ClockOriginNS(), to.SnapshotToken, saved)
+		}
+	} else {
+		for _, stepper := range s.steppers {
+			stepper.Reset(s.seed)
 		}
 	}
 	// A snapshot may hold motion whose action is over.
@@ -55,11 +60,23 @@ func (s simulation) Snapshot() (any, error) {
 	if len(s.steppers) == 0 {
 		return nil, errors.New("snapshots need lockstep")
 	}
-	var saved snapshot
-	for _, stepper := range s.steppers {
+	return s.save(), nil
+}
+
+func (g *Gateway) save() (saved snapshot) {
+	for _, stepper := range g.steppers {
 		saved = append(saved, stepper.Snapshot())
 	}
-	return saved, nil
+	return saved
+}
+
+func (g *Gateway) restore(saved snapshot) error {
+	for arm, stepper := range g.steppers {
+		if err := stepper.Restore(saved[arm]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // worldNow reads the clock that stamps messages.

@@ -201,4 +201,6 @@ type Reset struct {
 	InitialState string
 	Seed         *uint64
 	Snapshot     any
+	// SessionID and SnapshotToken say who asked for a restore, and by which name.
+	SessionID, SnapshotToken string
 }

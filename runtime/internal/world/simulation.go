@@ -37,6 +37,14 @@ func (s *simulation) resetting() bool { return len(s.jobs) > 0 && s.jobs[0].begu
 // Moment is the present of a lockstep world.
 func (m *Machine) Moment() Moment { return m.moment(m.sim.tick) }
 
+// StartAt sets the tick of a world that goes on from a saved state. Call it before any input.
+func (m *Machine) StartAt(tick uint64) { m.sim.tick = tick }
+
+// KeepSnapshot makes a state from another run restorable by its token. Call it before any input.
+func (m *Machine) KeepSnapshot(token string, tick uint64, state any) {
+	m.sim.snapshots[token] = snapshot{tick, state}
+}
+
 func (m *Machine) moment(tick uint64) Moment {
 	return Moment{Tick: tick, SimTimeNS: int64(tick) * int64(m.settings.Tick), ClockNS: m.clock()}
 }
@@ -196,7 +204,7 @@ func (m *Machine) requestRestore(r call) *wire.Error {
 	if !known {
 		return refuse(wire.CodeParamsInvalid, "the snapshot token is unknown")
 	}
-	return m.addJob(r, &Reset{Moment: Moment{Tick: saved.tick}, Snapshot: saved.state})
+	return m.addJob(r, &Reset{Moment: Moment{Tick: saved.tick}, Snapshot: saved.state, SessionID: r.conn.session.ID, SnapshotToken: params.SnapshotToken})
 }
 
 func (m *Machine) requestSnapshot(r call) *wire.Error {
