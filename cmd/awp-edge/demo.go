@@ -63,7 +63,7 @@ type demoDisplay struct {
 
 func (d *demoDisplay) ready(instance edge.Instance) {
 	fmt.Fprintf(d.out, "The simulated arm is at %s. A policy process now drives it over shared memory.\n", instance.URL)
-	announce(instance)
+	announce(instance, func(hint string) { fmt.Fprintln(d.out, hint) })
 }
 
 func (d *demoDisplay) progress(now demo.Progress) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -31,7 +32,9 @@ func newRunCommand() *cobra.Command {
 			}
 			options.StateDir = cmd.Flag("state-dir").Value.String()
 			options.Log = newLogger()
-			options.Ready = announce
+			options.Ready = func(instance edge.Instance) {
+				announce(instance, func(hint string) { options.Log.Info().Msg(hint) })
+			}
 			return edge.Run(cmd.Context(), options)
 		},
 	}
@@ -54,8 +57,11 @@ func newLogger() zerolog.Logger {
 }
 
 // announce shows the console's credential to a person only, never to a log collector.
-func announce(instance edge.Instance) {
-	if stderrIsTerminal() && instance.ConsoleURL != "" {
+func announce(instance edge.Instance, log func(hint string)) {
+	if stderrIsTerminal() {
 		fmt.Fprintf(os.Stderr, "\n  Console: %s\n\n", instance.ConsoleURL)
+		return
 	}
+	page, _, _ := strings.Cut(instance.ConsoleURL, "#")
+	log(fmt.Sprintf("Console: %s; `awp-edge console --state-dir %s` prints the link with its credential", page, instance.StateDir))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -74,6 +75,12 @@ type Instance struct {
 	URL  string `json:"url"` // of the control channel
 	PID  int    `json:"pid"`
 	Arms int    `json:"arms"`
+}
+
+// ConsoleURL is the link to the console of the instance with this control URL. The token
+// is in the fragment, which a browser sends to no server.
+func ConsoleURL(controlURL, token string) string {
+	return "http" + strings.TrimPrefix(controlURL, "ws") + "/#token=" + url.QueryEscape(token)
 }
 
 // ReadInstance describes the gateway that last started here.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/runtime/internal/auth"
+	"github.com/awp-edge/awp-edge/runtime/internal/console"
 )
 
 func (g *Gateway) listen() (err error) {
@@ -40,11 +41,11 @@ func (g *Gateway) address(plain, secure string) string {
 // URL is the control channel's.
 func (g *Gateway) URL() string { return g.address("ws", "wss") }
 
-// ConsoleURL is empty until there is a console.
-func (g *Gateway) ConsoleURL() string { return "" }
+// ConsoleURL holds the operator's credential.
+func (g *Gateway) ConsoleURL() string { return statedir.ConsoleURL(g.URL(), g.tokens.Operator) }
 
 func (g *Gateway) serve() error {
-	g.routes.Handle("/", g.thread.HTTPHandler(g.credentials))
+	console.Mount(g.routes, g.thread.HTTPHandler(g.credentials))
 	g.routes.Handle("GET /status", g.credentials.Require(auth.Observer, http.HandlerFunc(g.serveStatus)))
 	go func() {
 		if err := g.server.Serve(g.routes); err != nil {

@@ -1,0 +1,50 @@
+// One camera's live picture.
+
+import { el, setText } from "./dom.js";
+
+export const CAMERA_RATE_HZ = 15;
+const MIN_STALE_MS = 1000;
+
+export class CameraView {
+  #canvas = el("canvas");
+  #warning = el("p.cover", "Waiting for a picture");
+  #staleMs;
+  #newest;
+  #decoding = false;
+  #shownMs;
+
+  constructor({ id, schema: { width, height }, rate_hz, stale_after_ms = 0 }) {
+    this.#staleMs = rate_hz ? Math.max(MIN_STALE_MS, stale_after_ms) : Infinity;
+    Object.assign(this.#canvas, { width, height, role: "img", ariaLabel: "The camera's picture" });
+    this.element = el("section.card.camera",
+      el("h2", id.replace(/_jpeg$/, ""), el("small", `${width} × ${height}`)),
+      el("div.picture", this.#canvas, this.#warning));
+  }
+
+  take({ payload }) {
+    this.#newest = payload;
+    if (!this.#decoding) this.#decode();
+  }
+
+  /** Decodes one picture at a time, and always the newest. */
+  async #decode() {
+    this.#decoding = true;
+    while (this.#newest) {
+      const jpeg = new Blob([this.#newest], { type: "image/jpeg" });
+      this.#newest = undefined;
+      const picture = await createImageBitmap(jpeg).catch(() => undefined);
+      if (!picture) continue; // the last good one goes stale
+      this.#canvas.getContext("2d").drawImage(picture, 0, 0, this.#canvas.width, this.#canvas.height);
+      picture.close();
+      this.#shownMs = performance.now();
+    }
+    this.#decoding = false;
+  }
+
+  draw() {
+    if (this.#shownMs === undefined) return;
+    const ageMs = performance.now() - this.#shownMs;
+    this.#warning.hidden = ageMs < this.#staleMs;
+    if (!this.#warning.hidden) setText(this.#warning, `No picture for ${Math.round(ageMs / 1000)} s`);
+  }
+}

@@ -1,0 +1,102 @@
+// Plots of one arm's requested, applied and measured positions.
+
+import { decodeJoints } from "../client/awp.js";
+import { el, setText, svg } from "./dom.js";
+
+export const JOINTS_RATE_HZ = 50;
+const WINDOW_NS = 10e9;
+// Lockstep sends every tick, whatever rate was asked.
+const MIN_STEP_NS = 0.5e9 / JOINTS_RATE_HZ;
+const GAP_NS = 0.5e9;
+const FRESH_MS = 1000;
+// A swinging joint passes through rest, which should not make the headline flicker.
+const LINGER_MS = 300;
+// The least height of a plot, so that an encoder's noise does not look like motion.
+const MIN_SPAN = 0.05;
+const WIDTH = 1000;
+const HEIGHT = 100;
+const LINES = { applied: "applied", requested: "requested", measured: "position" };
+
+export class ArmPlots {
+  #samples = [];
+  #rows;
+  #seenMs = { frame: -Infinity, moving: -Infinity, clamped: -Infinity };
+  #changed = false;
+  #streaming;
+  #tool = el("span");
+
+  constructor(id, { schema, rate_hz }) {
+    this.id = id;
+    this.#streaming = Boolean(rate_hz);
+    this.#rows = schema.joint_names.map((name) => new JointRow(name, schema.prismatic_joints?.includes(name) ? "m" : "rad"));
+    const legend = ["requested", "applied", "measured", "limited"].map((line) => el(`span.key.${line}`, line));
+    this.element = el("section.card.arm",
+      el("h2", id, el("small.legend", legend)),
+      this.#rows.map((row) => row.element),
+      el("p.note.split", this.#tool, el("span", `last ${WINDOW_NS / 1e9} s`)));
+  }
+
+  #recently = (what, ms) => performance.now() - this.#seenMs[what] < ms;
+  get fresh() { return this.#recently("frame", FRESH_MS); }
+  get moving() { return this.#recently("moving", LINGER_MS); }
+  get clamped() { return this.#recently("clamped", LINGER_MS); }
+
+  take({ payload, ts_mono_ns: timeNs }) {
+    const state = { ...decodeJoints(payload), timeNs };
+    for (const what of ["frame", "moving", "clamped"]) if (state[what] ?? true) this.#seenMs[what] = performance.now();
+    const samples = this.#samples;
+    if (samples.length > 1 && samples.at(-1).timeNs - samples.at(-2).timeNs < MIN_STEP_NS) samples.pop();
+    samples.push(state);
+    while (samples[0].timeNs < timeNs - WINDOW_NS) samples.shift();
+    this.#changed = true;
+  }
+
+  draw() {
+    const stale = this.#streaming && !this.fresh && this.#samples.length > 0;
+    this.element.classList.toggle("stale", stale);
+    if (stale) setText(this.#tool, "No joint state is arriving");
+    if (!this.#changed) return;
+    this.#changed = false;
+    const samples = this.#samples;
+    const newest = samples.at(-1);
+    const xs = samples.map(({ timeNs }) => (WIDTH * (1 - (newest.timeNs - timeNs) / WINDOW_NS)).toFixed(1));
+    const starts = samples.map(({ timeNs }, i) => `${i === 0 || timeNs - samples[i - 1].timeNs > GAP_NS ? "M" : "L"}${xs[i]} `);
+    const limited = samples.map(({ clamped }, i) => (clamped && i > 0 ? `M${xs[i - 1]} ${HEIGHT}H${xs[i]}` : "")).join("");
+    this.#rows.forEach((row, joint) => row.draw(samples, joint, starts, limited));
+    setText(this.#tool, `tool at ${newest.toolPosition.map(signed).join(", ")} m`);
+  }
+}
+
+const signed = (value) => (Math.abs(value) < 0.0005 ? 0 : value).toFixed(3).replace("-", "−");
+
+class JointRow {
+  #paths = Object.fromEntries(["limited", ...Object.keys(LINES)].map((line) => [line, svg("path", { class: line })]));
+  #value = el("b");
+  #high = el("span");
+  #low = el("span");
+
+  constructor(name, unit) {
+    const seconds = Array.from({ length: 9 }, (_, i) => `M${(WIDTH * (i + 1)) / 10} 0V${HEIGHT}`).join("");
+    const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true },
+      svg("path", { class: "grid", d: seconds }), ...Object.values(this.#paths));
+    this.element = el("div.joint",
+      el("div.reading", el("span", name), el("div", this.#value, el("small", ` ${unit}`))),
+      el("div.plot", plot),
+      el("div.scale", this.#high, this.#low));
+  }
+
+  draw(samples, joint, starts, limited) {
+    const values = samples.flatMap((sample) => Object.values(LINES).map((field) => sample[field][joint]));
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const middle = (low + high) / 2;
+    const span = Math.max(1.2 * (high - low), MIN_SPAN);
+    for (const [line, field] of Object.entries(LINES)) {
+      const points = samples.map((sample, i) => starts[i] + (HEIGHT * (0.5 - (sample[field][joint] - middle) / span)).toFixed(1));
+      this.#paths[line].setAttribute("d", points.join(""));
+    }
+    this.#paths.limited.setAttribute("d", limited);
+    setText(this.#value, signed(samples.at(-1).position[joint]));
+    setText(this.#high, signed(middle + span / 2));
+    setText(this.#low, signed(middle - span / 2));
+  }
+}

@@ -1,0 +1,115 @@
+// The console's hold on the robot: its credential, its session and the status route.
+
+import { connect, estop } from "../client/awp.js";
+
+const POLL_MS = 500;
+const RETRY_MS = 1000;
+const TIMEOUT_MS = 5000;
+// The session pings four times a second, so this much silence is no hiccup.
+const SILENT_MS = 1500;
+
+const url = `${location.protocol.replace("http", "ws")}//${location.host}/`;
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Moves the link's token out of the address bar, to where only this tab finds it again. */
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) {
+    sessionStorage.setItem("token", token);
+    history.replaceState(null, "", location.pathname + location.search);
+  }
+  return sessionStorage.getItem("token");
+}
+
+export class Link {
+  session;
+  status;
+  /** Whether the token is missing or wrong. */
+  locked = false;
+  /** Why the last session or attempt failed. */
+  problem = "";
+  /** When the robot last answered, or undefined if it never has. */
+  heardMs;
+
+  #token = takeToken();
+  #options;
+  #polls = 0;
+  #newestPoll = 0;
+
+  /** Options are those of connect, with onSession, onStatus and onLost. */
+  constructor(options) {
+    this.#options = options;
+    addEventListener("hashchange", () => {
+      this.#token = takeToken();
+      this.session?.close();
+    });
+    addEventListener("pagehide", () => this.session?.close());
+    this.#run();
+  }
+
+  get live() {
+    return Boolean(this.session) && this.session.silentMs < SILENT_MS && performance.now() - this.heardMs < SILENT_MS + POLL_MS;
+  }
+
+  async #run() {
+    for (;; await sleep(RETRY_MS)) {
+      try {
+        await this.#attend();
+      } catch (error) {
+        this.problem = error.message;
+      }
+    }
+  }
+
+  async #attend() {
+    await this.refresh(); // unlike a WebSocket, this tells a wrong token from a missing robot
+    const bindings = new URLSearchParams(location.search).get("binding")?.split(",");
+    const session = await connect({ ...this.#options, url, token: this.#token, name: "console", bindings });
+    this.session = session;
+    this.problem = "";
+    this.#options.onSession(session);
+    this.#poll(session);
+    const cause = await session.closed;
+    this.session = undefined;
+    this.#options.onLost(cause);
+    throw cause;
+  }
+
+  async #poll(session) {
+    while (this.session === session) await Promise.all([this.refresh().catch(() => {}), sleep(POLL_MS)]);
+  }
+
+  async refresh() {
+    this.locked ||= !this.#token;
+    if (!this.#token) throw new Error("this address has no credential");
+    const poll = ++this.#polls;
+    const request = { headers: { Authorization: `Bearer ${this.#token}` }, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) };
+    const response = await fetch("/status", request).catch(() => undefined);
+    this.locked = response?.status === 401;
+    if (!response) throw new Error(`${location.host} does not answer`);
+    if (!response.ok) throw new Error(this.locked ? "the runtime refused this link's credential" : await response.text());
+    const status = await response.json();
+    if (poll < this.#newestPoll) return;
+    this.#newestPoll = poll;
+    this.heardMs = performance.now();
+    this.status = status;
+    this.#options.onStatus(status);
+  }
+
+  async call(method, params) {
+    if (!this.live) throw new Error("there is no contact with the robot");
+    try {
+      await this.session.call(method, params);
+    } finally {
+      this.refresh().catch(() => {});
+    }
+  }
+
+  /** Asks on the session's connection and on a new one, since either may be the one that is stuck. */
+  async estop() {
+    const reason = "pressed in the console";
+    const attempts = [this.session?.call("x-awpedge.estop", { reason }), estop({ url, token: this.#token, reason })];
+    await Promise.any(attempts.filter(Boolean));
+    this.refresh().catch(() => {});
+  }
+}

@@ -1,0 +1,90 @@
+// Joins the link to the views.
+
+import { answer } from "./answer.js";
+import { CAMERA_RATE_HZ, CameraView } from "./camera.js";
+import { byId, setText } from "./dom.js";
+import { note, noteChanges, noteEvent } from "./events.js";
+import { ArmPlots, JOINTS_RATE_HZ } from "./joints.js";
+import { Link } from "./link.js";
+import { showApprovals, showEStop, wireEStop } from "./safety.js";
+import { showSessions } from "./sessions.js";
+import { Timing } from "./timing.js";
+
+const DRAW_MS = 50;
+const PACKED = "x-awpedge.joints_packed";
+const SHOWN = {
+  [PACKED]: { rateHz: JOINTS_RATE_HZ, latency: "Joints to this page" },
+  "image/jpeg": { rateHz: CAMERA_RATE_HZ, latency: "Picture to this page" },
+};
+
+const shownChannels = (manifest) => manifest.observation_channels.filter(({ modality }) => SHOWN[modality]);
+const subscriptions = (manifest) =>
+  shownChannels(manifest).map(({ id, modality, rate_hz }) => ({ channel: id, rate_hz: rate_hz ? Math.min(rate_hz, SHOWN[modality].rateHz) : undefined }));
+
+const timing = new Timing();
+let views = new Map(); // by channel
+let arms = [];
+
+const link = new Link({
+  subscribe: subscriptions,
+  onSession(session) {
+    buildViews(session.manifest);
+    note("Connected", "good");
+    if (document.hidden) followVisibility();
+  },
+  onFrame(channel, frame) {
+    const { view, latency } = views.get(channel);
+    view.take(frame);
+    if (link.status.world.mode === "streaming" && link.session) timing.measure(latency, link.session.now() - frame.ts_mono_ns);
+  },
+  onNotification(method, params) {
+    if (method === "world.event") noteEvent(params);
+    if (method === "safety.approval_requested" || params.event?.startsWith("e_stop")) link.refresh().catch(() => {});
+  },
+  onStatus(status) {
+    setText(byId("robot"), status.name);
+    if (link.session) timing.measure("Control round trip", link.session.roundTripNs);
+    timing.show(status);
+    showEStop(status);
+    showApprovals(link, status);
+    showSessions(status, link.session);
+    noteChanges(status);
+  },
+  onLost: (cause) => note(`Lost the robot: ${cause.message}`, "bad"),
+});
+
+function buildViews({ embodiments, ...manifest }) {
+  const owner = (channel) => embodiments.find(({ channels }) => channels.includes(channel.id)).id;
+  views = new Map(shownChannels(manifest).map((channel) => {
+    const view = channel.modality === PACKED ? new ArmPlots(owner(channel), channel) : new CameraView(channel);
+    return [channel.id, { view, latency: SHOWN[channel.modality].latency }];
+  }));
+  const all = (kind) => [...views.values()].map(({ view }) => view).filter((view) => view instanceof kind);
+  arms = all(ArmPlots);
+  byId("arms").replaceChildren(...arms.map(({ element }) => element));
+  byId("cameras").replaceChildren(...all(CameraView).map(({ element }) => element));
+}
+
+/** A tab that nobody sees costs the robot no frames. */
+function followVisibility() {
+  const { session } = link;
+  const change = document.hidden
+    ? session?.call("obs.unsubscribe", { channels: [...views.keys()] })
+    : session?.subscribe(subscriptions(session.manifest));
+  change?.catch((error) => note(error.message, "warn"));
+}
+
+function draw() {
+  const { state, headline, reason } = answer(link, arms);
+  document.body.dataset.state = state;
+  setText(byId("headline"), headline);
+  setText(byId("reason"), reason);
+  setText(byId("link"), link.live ? `${link.status.world.mode} · live over ${link.session.binding}` : "not connected");
+  const waiting = link.live && link.status.world.pending_approvals.length > 0;
+  setText(document.querySelector("title"), `${waiting ? "Approval needed" : headline} · ${link.status?.name ?? "awp-edge"}`);
+  views.forEach(({ view }) => view.draw());
+}
+
+wireEStop(link);
+document.addEventListener("visibilitychange", followVisibility);
+setInterval(draw, DRAW_MS);
