@@ -27,14 +27,19 @@ func NewAgent(options bindings.DialOptions) *Agent {
 // Deliver decodes a message into frame and stores it for its receiver, waiting up to patience if that is a
 // full reliable channel. It may keep message, and returns the buffer to read the next one into.
 func (a *Agent) Deliver(message []byte, frame *wire.Frame, patience time.Duration) ([]byte, error) {
+	return a.DeliverFrom(message, message, frame, patience)
+}
+
+// DeliverFrom is Deliver for a message that lies within a larger buffer, which is what it may keep.
+func (a *Agent) DeliverFrom(buffer, message []byte, frame *wire.Frame, patience time.Duration) ([]byte, error) {
 	if err := wire.DecodeFrame(message, frame); err != nil {
-		return message, err
+		return buffer, err
 	}
 	if a.onArrival != nil {
 		a.onArrival(frame)
 	}
 	a.inbox.AwaitRoom(frame.ChannelID, patience)
-	return a.inbox.Swap(frame, message), nil
+	return a.inbox.Swap(frame, buffer), nil
 }
 
 // End marks the connection as lost. The first cause stands.
