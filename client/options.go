@@ -25,7 +25,7 @@ import (
 // Options say where and how to connect. The zero value binds the first
 // embodiment of the instance that runs on this machine.
 type Options struct {
-	// URL is the control channel. The default is $AWP_URL, then the local instance.
+	// URL is the control channel: ws://, wss://, grpc:// or grpcs://. The default is $AWP_URL, then the local instance.
 	URL string
 	// Token is the bearer token. The default is $AWP_TOKEN, then the local instance's.
 	Token string
@@ -70,8 +70,10 @@ const defaultPatience = 10 * time.Second
 
 // controlDialers has the control bindings that a URL can name, by scheme.
 var controlDialers = map[string]controlDialer{
-	"ws":  dialWebSocket,
-	"wss": dialWebSocket,
+	"ws":    dialWebSocket,
+	"wss":   dialWebSocket,
+	"grpc":  dialGRPC,
+	"grpcs": dialGRPC,
 }
 
 // address is where a world is, once the defaults are filled in.

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/bindings/grpc"
 	"github.com/awp-edge/awp-edge/bindings/shm"
 	"github.com/awp-edge/awp-edge/bindings/webrtc"
+	"github.com/awp-edge/awp-edge/bindings/webtransport"
 	"github.com/awp-edge/awp-edge/bindings/ws"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -25,9 +27,11 @@ type streamBinding struct {
 
 // streamBindings has every stream binding that this client speaks.
 var streamBindings = map[string]streamBinding{
-	"shm":    {dial: shm.Dial, mapped: true},
-	"webrtc": {dial: webrtc.Dial},
-	"ws":     {dial: ws.Dial},
+	"shm":          {dial: shm.Dial, mapped: true},
+	"webrtc":       {dial: webrtc.Dial},
+	"webtransport": {dial: webtransport.Dial},
+	"grpc":         {dial: grpc.Dial},
+	"ws":           {dial: ws.Dial},
 }
 
 // streamConn is the session's one stream connection. Nil stands for inline.

@@ -25,6 +25,8 @@ const maxMessageBytes = wire.DefaultMaxFrameBytes * 3 / 2
 // ErrUnauthorized reports a bearer token that the world does not accept.
 var ErrUnauthorized = errors.New("the world refused the token")
 
+var errWrongToken = fmt.Errorf("%w: set AWP_TOKEN to the content of agent/token in its state directory", ErrUnauthorized)
+
 // transport carries the control channel's messages, whole and in order.
 // One goroutine reads; any may write or close.
 type transport interface {
@@ -53,7 +55,7 @@ func dialWebSocket(ctx context.Context, url, token string, config *tls.Config) (
 	conn, response, err := websocket.Dial(ctx, url, &options)
 	switch {
 	case response != nil && response.StatusCode == http.StatusUnauthorized:
-		return nil, fmt.Errorf("%w: set AWP_TOKEN to the content of agent/token in its state directory", ErrUnauthorized)
+		return nil, errWrongToken
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return nil, fmt.Errorf("nothing listens there; is `awp-edge run` running? (%w)", syscall.ECONNREFUSED)
 	case err != nil:

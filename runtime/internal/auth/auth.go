@@ -70,10 +70,14 @@ func (c *Credentials) RoleOfToken(token string) Role {
 	return found
 }
 
-// Role is that of the request's token. With no token, a verified client certificate makes an Agent.
+// Role is that of the request's credentials.
 func (c *Credentials) Role(r *http.Request) Role {
-	token := bearer.Token(r)
-	if token == "" && r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+	return c.RoleOf(bearer.Token(r), r.TLS != nil && len(r.TLS.VerifiedChains) > 0)
+}
+
+// RoleOf is the token's role. With no token, a verified client certificate makes an Agent.
+func (c *Credentials) RoleOf(token string, certified bool) Role {
+	if token == "" && certified {
 		return Agent
 	}
 	return c.RoleOfToken(token)

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"log"
@@ -25,6 +26,7 @@ type Server struct {
 	tls      *tls.Config
 	origins  []string
 	http     http.Server
+	http2    *handover // nil unless the port is shared
 }
 
 // Listen opens network.Listen, with TLS if the network has a certificate.
@@ -55,12 +57,20 @@ func (s *Server) Addr() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
 // TLS is nil for plaintext. Other listeners may clone it.
 func (s *Server) TLS() *tls.Config { return s.tls }
 
+// ClientCAs is nil unless every client must show a certificate from one of them.
+func (s *Server) ClientCAs() *x509.CertPool {
+	if s.tls == nil {
+		return nil
+	}
+	return s.tls.ClientCAs
+}
+
 // Shed counts the connections that were closed for want of room.
 func (s *Server) Shed() uint64 { return s.listener.shed.Load() }
 
 // Serve runs the handler behind Guard, and returns nil after Close.
 func (s *Server) Serve(handler http.Handler) error {
-	s.http.Handler = Guard(s.origins, handler)
+	s.http.Handler = s.divertHTTP2(Guard(s.origins, handler))
 	var source net.Listener = s.listener
 	if s.tls != nil {
 		source = tls.NewListener(source, s.tls)

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 
 	"golang.org/x/sys/unix"
-	"golang.org/x/time/rate"
 
 	"github.com/awp-edge/awp-edge/internal/wsframe"
 	"github.com/awp-edge/awp-edge/rt"
@@ -24,13 +23,9 @@ const (
 // HTTPHandler authenticates a request, upgrades it to a WebSocket, and only then hands it to the
 // thread. Serve it from an auth.Server. Any goroutine may call it.
 func (t *Thread) HTTPHandler(credentials *auth.Credentials) http.Handler {
-	var arrivals [auth.Operator + 1]*rate.Limiter
-	for role := range arrivals {
-		arrivals[role] = rate.NewLimiter(connectionsPerSecond, connectionBurst)
-	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		role, ok := credentials.Admit(w, r, auth.Observer)
-		if !ok || arrivals[role].Wait(r.Context()) != nil {
+		if !ok || t.arrivals[role].Wait(r.Context()) != nil {
 			return
 		}
 		if err := t.reserve(role); err != nil {
@@ -43,13 +38,15 @@ func (t *Thread) HTTPHandler(credentials *auth.Credentials) http.Handler {
 			t.admitted.Add(-1)
 			return
 		}
-		_, _ = t.attach(socket, Peer{Role: role, Address: r.RemoteAddr, Host: r.Host, Local: isLocal(r)}, true) // fails only at shutdown
+		own, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+		_, _ = t.attach(socket, Peer{Role: role, Address: r.RemoteAddr, Host: r.Host, Local: IsLocal(r.RemoteAddr, own)}, true) // fails only at shutdown
 	})
 }
 
-func isLocal(r *http.Request) bool {
-	remote, err := netip.ParseAddrPort(r.RemoteAddr)
-	own, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+// IsLocal reports whether a TCP connection with these ends comes from this machine.
+func IsLocal(remoteAddress string, ownAddress net.Addr) bool {
+	remote, err := netip.ParseAddrPort(remoteAddress)
+	own, ok := ownAddress.(*net.TCPAddr)
 	return err == nil && ok && (remote.Addr().IsLoopback() || remote.Addr().Unmap() == own.AddrPort().Addr().Unmap())
 }
 

@@ -31,6 +31,9 @@ type Transport interface {
 // with one set of limits.
 func (t *Thread) Serve(transport Transport, peer Peer) error {
 	defer transport.Close()
+	if t.arrivals[peer.Role].Wait(t.stopped) != nil {
+		return ErrStopped
+	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return err

@@ -13,7 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"golang.org/x/time/rate"
+
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/auth"
 )
 
 // Handler is called on the control thread, one call at a time and never from within
@@ -79,6 +82,7 @@ type Thread struct {
 	stop     context.CancelFunc
 	admitted atomic.Int64
 	lastID   atomic.Uint64
+	arrivals [auth.Operator + 1]*rate.Limiter
 
 	refused, dropped, pauses atomic.Uint64
 
@@ -100,6 +104,9 @@ func New(options Options) (*Thread, error) {
 		return nil, fmt.Errorf("control thread: %w", err)
 	}
 	t := &Thread{options: options, poller: poller, posted: make(chan func(), maxPosted), done: make(chan struct{}), timerStale: true}
+	for role := range t.arrivals {
+		t.arrivals[role] = rate.NewLimiter(connectionsPerSecond, connectionBurst)
+	}
 	t.stopped, t.stop = context.WithCancel(context.Background())
 	return t, nil
 }

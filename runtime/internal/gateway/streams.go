@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/bindings/grpc"
 	shmbinding "github.com/awp-edge/awp-edge/bindings/shm"
 	"github.com/awp-edge/awp-edge/bindings/webrtc"
+	"github.com/awp-edge/awp-edge/bindings/webtransport"
 	"github.com/awp-edge/awp-edge/bindings/ws"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/control"
@@ -20,16 +22,17 @@ import (
 type streamOpener func(g *Gateway, host bindings.Host, settings config.Binding) (func() wire.StreamEndpoint, error)
 
 var streamOpeners = map[string]streamOpener{
-	shmbinding.Name: openSHM,
-	webrtc.Name:     openWebRTC,
-	ws.Name:         openWS,
+	shmbinding.Name:   openSHM,
+	webrtc.Name:       openWebRTC,
+	webtransport.Name: openWebTransport,
+	grpc.Name:         openGRPC,
+	ws.Name:           openWS,
 }
 
 func (g *Gateway) openHub() error {
 	offers := make([]fanout.Binding, 0, len(g.Robot.Network.Bindings))
 	endpoints := map[string]func() wire.StreamEndpoint{}
-	offered := slices.DeleteFunc(slices.Clone(g.Robot.Network.Bindings), func(b config.Binding) bool { return streamOpeners[b.Name] == nil })
-	for _, settings := range offered {
+	for _, settings := range g.Robot.Network.Bindings {
 		offers = append(offers, fanout.Binding{Channels: settings.Channels, Endpoint: func() wire.StreamEndpoint {
 			endpoint := endpoints[settings.Name]()
 			endpoint.MaxFrameBytes = settings.MaxFrameBytes
@@ -38,7 +41,7 @@ func (g *Gateway) openHub() error {
 	}
 	g.hub = fanout.New(fanout.Config{Bindings: offers, Audit: g.audit, Lockstep: g.Mode == wire.Lockstep, OnEvent: g.frameEvent, Logger: g.Log})
 	g.onClose(g.hub.Close)
-	for _, settings := range offered {
+	for _, settings := range g.Robot.Network.Bindings {
 		endpoint, err := streamOpeners[settings.Name](g, g.hub, settings)
 		if err != nil {
 			return fmt.Errorf("binding %s: %w", settings.Name, err)
