@@ -2,7 +2,9 @@ package edge
 
 import (
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/hal/feetech"
 	"github.com/awp-edge/awp-edge/hal/sim"
+	"github.com/awp-edge/awp-edge/hal/v4l2"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 )
 
@@ -10,10 +12,12 @@ import (
 func Drivers() hal.Drivers {
 	return hal.Drivers{
 		Arms: map[string]hal.ArmDriver{
-			"sim": sim.ArmDriver{},
+			"sim":     sim.ArmDriver{},
+			"feetech": feetech.Driver{},
 		},
 		Cameras: map[string]hal.CameraDriver{
-			"sim": sim.CameraDriver{},
+			"sim":  sim.CameraDriver{},
+			"v4l2": v4l2.Driver{},
 		},
 	}
 }
