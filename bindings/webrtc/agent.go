@@ -43,6 +43,8 @@ type agent struct {
 type command struct {
 	open   chan struct{}
 	outlet *outlet
+	start  sync.Once
+	sender bindings.Sender
 }
 
 // Dial is the agent's end, a bindings.Dialer. It uses only the local address that reaches the signaling.
@@ -156,7 +158,8 @@ func (a *agent) Sender(ctx context.Context, channel bindings.Channel) (bindings.
 	a.mu.Unlock()
 	select {
 	case <-c.open:
-		return &sender{agent: a, channel: channel, outlet: c.outlet}, nil
+		c.start.Do(func() { c.sender = a.NewSender(channel, a.maxFrameBytes, c.outlet) })
+		return c.sender, nil
 	case <-a.Done():
 		return nil, a.Err()
 	case <-ctx.Done():
@@ -166,7 +169,11 @@ func (a *agent) Sender(ctx context.Context, channel bindings.Channel) (bindings.
 
 func (a *agent) release(mux ice.UDPMux) {
 	defer close(a.released)
-	<-a.link.ended.Done()
+	select {
+	case <-a.link.ended.Done():
+	case <-a.Done():
+		a.link.end(a.Err())
+	}
 	a.mu.Lock() // so that no worker starts from now on
 	a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, context.Cause(a.link.ended)))
 	a.mu.Unlock()

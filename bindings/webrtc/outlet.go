@@ -11,11 +11,10 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// outlet is the sending end of a data channel. Only the holder of its turn writes.
+// outlet is the sending end of a data channel. One goroutine at a time may write.
 type outlet struct {
 	link    *link
 	channel io.ReadWriter
-	turn    chan struct{}
 	message []byte
 
 	mu      sync.Mutex
@@ -25,7 +24,7 @@ type outlet struct {
 
 func newOutlet(l *link, channel io.ReadWriter, class wire.LossClass) *outlet {
 	o := &outlet{
-		link: l, channel: channel, turn: make(chan struct{}, 1), message: make([]byte, headerBytes, maxMessageBytes),
+		link: l, channel: channel, message: make([]byte, headerBytes, maxMessageBytes),
 		window: newWindow(class), widened: make(chan struct{}, 1),
 	}
 	l.workers.Go(func() { l.end(o.readReceipts()) })
@@ -48,17 +47,8 @@ func (o *outlet) readReceipts() error {
 	}
 }
 
-func (o *outlet) takeTurn(ctx context.Context) error {
-	select {
-	case o.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Close gives up the turn.
-func (o *outlet) Close() { <-o.turn }
+// Close leaves the data channel open, for as long as the link lasts.
+func (o *outlet) Close() {}
 
 func (o *outlet) full() bool {
 	o.mu.Lock()

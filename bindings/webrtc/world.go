@@ -32,7 +32,7 @@ type worldConn struct {
 	maxFrameBytes int
 
 	mu      sync.Mutex
-	outlets map[uint16]*outlet // kept when a channel leaves, for its return
+	outlets map[uint16]*sharedOutlet // kept when a channel leaves, for its return
 }
 
 func (c *worldConn) serve(mux ice.UDPMux) {
@@ -136,6 +136,14 @@ func (b boundedReceipts) Write(receipt []byte) (int, error) {
 	return b.ReadWriter.Write(receipt)
 }
 
+// sharedOutlet serves one channel's successive feeds in turn.
+type sharedOutlet struct {
+	*outlet
+	turn chan struct{}
+}
+
+func (o *sharedOutlet) Close() { <-o.turn }
+
 // openOutlet waits until the channel's previous feed, if any, has finished its frame.
 func (c *worldConn) openOutlet(ctx context.Context, channel bindings.Channel) (relay.Outlet, error) {
 	o, err := c.outletOf(channel)
@@ -143,10 +151,15 @@ func (c *worldConn) openOutlet(ctx context.Context, channel bindings.Channel) (r
 		c.end(err)
 		return nil, bindings.ErrClosed
 	}
-	return o, o.takeTurn(ctx)
+	select {
+	case o.turn <- struct{}{}:
+		return o, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
-func (c *worldConn) outletOf(channel bindings.Channel) (*outlet, error) {
+func (c *worldConn) outletOf(channel bindings.Channel) (*sharedOutlet, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.outlets[channel.ID] == nil {
@@ -154,7 +167,7 @@ func (c *worldConn) outletOf(channel bindings.Channel) (*outlet, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.outlets[channel.ID] = newOutlet(c.link, detached, channel.Class)
+		c.outlets[channel.ID] = &sharedOutlet{newOutlet(c.link, detached, channel.Class), make(chan struct{}, 1)}
 	}
 	return c.outlets[channel.ID], nil
 }
