@@ -61,10 +61,11 @@ func (o *outlet) Write(_ context.Context, frame *wire.Frame) error {
 
 func (o *outlet) Close() {}
 
-// writeInPieces sends the payload from where it lies, in writes of bounded size.
+// writeInPieces sends the payload from where it lies, in writes of bounded size. The short
+// one goes first, so that the reader wakes while the others are written.
 func writeInPieces(conn net.Conn, head, payload, tail []byte) error {
-	for len(payload) > 0 {
-		size := min(len(payload), wsframe.MaxWriteBytes-len(head)-len(tail))
+	for room := wsframe.MaxWriteBytes - len(head) - len(tail); len(payload) > 0; {
+		size := (len(payload)-1)%room + 1
 		piece := make(net.Buffers, 0, 3)
 		if len(head) > 0 {
 			piece = append(piece, head)
