@@ -48,6 +48,7 @@ func (c *control) attach(l link, joints int) {
 func (s *Servo) Order(order *motion.Order) error {
 	defer runtime.KeepAlive(s)
 	if order.Kind == motion.EngageEStop {
+		s.link.engageNS.Store(rt.Now())
 		s.link.engageDemands.Add(1)
 		return nil
 	}

@@ -1,6 +1,7 @@
 package servo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -68,7 +69,7 @@ func (c *core) pollEStop(nowNS int64) {
 func (c *core) apply(order *motion.Order, nowNS int64) {
 	switch {
 	case order.Kind == motion.EngageEStop:
-		c.engagedNS = rt.Now()
+		c.engagedNS = max(c.engagedNS, cmp.Or(order.StartNS, rt.Now())) // a datagram tells no time
 	case order.Kind == motion.ReleaseEStop && order.StartNS <= c.engagedNS:
 		// The operator cannot have known of that demand.
 		c.outrunReleases++

@@ -36,8 +36,9 @@ type status struct {
 	// The gateway writes these.
 	leaseNS       atomic.Int64
 	engageDemands atomic.Uint64
+	engageNS      atomic.Int64 // of the latest demand, stored before it is counted
 	reportsRead   atomic.Int64
-	_             [104]byte
+	_             [96]byte
 
 	// The loop writes the rest.
 	ticks, missedTicks, noSamples                    atomic.Uint64

@@ -112,7 +112,7 @@ func (lp *loop) takeOrders() {
 	lp.pollEStop(lp.nowNS)
 	if demands := lp.status.engageDemands.Load(); demands != lp.engageDemands {
 		lp.engageDemands = demands
-		lp.apply(&motion.Order{Kind: motion.EngageEStop}, lp.nowNS)
+		lp.apply(&motion.Order{Kind: motion.EngageEStop, StartNS: lp.status.engageNS.Load()}, lp.nowNS)
 	}
 	for range maxOpenStops {
 		record, ok, _ := lp.orders.Read(lp.orderBytes)

@@ -133,6 +133,16 @@ func TestAnEngageBeatsAReleaseThatWasAskedForEarlier(t *testing.T) {
 	r.requireStill()
 }
 
+func TestAReleaseMayFollowTheGatewaysEngageWithinATick(t *testing.T) {
+	r := newRig(t).start()
+	for range 5 {
+		r.engage()
+		r.await(motion.EStopEngaged, motion.EStop)
+		r.order(motion.Order{Kind: motion.EngageEStop}) // as the gateway passes it on to every arm
+		r.release()
+	}
+}
+
 func TestTheLoopTicksThroughAFloodOfDemands(t *testing.T) {
 	r := newRig(t).start()
 	r.setMoving()
