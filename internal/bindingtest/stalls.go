@@ -83,12 +83,13 @@ func independentFlow(t *testing.T, r *rig) {
 	for entry.Seq = 1; entry.Seq <= entries; entry.Seq++ {
 		log.Publish(entry)
 	}
-	picture.Seq = 0
-	for end := time.Now().Add(stallTime(30 * time.Second)); time.Now().Before(end) || picture.Seq < 5; {
+	start := time.Now()
+	for picture.Seq = 0; time.Since(start) < stallTime(30*time.Second) || picture.Seq < 5; {
 		picture.Seq++
 		pictures.Publish(picture)
 		r.exchange(feed, receiver, sender, picture.Seq*30-29, picture.Seq*30)
 	}
+	t.Logf("%d states and setpoints were exchanged during a stall of %v", picture.Seq*30, time.Since(start).Round(time.Millisecond))
 	if _, waiting, _ := log.Progress(); waiting == 0 {
 		t.Error("the stalled reliable channel never pushed back")
 	}

@@ -32,29 +32,38 @@ func PumpFeeds(attachment bindings.Attachment, maxFrameBytes int, open OpenOutle
 	defer senders.Wait()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	// A sender that waits for a stalled peer does not see its feed end, so its successor stops it.
+	supersede := map[uint16]context.CancelFunc{}
 	for {
 		feed, err := attachment.NextFeed(ctx)
 		if err != nil {
 			return
 		}
+		id := feed.Channel().ID
+		if stop := supersede[id]; stop != nil {
+			stop()
+		}
+		var current context.Context
+		current, supersede[id] = context.WithCancel(ctx)
 		senders.Go(func() {
 			defer feed.Close()
-			if err := pump(ctx, feed, maxFrameBytes, open); ctx.Err() == nil && !errors.Is(err, bindings.ErrClosed) {
+			if err := pump(ctx, current, feed, maxFrameBytes, open); ctx.Err() == nil && !errors.Is(err, bindings.ErrClosed) && !errors.Is(err, current.Err()) {
 				attachment.Close(fmt.Errorf("channel %s: %w", feed.Channel().Name, err))
 			}
 		})
 	}
 }
 
-func pump(ctx context.Context, feed bindings.Feed, maxFrameBytes int, open OpenOutlet) error {
-	outlet, err := open(ctx, feed.Channel())
+// pump waits only while it is current, but finishes a frame that it has begun.
+func pump(ctx, current context.Context, feed bindings.Feed, maxFrameBytes int, open OpenOutlet) error {
+	outlet, err := open(current, feed.Channel())
 	if err != nil {
 		return err
 	}
 	defer outlet.Close()
 	var frame wire.Frame
 	for {
-		if err := outlet.Ready(ctx); err != nil {
+		if err := outlet.Ready(current); err != nil {
 			return err
 		}
 		if err := feed.Next(ctx, &frame); err != nil {
