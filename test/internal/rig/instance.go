@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rs/zerolog"
@@ -48,6 +49,9 @@ type Options struct {
 	Args   []string     // more flags of run
 	Env    []string     // more variables
 	Dir    statedir.Dir // to start again where an instance ran before
+	Under  []string     // a program and its arguments that replaces itself with the runtime, such as nsenter
+	// OwnGroup makes it the leader of a process group, as a shell does.
+	OwnGroup bool
 }
 
 // Instance is a running `awp-edge run`.
@@ -67,8 +71,10 @@ func Start(t testing.TB, options Options) *Instance {
 		Check(t, os.WriteFile(file, []byte(options.Config), 0o600))
 		args = append(args, file)
 	}
-	cmd := i.Command(Binary(t), args...)
+	args = slices.Concat(options.Under, []string{Binary(t)}, args)
+	cmd := i.Command(args[0], args[1:]...)
 	cmd.Env = append(cmd.Env, options.Env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: options.OwnGroup}
 	i.Process = Spawn(t, cmd)
 	Eventually(t, "the instance to start", func() bool {
 		if i.Exited() {
