@@ -1,0 +1,274 @@
+"""Submitting, following and cancelling actions."""
+
+import asyncio
+import itertools
+import json
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+import awp
+
+from ._errors import E_STOPPED, ActionFailed, Closed, Refused, Stopped
+from ._link import LinkLost
+from ._loop import detach, run
+from ._native import Error, Frame
+from ._options import find
+
+if TYPE_CHECKING:
+    from ._core import Core
+
+_RATE_LIMIT_PATIENCE_S = 1.0
+
+
+class Submission(TypedDict, total=False):
+    """docs/python.md explains each."""
+
+    embodiment: str | None
+    preempt: Literal["replace", "queue", "blend", "reject"] | None
+    basis: Frame | None
+    deadline_s: float | None
+    valid_for_s: float | None
+
+
+class Action:
+    """A submitted action. Any thread may use it."""
+
+    def __init__(self, core: "Core", action_id: str, action_type: str, request: dict[str, Any]) -> None:
+        self.id = action_id
+        self.type = action_type
+        self._core, self._request = core, request
+        self._status: dict[str, Any] = {}
+        self._withdrawn = False  # it must not be sent, nor sent again
+        self._settled = False  # it will not be sent again
+        self._ended = False
+        self._error: Error | None = None
+        self._on_halt: Callable[[], None] | None = None
+
+    @property
+    def status(self) -> dict[str, Any]:
+        """The newest that the world reported, with `state` and perhaps `progress` and `reason`."""
+        self._core.pulse.seen = True
+        return self._status
+
+    @property
+    def done(self) -> bool:
+        self._core.pulse.seen = True
+        return self._ended
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Returns when the action completes, and raises ActionFailed when it ends otherwise."""
+        run(self._core.actions.wait(self, timeout))
+
+    def cancel(self) -> None:
+        """Is Session.stop for this action alone."""
+        run(self._core.actions.cancel([self]))
+
+    def _halt(self) -> None:
+        on_halt, self._on_halt = self._on_halt, None
+        if on_halt:
+            on_halt()
+
+    def _describe(self) -> str:
+        state, stream = self._status.get("state", "being submitted"), self._status.get("stream")
+        if state == "pending_approval":
+            return f"{self.type} waits for an operator's approval"
+        if stream:
+            applied, clamped = stream.get("frames_applied", 0), stream.get("clamped_count", 0)
+            return f"{self.type} is {state}: {applied} setpoints applied, {clamped} clamped or refused by a limit"
+        return f"{self.type} is {state}" + (", clamped by a limit" if self._status.get("clamped") else "")
+
+
+def plain(params: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Copies params as JSON would carry them, arrays included."""
+
+    def to_list(value: Any) -> Any:
+        if not hasattr(value, "tolist"):
+            raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
+        return value.tolist()
+
+    try:
+        copy: dict[str, Any] = json.loads(json.dumps(dict(params or {}), default=to_list, allow_nan=False))
+        awp.jsonrpc.check_integer_range(copy)
+    except (ValueError, awp.AwpError) as error:
+        raise ValueError(f"the params hold a number that is not finite, or is too large: {error}") from None
+    return copy
+
+
+class Actions:
+    """A session's actions. All but compose and why run on the control thread."""
+
+    def __init__(self, core: "Core") -> None:
+        self.live: dict[str, Action] = {}  # oldest first
+        self._core = core
+        self._numbers = itertools.count(1)
+        self._last_failure: Error | None = None
+
+    def compose(self, action_type: str, params: Mapping[str, Any] | None, options: Submission) -> Action:
+        """Runs on the policy's thread, so that the basis is what it had read when it decided."""
+        core, pulse = self._core, self._core.pulse
+        if unknown := options.keys() - Submission.__annotations__.keys():
+            raise TypeError(f"unexpected keyword {unknown.pop()!r}; an action's params go in a dict")
+        basis, deadline_s, valid_for_s = options.get("basis"), options.get("deadline_s"), options.get("valid_for_s")
+        request = {
+            "params": plain(params),
+            "embodiment_id": self._performer(action_type, options.get("embodiment")),
+            "preempt": options.get("preempt"),
+            "basis": basis.ts_mono_ns if basis else pulse.basis_ns if pulse.basis_ns >= 0 else None,
+        }
+        if deadline_s is not None:
+            request["deadline_ms"] = max(1, round(deadline_s * 1e3))
+        if valid_for_s is not None and not pulse.lockstep:
+            request["valid_until_ns"] = max(0, time.monotonic_ns() + pulse.offset_ns + round(valid_for_s * 1e9))
+        return Action(core, f"a{next(self._numbers)}", action_type, request)
+
+    def _performer(self, action_type: str, wanted: str | None) -> str:
+        """Refuses what was not granted (AWP-AGT-003)."""
+        core, bound = self._core, self._core.protocol.embodiments
+        if core.ended:
+            raise core.ended.with_traceback(None)
+        find(core.manifest["action_schemas"], "action type", action_type, key="type")
+        able: list[str] = [
+            entry["id"] for entry in core.manifest["embodiments"] if action_type in entry["action_types"]
+        ]
+        for name in able:
+            if name in bound and wanted in (None, name) and action_type in core.protocol.granted_action_types:
+                return name
+        raise Error(
+            f"{action_type} is not granted: it is for {wanted or able}, and this session's embodiments are {bound}"
+        )
+
+    async def submit(self, action: Action) -> Action:
+        self.live[action.id] = action
+        try:
+            await self._admit(action)
+        except asyncio.CancelledError:  # the world may have it
+            self.abandon(action)
+            raise
+        except Error as error:
+            self._end(action, error)
+            raise
+        finally:
+            action._settled = True
+            self._core.announce()
+        return action
+
+    async def _admit(self, action: Action) -> None:
+        protocol, deadline = self._core.protocol, time.monotonic() + _RATE_LIMIT_PATIENCE_S
+        while True:
+            link = await self._core.live_link()
+            if action._status:  # the replay reported it
+                return
+            if action._withdrawn:
+                raise Stopped(f"{action.type} was stopped before the world had it")
+            try:
+                if action.id in protocol.actions:
+                    protocol.resubmit(action.id)
+                else:
+                    protocol.submit(action.type, action_id=action.id, **action._request)
+                await link.call(protocol.last_id, action.type)
+                return
+            except LinkLost:
+                continue
+            except awp.AwpError as error:
+                raise Refused(action.type, error) from None
+            except Refused as refusal:
+                pause_s = refusal.data.get("retry_after_ms", 0) / 1000
+                rate_limited = refusal.code == awp.ErrorCode.ENVELOPE_EXCEEDED and refusal.retryable and pause_s > 0
+                if not rate_limited or protocol.lockstep or time.monotonic() + pause_s > deadline:
+                    raise
+            await asyncio.sleep(pause_s)
+
+    async def do(self, action: Action) -> None:
+        await self.submit(action)
+        try:
+            await self.wait(action, None)
+        finally:
+            self.abandon(action)
+
+    async def wait_until(self, holds: Callable[[], object], timeout_s: float | None = None) -> None:
+        self._core.heartbeat.waiting += 1
+        try:
+            async with asyncio.timeout(timeout_s):
+                await self._core.until(holds)
+        except TimeoutError:
+            raise TimeoutError(f"after {timeout_s:g} s, {self.why()}") from None
+        finally:
+            self._core.heartbeat.waiting -= 1
+
+    async def wait(self, action: Action, timeout_s: float | None) -> None:
+        await self.wait_until(lambda: action._ended, timeout_s)
+        if action._error:
+            raise action._error.with_traceback(None)
+
+    def abandon(self, action: Action) -> None:
+        """Cancels an action whose caller has left."""
+        if not action._ended:
+            self.withdraw([action])
+            detach(self._send_cancel(action))
+
+    def withdraw(self, actions: list[Action] | None = None) -> list[Action]:
+        """Returns them newest first, so that cancelling one never starts another that was queued behind it."""
+        actions = list(self.live.values()) if actions is None else actions
+        for action in actions:
+            action._withdrawn = True
+            action._halt()
+        return actions[::-1]
+
+    async def cancel(self, actions: list[Action] | None = None) -> None:
+        actions = self.withdraw(actions)
+        await asyncio.shield(asyncio.gather(*(detach(self._send_cancel(action)) for action in actions)))
+        if self._core.pulse.lockstep:  # braking takes ticks
+            return
+        await self.wait_until(lambda: all(action._ended for action in actions))
+        for error in (action._error for action in actions):
+            if isinstance(error, ActionFailed) and error.reason == "abort_failed":
+                raise error
+
+    async def _send_cancel(self, action: Action) -> None:
+        core = self._core
+        while not action._ended:
+            settled = action._settled
+            try:
+                await core.call_again("action.cancel", {"action_id": action.id}, f"the cancel of {action.type}")
+                return
+            except Refused as refusal:
+                if refusal.code != awp.ErrorCode.ACTION_UNKNOWN:
+                    raise
+            if settled:
+                self._end(action, Stopped(f"{action.type} was stopped before the world had it"))
+            await core.until(lambda: action._settled)  # the cancel overtook the submission
+
+    def take_status(self, status: dict[str, Any]) -> None:
+        ended = awp.ActionState(status["state"]).terminal
+        if ended:
+            self._core.protocol.actions.pop(status["action_id"], None)
+        if action := self.live.get(status["action_id"]):
+            action._status = status
+            if ended:
+                self._end(action, None if status["state"] == "completed" else ActionFailed(action.type, status))
+
+    def end_all(self, error: Closed) -> None:
+        for action in list(self.live.values()):
+            self._end(action, error)
+
+    def _end(self, action: Action, error: Error | None) -> None:
+        if self.live.pop(action.id, None):
+            action._error = self._last_failure = error
+            action._ended = True
+            action._halt()
+            self._core.announce()
+
+    def why(self) -> str:
+        core, live = self._core, list(self.live.values())
+        if core.ended:
+            return str(core.ended)
+        if core.link.lost or core.resuming:
+            return "the connection to the world is lost, and the session is being resumed"
+        if core.e_stopped:
+            return E_STOPPED
+        if not core.protocol.embodiments:
+            return "this session only observes"
+        if not live:
+            return "no action is live" + (f"; the last one: {self._last_failure}" if self._last_failure else "")
+        return "; ".join([action._describe() for action in live] + ["time moves only by tick()"] * core.pulse.lockstep)

@@ -1,0 +1,288 @@
+"""A session's life: opening, streams, resumption and the end. All of it runs on the control thread."""
+
+import asyncio
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import awp
+from awp import frames, jsonrpc
+
+from ._actions import Actions
+from ._address import locate
+from ._channel import Channel
+from ._errors import Closed, Refused
+from ._heartbeat import Heartbeat, agent_now_ns
+from ._link import Link, LinkLost, log, open_websocket
+from ._loop import detach
+from ._native import Error, Frame, Pulse, Sender
+from ._options import MODALITIES, Options
+from ._streams import STREAMS, Stream, WsStream
+
+_STEP_TIMEOUT_S = 15  # for a world that accepts and then says nothing
+_DIAL_TIMEOUT_S = 5
+_RETRY_S = 0.1
+_CLOSE_GRACE_S = 2
+_MAX_EVENTS = 256
+
+
+class Core:
+    link: Link  # the newest, which may be lost
+    manifest: dict[str, Any]
+    id: str
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.address = locate(options.url, options.token, options.state_dir)
+        name = options.name or os.path.basename(sys.argv[0]) or "python"
+        agent = {"name": name, "version": version("awp-edge"), "vendor": "awp-edge Python client"}
+        self.protocol = awp.ClientConnection(agent, MODALITIES, clock_ns=agent_now_ns)
+        self.pulse = Pulse()
+        self.actions = Actions(self)
+        self.heartbeat = Heartbeat(self)
+        self.channels: dict[str, Channel[Frame]] = {}
+        self.events: deque[dict[str, Any]] = deque(maxlen=_MAX_EVENTS)
+        self.stream: Stream | None = None  # None while frames travel inline
+        self.resuming = self.attaching = self.closing = self.e_stopped = False
+        self.subscribing = 0
+        self.servos: dict[str, Sender] = {}  # the newest on each command channel, whose seq the next continues
+        self.ended: Closed | None = None
+        self._changed = asyncio.Event()
+        self._setpoints: dict[int, awp.Frame] = {}  # each command channel's newest unsent frame
+        self._sender: asyncio.Task[None] | None = None
+
+    @property
+    def binding(self) -> str:
+        return self.stream.name if self.stream else "inline"
+
+    def announce(self) -> None:
+        """Follows every change that until() may wait for."""
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def until(self, holds: Callable[[], object]) -> None:
+        while not holds():
+            if self.ended:
+                raise self.ended.with_traceback(None)
+            await self._changed.wait()
+
+    async def live_link(self) -> Link:
+        await self.until(lambda: not (self.ended or self.link.lost or self.resuming))
+        return self.link
+
+    async def call_again(self, method: str, params: dict[str, Any], what: str) -> dict[str, Any]:
+        """Sends a request that is harmless to repeat, on each connection until one answers."""
+        while True:
+            link = await self.live_link()
+            try:
+                return await link.call(self.protocol.request(method, params), what)
+            except LinkLost:
+                continue
+
+    async def open(self) -> None:
+        try:
+            await self._initialize()
+        except LinkLost as error:
+            advice = "is `awp-edge run` running? A container needs the host's network, or AWP_URL"
+            raise Closed(f"cannot reach the world: {error}; {advice}") from None
+        try:
+            await self._open_session()
+            for _ in range(4):  # AWP-CLK-008
+                async with asyncio.timeout(_STEP_TIMEOUT_S):
+                    await self.link.call(self.protocol.ping(), "ping")
+            await self._attach()
+        except BaseException as error:
+            await asyncio.shield(detach(self.close()))
+            if isinstance(error, LinkLost | TimeoutError):
+                raise Closed(f"the session could not begin: {str(error) or 'the world does not answer'}") from None
+            raise
+        detach(self._maintain())
+
+    async def _initialize(self) -> None:
+        socket = await open_websocket(self.address.url, self.address.token, self.options.tls)
+        self.link = Link(socket, self.protocol, self.take_event, self.announce)
+        try:
+            async with asyncio.timeout(_STEP_TIMEOUT_S):
+                self.manifest = await self.link.call(self.protocol.initialize(), "initialize")
+        except BaseException as error:
+            await self.link.drop("initialize failed")
+            if isinstance(error, TimeoutError):
+                raise LinkLost("it does not answer") from None
+            raise
+
+    async def _open_session(self) -> None:
+        """Waits out another session's hold on the embodiment."""
+        request, patience_s = self.options.session_open(self.manifest), self.options.patience_s
+        deadline, told = time.monotonic() + patience_s, False
+        while True:
+            try:
+                async with asyncio.timeout(_STEP_TIMEOUT_S):
+                    ready = await self.link.call(self.protocol.open_session(**request), "the session")
+                break
+            except Refused as refusal:
+                if refusal.code != awp.ErrorCode.EMBODIMENT_UNAVAILABLE or not refusal.retryable:
+                    raise
+                if time.monotonic() >= deadline:
+                    refusal.args = (f"{refusal}; stop the policy that holds it, or connect as an observer",)
+                    raise
+            if not told:
+                why = "a dead policy keeps it until its reconnect window ends"
+                log.warning("another session holds the robot; waiting up to %g s, since %s", patience_s, why)
+            told = True
+            await asyncio.sleep(_RETRY_S)
+        if not self.protocol.ready:
+            raise Closed("the world's session.ready is not valid")
+        self.id, self.pulse.lockstep = ready["session_id"], self.protocol.lockstep
+        # Checking a schema holds the GIL for longer than a step of a 1 kHz policy.
+        self.protocol.validate = False
+        detach(self.heartbeat.run(self.link))
+
+    def take_event(self, event: awp.Event) -> None:
+        match event:
+            case awp.FrameReceived() if event.channel in self.channels:
+                self.channels[event.channel]._deliver(event.frame)
+                if self.pulse.lockstep:
+                    self.announce()
+            case awp.ActionUpdated():
+                self.actions.take_status(event.status)
+            case awp.WorldEvent():
+                self.events.append(event.params)
+                if event.event in ("e_stop_engaged", "e_stop_released"):
+                    self.e_stopped = event.event == "e_stop_engaged"
+            case awp.SessionStateChanged(state="closed") if not self.closing:
+                self._end(f"the world closed the session ({event.reason})")
+            case awp.Response(method="ping"):
+                self.heartbeat.set_clock()
+            case awp.ProtocolViolation():
+                log.debug("%s", event.detail)
+
+    async def _attach(self) -> None:
+        """Moves the channels to the first endpoint that works. Fails only if that is not the binding insisted on."""
+        insisted, failures = self.options.binding, []
+        endpoints = self.protocol.stream_endpoints
+        for endpoint in endpoints:
+            if endpoint["binding"] not in STREAMS or insisted not in (None, endpoint["binding"]):
+                continue
+            self.stream = stream = STREAMS[endpoint["binding"]](self, endpoint)
+            try:
+                async with asyncio.timeout(_DIAL_TIMEOUT_S):
+                    await stream.open()
+                break
+            except (Error, TimeoutError) as error:
+                failures.append(f"{stream.name}: {str(error) or 'no answer'}")
+                self._detach(failures[-1])
+        if insisted not in (None, self.binding):
+            offered = f"the world offers only {', '.join(endpoint['binding'] for endpoint in endpoints)}"
+            raise Closed(f"binding {insisted} is required, but {'; '.join(failures) or offered}")
+        if failures:
+            log.warning("frames fall back to %s, because of %s", self.binding, "; ".join(failures))
+        for channel in self.channels.values():
+            channel.binding = self.binding_of(channel.name)
+        self.heartbeat.set_clock()
+        self.attaching = False
+        self.announce()
+
+    def binding_of(self, channel: str) -> str:
+        return self.binding if self.stream and self.stream.carries(self.protocol.channels.get(channel)) else "inline"
+
+    def _detach(self, why: str) -> None:
+        stream, self.stream = self.stream, None
+        if stream:
+            stream.close(why)
+
+    async def _maintain(self) -> None:
+        try:
+            while True:
+                await self.until(lambda: self.link.lost or (self.stream and self.stream.lost))
+                self.attaching, stream = True, self.stream
+                self._detach("the control connection was lost")
+                await asyncio.sleep(0.02)  # lets the control channel say first if the whole session is over
+                if self.ended or self.closing:
+                    return
+                if self.link.lost:
+                    await self._resume(self.link.lost)
+                    await self._attach()
+                elif stream:
+                    log.warning("the %s stream was lost (%s); reconnecting", stream.name, stream.lost)
+                    await self._attach()
+                    if not self.stream:  # a world sends inline again only after a resumption
+                        self.link.drop("no stream could be reconnected")
+        except Exception as error:
+            self._end(str(error))
+
+    async def _resume(self, why: str) -> None:
+        ready = self.protocol.ready
+        if not ready:
+            raise Closed(why)
+        log.warning("%s; resuming the session", why)
+        self.resuming, obstacle = True, "the world does not answer"
+        try:
+            async with asyncio.timeout(max(1, ready.get("reconnect_window_ms", 0) / 1000)):
+                while obstacle := await self._try_to_resume():
+                    await asyncio.sleep(_RETRY_S)
+        except (TimeoutError, Error) as error:
+            raise Closed(f"{why}, and the session could not be resumed: {str(error) or obstacle}") from None
+        self.resuming = False
+        detach(self.heartbeat.run(self.link))
+        self.announce()
+
+    async def _try_to_resume(self) -> str:
+        """Returns after the replay, so that nobody resubmits an action that it reports (AWP-AGT-007)."""
+        if self.ended:
+            raise self.ended
+        try:
+            await self._initialize()
+            await self.link.call(self.protocol.resume(), "session.resume")
+            await self.until(lambda: not self.protocol.replaying or self.link.lost)
+        except LinkLost as error:
+            return str(error)
+        return self.link.lost or ""
+
+    def queue_setpoint(self, frame: awp.Frame) -> None:
+        self._setpoints[frame.channel_id] = frame
+        if not self._sender or self._sender.done():
+            self._sender = detach(self._send_setpoints())
+
+    async def _send_setpoints(self) -> None:
+        while self._setpoints:
+            frame = self._setpoints.pop(next(iter(self._setpoints)))
+            if isinstance(self.stream, WsStream) and self.stream.carries(frame.channel_id):
+                await self.stream.send(frame)
+            else:
+                await self.link.flush(jsonrpc.notification("cmd.frame", frames.to_inline(frame)))
+
+    async def close(self) -> None:
+        """The world cancels the live actions, and answers when the robot is at rest."""
+        if self.closing or self.ended:
+            await self.until(lambda: self.ended)
+            return
+        self.closing = True
+        self.actions.withdraw()
+        try:
+            if self.protocol.ready and not self.link.lost and not self.resuming:
+                longest_ms = max(
+                    (schema.get("max_abort_ms", 0) for schema in self.manifest["action_schemas"]), default=0
+                )
+                self.heartbeat.report()
+                async with asyncio.timeout(_CLOSE_GRACE_S + longest_ms / 1000):
+                    await self.link.call(self.protocol.close(), "session.close")
+        except (TimeoutError, Error) as error:
+            log.warning("the world did not confirm the close, so its watchdog stops the robot: %r", error)
+        finally:
+            self._end("the session is closed")
+            await self.link.drop("the session is closed")
+
+    def _end(self, why: str) -> None:
+        if self.ended:
+            return
+        self.ended = Closed(why)
+        self.actions.end_all(self.ended)
+        self._detach(why)
+        for channel in self.channels.values():
+            channel._end(self.ended)
+        self.link.drop(why, 1000)
+        self.announce()

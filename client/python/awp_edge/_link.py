@@ -1,0 +1,146 @@
+"""One control connection, under awp-python's state machine. A session outlives its links."""
+
+import asyncio
+import contextlib
+import logging
+import ssl
+import time
+from collections.abc import Callable
+from typing import Any
+
+import awp
+from awp import jsonrpc
+from websockets.asyncio.client import ClientConnection as WebSocket
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.typing import Subprotocol
+
+from ._errors import Closed, Refused
+from ._loop import detach
+from ._native import Error
+
+log = logging.getLogger("awp_edge")
+
+PROTOCOL_ERROR = 1002
+_MAX_MESSAGE_BYTES = 256 << 20
+
+
+class LinkLost(Error):
+    """A connection is down, which the session may survive."""
+
+
+async def open_websocket(url: str, token: str | None, tls: ssl.SSLContext | None) -> WebSocket:
+    try:
+        return await connect(
+            url,
+            subprotocols=[Subprotocol("awp")],
+            additional_headers={"Authorization": f"Bearer {token}"} if token else None,
+            ssl=(tls or True) if url.startswith("wss:") else None,
+            compression=None,
+            proxy=None,
+            ping_interval=None,
+            close_timeout=1,
+            max_size=_MAX_MESSAGE_BYTES,
+        )
+    except InvalidStatus as error:
+        if error.response.status_code == 401:
+            raise Closed(f"{url} refused the token: set AWP_TOKEN to that of the robot's agent/token") from None
+        raise LinkLost(f"{url}: {error}") from None
+    except (OSError, WebSocketException) as error:
+        raise LinkLost(f"{url}: {str(error) or type(error).__name__}") from None
+
+
+class Link:
+    def __init__(
+        self,
+        socket: WebSocket,
+        protocol: awp.ClientConnection,
+        on_event: Callable[[awp.Event], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.lost: str | None = None  # why
+        self.heard_s = time.monotonic()
+        self._socket, self._protocol, self._on_event, self._on_change = socket, protocol, on_event, on_change
+        self._answers: dict[int, asyncio.Future[dict[str, Any]]] = {}
+        self._sending = asyncio.Lock()
+        self._closing: asyncio.Task[None] | None = None
+        protocol.outgoing()  # meant for an earlier link
+        detach(self._read())
+
+    async def call(self, request_id: int, what: str) -> dict[str, Any]:
+        """Sends a request that the protocol has just queued, and waits for its answer."""
+        if self.lost:
+            raise LinkLost(self.lost)
+        answer = self._answers[request_id] = asyncio.get_running_loop().create_future()
+        try:
+            detach(self.flush())
+            return await answer
+        except awp.AwpError as error:
+            raise Refused(what, error) from None
+        finally:
+            del self._answers[request_id]
+
+    async def flush(self, *more: jsonrpc.Message) -> None:
+        async with self._sending:
+            if self.lost:
+                return
+            with contextlib.suppress(ConnectionClosed):  # the reader finds out
+                for message in (*self._protocol.outgoing(), *more):
+                    await self._socket.send(jsonrpc.encode(message))
+
+    def drop(self, why: str, code: int = 1001, reason: str = "") -> asyncio.Task[None]:
+        """Returns the closing of the socket."""
+        if not self._closing:
+            self.lost = why
+            self._closing = detach(self._socket.close(code, reason))
+            self._protocol.connection_lost()
+            for answer in self._answers.values():
+                if not answer.done():
+                    answer.set_exception(LinkLost(why))
+            self._on_change()
+        return self._closing
+
+    async def abandon_for_integer_range(self) -> None:
+        """AWP-CTL-009."""
+        events = self._protocol.abandon()
+        await self.flush()
+        await self.drop("the world sent an integer beyond 2^53-1", PROTOCOL_ERROR, "AWP_INTEGER_RANGE")
+        for event in events:
+            self._on_event(event)
+
+    async def _read(self) -> None:
+        try:
+            while True:
+                text = await self._socket.recv()
+                if self.lost:
+                    return
+                self.heard_s = time.monotonic()
+                await self._take(text)
+        except ConnectionClosed as error:
+            self.drop(f"the control connection was lost ({error})")
+        except Exception as error:  # a link that nobody reads must not go on feeding the watchdog
+            self.drop(f"the world's message could not be used: {error!r}", PROTOCOL_ERROR)
+
+    async def _take(self, text: str | bytes) -> None:
+        try:
+            message = jsonrpc.decode(text)
+        except awp.AwpError as error:
+            if error.code != awp.ErrorCode.INTEGER_RANGE:
+                raise
+            return await self.abandon_for_integer_range()
+        for event in self._protocol.receive(message):
+            self._on_event(event)
+            if isinstance(event, awp.Response | awp.ErrorResponse):
+                self._answer(event)
+        self._on_change()
+        if jsonrpc.is_request(message):
+            detach(self.flush())
+
+    def _answer(self, event: awp.Response | awp.ErrorResponse) -> None:
+        answer = self._answers.get(event.id)
+        if not answer or answer.done():
+            return
+        if isinstance(event, awp.Response):
+            answer.set_result(event.result)
+        else:
+            answer.set_exception(event.error)

@@ -1,0 +1,109 @@
+"""Subscriptions, ticks and other requests, as the control thread makes them."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from ._channel import Channel
+from ._core import Core
+from ._link import LinkLost
+from ._loop import detach
+from ._native import Error, Frame, Image, JointState
+from ._options import STATE_MODALITY, find
+
+_COLOURS = {"rgb8": 3, "bgr8": 3, "rgba8": 4, "mono8": 1}
+
+
+def _new_channel(core: Core, declared: dict[str, Any]) -> Channel[Frame]:
+    schema = declared.get("schema") or {}
+    if declared["modality"] == STATE_MODALITY:
+        return Channel(core.pulse, declared, JointState)
+    if declared["modality"] == "image/raw" and schema.get("encoding") in _COLOURS:
+        return Channel(core.pulse, declared, Image, (schema["height"], schema["width"], _COLOURS[schema["encoding"]]))
+    return Channel(core.pulse, declared, Frame)
+
+
+async def subscribe(core: Core, name: str, rate_hz: float | None) -> Channel[Any]:
+    declared = find(core.manifest["observation_channels"], "channel", name)
+    await core.until(lambda: not (core.attaching or core.subscribing or core.ended))
+    known = name in core.channels
+    if known and rate_hz is None:
+        return core.channels[name]
+    channel = core.channels.setdefault(name, _new_channel(core, declared))
+    wanted = {"channel": name} | ({} if rate_hz is None else {"rate_hz": rate_hz})
+    try:
+        await _request_channel(core, wanted)
+        channel.binding = core.binding_of(name)
+        if core.options.binding not in (None, channel.binding):
+            raise Error(f"the world does not carry channel {name} on {core.options.binding}")
+        if core.stream and channel.binding != "inline":
+            await core.stream.await_channel(channel)
+    except (Error, asyncio.CancelledError):
+        if not known:
+            del core.channels[name]
+            if core.stream:
+                core.stream.forget(name)
+            detach(core.call_again("obs.unsubscribe", {"channels": [name]}, "obs.unsubscribe"))
+        raise
+    return channel
+
+
+async def _request_channel(core: Core, wanted: dict[str, Any]) -> None:
+    name = wanted["channel"]
+    core.subscribing += 1
+    try:
+        await core.call_again("obs.subscribe", {"channels": [wanted]}, f"the subscription to {name}")
+    finally:
+        core.subscribing -= 1
+        core.announce()
+    if name not in core.protocol.channels:
+        raise Error(f"the world did not grant channel {name} to a session that binds {core.protocol.embodiments}")
+
+
+async def subscribe_camera(core: Core, name: str | None, rate_hz: float | None) -> Channel[Image]:
+    cameras = [
+        declared
+        for declared in core.manifest["observation_channels"]
+        if declared["modality"] == "image/raw" and (declared.get("schema") or {}).get("encoding") in _COLOURS
+    ]
+    if not cameras:
+        raise Error("the world has no camera with raw images; channel() reads any other channel")
+    return await subscribe(core, find(cameras, "raw camera", name or cameras[0]["id"])["id"], rate_hz)
+
+
+async def tick(core: Core, count: int) -> int:
+    """Asks only for the ticks that a lost connection left undone, and waits for their frames (AWP-TIM-003)."""
+    protocol = core.protocol
+    await core.live_link()
+    if protocol.tick is None:
+        raise Error("only a lockstep world has ticks; this one runs in real time")
+    if count < 1:
+        raise ValueError("the count of ticks must be at least 1")
+    target = protocol.tick + count
+    per_tick = [channel for channel in core.channels.values() if channel.declared.get("rate_hz") is None]
+    for channel in per_tick:
+        channel._tick = None  # which may be from before a reset
+    while True:
+        link = await core.live_link()
+        if protocol.tick >= target:
+            break
+        with contextlib.suppress(LinkLost):
+            await link.call(protocol.advance(target - protocol.tick), "the tick")
+            break
+    await core.until(lambda: all((channel._tick or 0) >= target for channel in per_tick))
+    return target
+
+
+async def call(core: Core, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    link = await core.live_link()
+    result = await link.call(core.protocol.request(method, params), method)
+    if method in ("world.reset", "world.restore") and core.pulse.lockstep:
+        core.pulse.basis_ns = -1
+    return result
+
+
+async def e_stop_through_gateway(core: Core, obstacle: OSError) -> None:
+    try:
+        await core.call_again("x-awpedge.estop", {"reason": "asked by the policy"}, "the e-stop")
+    except Error as error:
+        raise Error(f"the e-stop is NOT confirmed: {error} (and not directly: {obstacle})") from None

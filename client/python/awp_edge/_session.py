@@ -1,0 +1,120 @@
+"""The blocking form of a session."""
+
+import atexit
+import os
+import time
+from collections.abc import Mapping
+from typing import Any, Self, Unpack
+
+from . import _requests
+from ._actions import Action, Submission, plain
+from ._arm import Arm, find_arm
+from ._channel import Channel
+from ._core import Core
+from ._loop import run
+from ._native import Frame, Image
+from ._options import Keywords, Options
+
+_unclosed: set[Core] = set()
+os.register_at_fork(after_in_child=_unclosed.clear)
+
+
+@atexit.register
+def _close_all() -> None:
+    for core in list(_unclosed):
+        if not core.ended:
+            run(core.close())
+
+
+class SessionBase:
+    """What the blocking and asyncio sessions share."""
+
+    def __init__(self, core: Core) -> None:
+        self.id = core.id
+        self.manifest: dict[str, Any] = core.manifest
+        self._core = core
+        _unclosed.difference_update([other for other in list(_unclosed) if other.ended])
+        _unclosed.add(core)
+
+    @property
+    def binding(self) -> str:
+        """How frames travel at the moment: "shm", "ws" or "inline"."""
+        return self._core.binding
+
+    def now_ns(self) -> int:
+        """The session clock, which is that of every timestamp. It has no meaning in lockstep."""
+        return time.monotonic_ns() + self._core.pulse.offset_ns
+
+    def keep_alive(self) -> None:
+        """Says that the policy is still deciding. Call it from the loop that decides, never from a timer."""
+        self._core.pulse.seen = True
+
+    def why(self) -> str:
+        """Says in one line why the robot does not move, or what it is doing."""
+        return self._core.actions.why()
+
+    def events(self) -> list[dict[str, Any]]:
+        """Takes the world's events since the last call, at most the newest 256."""
+        return [self._core.events.popleft() for _ in range(len(self._core.events))]
+
+
+class Session(SessionBase):
+    """One agent's session with a world. Any thread may use it."""
+
+    def arm(self, name: str | None = None) -> Arm:
+        """By default the first that the session binds."""
+        return Arm(self._core, *run(find_arm(self._core, name)))
+
+    def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
+        """By default the first."""
+        return run(_requests.subscribe_camera(self._core, name, rate_hz))
+
+    def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
+        """Subscribes, or changes a rate. Every call with one name returns the same Channel."""
+        return run(_requests.subscribe(self._core, name, rate_hz))
+
+    def submit(
+        self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
+    ) -> Action:
+        """Returns once the action is admitted. It runs at most once, even if the connection is lost meanwhile."""
+        return run(self._core.actions.submit(self._core.actions.compose(action_type, params, options)))
+
+    def do(self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]) -> None:
+        """Submits an action and waits for it to complete. Ctrl-C cancels it."""
+        run(self._core.actions.do(self._core.actions.compose(action_type, params, options)))
+
+    def stop(self) -> None:
+        """Cancels every live action, and returns with the robot at rest. It cannot be refused."""
+        run(self._core.actions.cancel())
+
+    def estop(self) -> None:
+        """Engages the e-stop, which only an operator releases. Locally it goes straight to the servos."""
+        try:
+            self._core.address.e_stop_servos()
+        except OSError as obstacle:
+            run(_requests.e_stop_through_gateway(self._core, obstacle))
+
+    def tick(self, count: int = 1) -> int:
+        """Advances a lockstep world, and returns the tick reached once every channel holds its frame."""
+        return run(_requests.tick(self._core, count))
+
+    def call(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Sends any other request, such as world.reset. It is not repeated if the connection is lost."""
+        return run(_requests.call(self._core, method, plain(params)))
+
+    def close(self) -> None:
+        """Stops, and releases the robot."""
+        run(self._core.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def connect(url: str | None = None, **options: Unpack[Keywords]) -> Session:
+    """Opens a session. With no arguments it binds the first arm of the instance on this machine."""
+    core = Core(Options(url, **options))
+    run(core.open())
+    return Session(core)

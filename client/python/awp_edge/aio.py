@@ -1,0 +1,152 @@
+"""The asyncio form of the package. Each name does what the blocking one does; cancelling a task acts as Ctrl-C."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, Generic, Self, Unpack
+
+from numpy.typing import ArrayLike
+
+from . import _actions, _arm, _channel, _requests
+from ._actions import Submission, plain
+from ._channel import F_co
+from ._core import Core
+from ._loop import run_async
+from ._native import Frame, Image, JointState
+from ._options import Keywords, Options
+from ._session import SessionBase
+
+__all__ = ["Action", "Arm", "Channel", "Servo", "Session", "connect"]
+
+
+class Channel(Generic[F_co]):
+    def __init__(self, channel: _channel.Channel[F_co]) -> None:
+        self.name, self.declared, self.poll = channel.name, channel.declared, channel.poll
+        self._channel = channel
+
+    @property
+    def binding(self) -> str:
+        return self._channel.binding
+
+    async def read(self, timeout: float | None = None) -> F_co:
+        try:
+            async with asyncio.timeout(timeout):
+                return await self._channel._read_async()
+        except TimeoutError:
+            self._channel._raise_silent(timeout or 0)
+
+    async def __aiter__(self) -> AsyncIterator[F_co]:
+        while True:
+            yield await self._channel._read_async()
+
+
+class Action:
+    def __init__(self, action: _actions.Action) -> None:
+        self.id, self.type = action.id, action.type
+        self._action, self._actions = action, action._core.actions
+
+    @property
+    def status(self) -> dict[str, Any]:
+        return self._action.status
+
+    @property
+    def done(self) -> bool:
+        return self._action.done
+
+    async def wait(self, timeout: float | None = None) -> None:
+        await run_async(self._actions.wait(self._action, timeout))
+
+    async def cancel(self) -> None:
+        await asyncio.shield(run_async(self._actions.cancel([self._action])))
+
+
+class Servo:
+    def __init__(self, servo: _arm.Servo) -> None:
+        self.action, self.binding = Action(servo.action), servo.binding
+        self.send = servo.send
+        """It never waits, so it is no coroutine."""
+
+    async def stop(self) -> None:
+        await self.action.cancel()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+
+class Arm(_arm.ArmBase):
+    def __init__(self, core: Core, embodiment: dict[str, Any], joints: _channel.Channel[JointState]) -> None:
+        super().__init__(core, embodiment, joints)
+        self.joints = Channel(joints)
+        self.read, self.poll = self.joints.read, joints.poll
+
+    def __aiter__(self) -> AsyncIterator[JointState]:
+        return aiter(self.joints)
+
+    async def servo(self) -> Servo:
+        self._streaming_type()
+        await self.read(_arm.STATE_TIMEOUT_S)
+        return Servo(await run_async(self._start_servo()))
+
+    async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
+        await run_async(self._core.actions.do(self._move_joints(q_rad, speed_scale)))
+        return await self.read(_arm.STATE_TIMEOUT_S)
+
+    async def follow(
+        self, chunk: ArrayLike, step_s: float, basis: Frame | None = None, preempt: _arm.Preempt = "blend"
+    ) -> Action:
+        return Action(await run_async(self._core.actions.submit(self._follow(chunk, step_s, basis, preempt))))
+
+
+class Session(SessionBase):
+    async def arm(self, name: str | None = None) -> Arm:
+        return Arm(self._core, *await run_async(_arm.find_arm(self._core, name)))
+
+    async def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
+        return Channel(await run_async(_requests.subscribe_camera(self._core, name, rate_hz)))
+
+    async def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
+        return Channel(await run_async(_requests.subscribe(self._core, name, rate_hz)))
+
+    async def submit(
+        self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
+    ) -> Action:
+        actions = self._core.actions
+        return Action(await run_async(actions.submit(actions.compose(action_type, params, options))))
+
+    async def do(
+        self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
+    ) -> None:
+        await run_async(self._core.actions.do(self._core.actions.compose(action_type, params, options)))
+
+    async def stop(self) -> None:
+        await asyncio.shield(run_async(self._core.actions.cancel()))
+
+    async def estop(self) -> None:
+        """It holds up the loop until the servos confirm, about a tick, so that no other task can delay it."""
+        try:
+            self._core.address.e_stop_servos()
+        except OSError as obstacle:
+            await asyncio.shield(run_async(_requests.e_stop_through_gateway(self._core, obstacle)))
+
+    async def tick(self, count: int = 1) -> int:
+        return await run_async(_requests.tick(self._core, count))
+
+    async def call(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        return await run_async(_requests.call(self._core, method, plain(params)))
+
+    async def close(self) -> None:
+        await asyncio.shield(run_async(self._core.close()))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+async def connect(url: str | None = None, **options: Unpack[Keywords]) -> Session:
+    core = Core(Options(url, **options))
+    await run_async(core.open())
+    return Session(core)
