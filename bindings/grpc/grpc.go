@@ -4,14 +4,15 @@
 package grpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/url"
 
 	rpc "google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -48,12 +49,16 @@ func startCall(ctx context.Context, address, method, token string, settings *tls
 	if err != nil || target.Scheme != "grpc" && target.Scheme != "grpcs" || target.Port() == "" {
 		return nil, fmt.Errorf("%q is not a URL such as grpc://127.0.0.1:8710", address)
 	}
-	security := insecure.NewCredentials()
+	dial := (&net.Dialer{}).DialContext
 	if target.Scheme == "grpcs" {
-		security = credentials.NewTLS(settings)
+		// The library's own TLS would put ServerName in :authority, from which the world makes its endpoints.
+		settings = cmp.Or(settings.Clone(), &tls.Config{})
+		settings.NextProtos = []string{"h2"}
+		dial = (&tls.Dialer{Config: settings}).DialContext
 	}
 	conn, err := rpc.NewClient("passthrough:///"+target.Host,
-		rpc.WithTransportCredentials(security), rpc.WithNoProxy(), rpc.WithDisableRetry(),
+		rpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return dial(ctx, "tcp", address) }),
+		rpc.WithTransportCredentials(insecure.NewCredentials()), rpc.WithDisableRetry(),
 		rpc.WithStaticStreamWindowSize(windowBytes), rpc.WithStaticConnWindowSize(windowBytes),
 		rpc.WithReadBufferSize(bufferBytes), rpc.WithWriteBufferSize(bufferBytes),
 		rpc.WithDefaultCallOptions(rpc.ForceCodecV2(codec{}), rpc.MaxCallRecvMsgSize(maxMessageBytes+packetOverheadBytes)))

@@ -19,6 +19,10 @@ const (
 	maxDatagramBytes = 1000
 	// repeatAfter is how long a datagram is the newest frame before the stream carries it too.
 	repeatAfter = 50 * time.Millisecond
+	// The stream also repeats every eighth datagram, and at most maxAhead follow before its receipt.
+	// QUIC sends datagrams first, so on a narrow link they would otherwise starve every stream.
+	repeatEvery = 8
+	maxAhead    = 24
 	// minPatience is the least time that a frame on the stream has before a newer one displaces it.
 	minPatience = 250 * time.Millisecond
 	// lengthBytes is the size of the length that precedes a frame on a stream.
@@ -40,6 +44,8 @@ type newestOutlet struct {
 	undelivered bool
 	sentAt      time.Time
 	patience    time.Duration
+	// ahead counts the datagrams since that frame. It is maxAhead after one that only the stream carries.
+	ahead int
 	// resync passes that flag from an abandoned frame to the next keyframe.
 	resync wire.Flags
 }
@@ -56,63 +62,75 @@ func newNewestOutlet(session *wt.Session) *newestOutlet {
 	return o
 }
 
-// Ready waits for the last frame's receipt, or until that frame is overdue.
+// Ready waits, if the channel is as far ahead as it may be, for a receipt or until that is overdue.
 func (o *newestOutlet) Ready(ctx context.Context) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.settle(ctx)
+	if o.ahead >= maxAhead {
+		o.awaitReceipt(ctx)
+	}
 	return ctx.Err()
 }
 
-func (o *newestOutlet) settle(ctx context.Context) {
-	if !o.undelivered {
+func (o *newestOutlet) awaitReceipt(ctx context.Context) {
+	if o.pollReceipt(); !o.undelivered {
 		return
 	}
-	var at time.Time
-	var received bool
 	select {
-	case at, received = <-o.stream.receipts:
-	default:
-		select {
-		case at, received = <-o.stream.receipts:
-		case <-time.After(time.Until(o.sentAt.Add(o.patience))):
-		case <-ctx.Done():
+	case at, open := <-o.stream.receipts:
+		if open {
+			o.delivered(at)
 		}
+	case <-time.After(time.Until(o.sentAt.Add(o.patience))):
+	case <-ctx.Done():
 	}
-	if received {
-		o.undelivered, o.resync, o.patience = false, 0, max(minPatience, 3*at.Sub(o.sentAt))
+}
+
+func (o *newestOutlet) pollReceipt() {
+	if o.undelivered && len(o.stream.receipts) > 0 {
+		o.delivered(<-o.stream.receipts)
+	}
+}
+
+func (o *newestOutlet) delivered(at time.Time) {
+	o.undelivered, o.resync, o.patience = false, 0, max(minPatience, 3*at.Sub(o.sentAt))
+}
+
+// abandonOverdue is called when there is a newer frame than the stream's.
+func (o *newestOutlet) abandonOverdue() {
+	if o.pollReceipt(); o.undelivered && time.Since(o.sentAt) >= o.patience {
+		o.abandon()
+		o.patience *= 2 // or a narrow link would never finish a frame
 	}
 }
 
 func (o *newestOutlet) Write(ctx context.Context, frame *wire.Frame) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.undelivered && (len(o.stream.receipts) > 0 || time.Since(o.sentAt) >= o.patience) {
-		if o.settle(ctx); o.undelivered {
-			o.abandon()
-			o.patience *= 2 // or a narrow link would never finish a frame
-		}
-	}
+	o.abandonOverdue()
 	own := *frame
 	if own.Flags&wire.Keyframe != 0 {
 		own.Flags |= o.resync
 	}
 	var tail []byte
 	o.head, tail = encode(o.head, &own)
-	o.datagramAt = time.Time{}
 	// A lockstep tick is not complete without its frames.
-	if own.EncodedLen() <= maxDatagramBytes && own.Flags&wire.Resync == 0 && own.Has&wire.HasTick == 0 {
-		if o.session.SendDatagram(o.head[lengthBytes:]) == nil { // or the peer takes only smaller ones
-			o.datagramAt = time.Now()
-			o.repeat.Reset(repeatAfter)
-			return nil
+	small := own.EncodedLen() <= maxDatagramBytes && own.Flags&wire.Resync == 0 && own.Has&wire.HasTick == 0
+	if small && o.session.SendDatagram(o.head[lengthBytes:]) == nil { // or the peer takes only smaller ones
+		if o.ahead++; o.ahead >= repeatEvery && !o.undelivered {
+			return o.send(ctx, nil)
 		}
+		o.datagramAt = time.Now()
+		o.repeat.Reset(repeatAfter)
+		return nil
 	}
-	if o.settle(ctx); o.undelivered { // a repeat began after Ready
+	if o.awaitReceipt(ctx); o.undelivered {
 		o.abandon()
 	}
 	o.resync = own.Flags & wire.Resync
-	return o.send(ctx, tail)
+	err := o.send(ctx, tail)
+	o.ahead = maxAhead
+	return err
 }
 
 // repeatDatagram makes up for a lost datagram that nothing replaces.
@@ -122,10 +140,10 @@ func (o *newestOutlet) repeatDatagram() {
 	if o.closed || o.datagramAt.IsZero() || time.Since(o.datagramAt) < repeatAfter {
 		return
 	}
-	if o.settle(o.session.Context()); o.undelivered {
-		o.abandon()
+	if o.abandonOverdue(); o.undelivered {
+		o.repeat.Reset(repeatAfter)
+		return
 	}
-	o.datagramAt = time.Time{}
 	_ = o.send(o.session.Context(), nil) // fails only with the session
 }
 
@@ -141,7 +159,7 @@ func (o *newestOutlet) send(ctx context.Context, tail []byte) error {
 		go o.stream.readReceipts()
 	}
 	stream := o.stream
-	o.undelivered, o.sentAt = true, time.Now()
+	o.undelivered, o.sentAt, o.ahead, o.datagramAt = true, time.Now(), 0, time.Time{}
 	_ = stream.SetWriteDeadline(o.sentAt.Add(o.patience))
 	head, tail, err := writeBoth(stream, o.head, tail)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
