@@ -86,6 +86,7 @@ func (t *Thread) attach(s *socket, peer Peer, masked bool) (*Conn, error) {
 		ID: t.lastID.Add(1), Peer: peer, thread: t, socket: s, frameTurn: make(chan struct{}, 1),
 		reader: wsframe.Reader{MaxMessageBytes: t.options.MaxMessageBytes, Masked: masked},
 	}
+	c.Favor(peer.Role == auth.Operator)
 	c.ended, c.end = context.WithCancel(context.Background())
 	posted := t.Post(func() {
 		t.conns = append(t.conns, c)

@@ -12,11 +12,14 @@ const (
 	sharedNS = int64(6 * time.Millisecond)
 )
 
+// favoredParts is how many parts a favored account gets: about as many as all others can have together.
+const favoredParts = 256
+
 // budget divides the thread's time. Overruns carry into the next periods.
 type budget struct {
 	period  int64 // the number of the current one
 	spentNS int64
-	// active counts the accounts with a debt in this period, and wasActive those of the last.
+	// active counts the parts of the accounts with a debt in this period, and wasActive those of the last.
 	active, wasActive int64
 	// creditNS sums the parts of all past periods, and forgiven numbers the
 	// last period that followed one with time to spare. Accounts settle against both when next used.
@@ -25,10 +28,18 @@ type budget struct {
 
 // account is the time used by one direction of one connection.
 type account struct {
-	spentNS  int64
+	favored  bool
+	spentNS  int64 // for each of its parts
 	period   int64 // of the last charge
 	creditNS int64 // the budget's, at that time
 	counted  int64 // the last period in which it counted as active
+}
+
+func (a *account) parts() int64 {
+	if a.favored {
+		return favoredParts
+	}
+	return 1
 }
 
 func (b *budget) advance(nowNS int64) {
@@ -65,7 +76,7 @@ func (b *budget) allows(a *account) bool {
 func (b *budget) count(a *account) {
 	if a.counted != b.period && b.debtNS(a) > 0 {
 		a.counted = b.period
-		b.active++
+		b.active += a.parts()
 	}
 }
 
@@ -75,5 +86,5 @@ func (b *budget) charge(a *account, usedNS int64) {
 	if a == nil {
 		return
 	}
-	a.spentNS, a.period, a.creditNS = b.debtNS(a)+usedNS, b.period, b.creditNS
+	a.spentNS, a.period, a.creditNS = b.debtNS(a)+usedNS/a.parts(), b.period, b.creditNS
 }

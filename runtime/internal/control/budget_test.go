@@ -8,10 +8,17 @@ func TestBudgetBoundsAnyLoad(t *testing.T) {
 	for _, load := range []struct {
 		conns, turnNS int64
 		reconnect     bool // after every message
-	}{{1, 20_000, false}, {8, 20_000, false}, {15, 50_000, false}, {15, 5_000_000, false}, {15, 5_000_000, true}} {
-		const totalNS, sessionTurnNS = 1000 * periodNS, 25_000
+		favored       bool // the session, which then does eight times the work
+	}{
+		{1, 20_000, false, false}, {8, 20_000, false, false}, {15, 50_000, false, false}, {15, 5_000_000, false, false}, {15, 5_000_000, true, false},
+		{240, 200_000, false, true},
+	} {
+		const totalNS = 1000 * periodNS
 		var b budget
-		var session account
+		session, sessionTurnNS := account{favored: load.favored}, int64(25_000)
+		if load.favored {
+			sessionTurnNS *= 8
+		}
 		greedy := make([]account, load.conns)
 		var busyNS, dueNS int64
 		for nowNS := periodNS; nowNS < totalNS; {

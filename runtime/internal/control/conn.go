@@ -83,6 +83,9 @@ func (c *Conn) Close(code int, reason string) {
 	c.closeWith(websocket.CloseError{Code: websocket.StatusCode(code), Reason: reason}, nil)
 }
 
+// Favor gives a connection that may have to stop an arm a share of the thread that no flood of others can shrink much.
+func (c *Conn) Favor(on bool) { c.reading.favored, c.writing.favored = on, on }
+
 // Context ends with the connection. Any goroutine may call it.
 func (c *Conn) Context() context.Context { return c.ended }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/auditlog"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
+	"github.com/awp-edge/awp-edge/runtime/internal/auth"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
@@ -47,6 +48,7 @@ func (all *sessions) SessionOpened(s *world.Session) error {
 	if all.Mode == wire.Lockstep {
 		all.recordState(log, 0, "", all.save())
 	}
+	all.favor(s)
 	all.logSession(s, "session opened")
 	return nil
 }
@@ -58,13 +60,24 @@ func (all *sessions) SessionSuspended(s *world.Session) {
 
 func (all *sessions) SessionResumed(s *world.Session) {
 	all.open[s.ID].frames.Resume(all.peers.conns[s.Conn])
+	all.favor(s)
 	all.logSession(s, "session resumed")
 }
 
 func (all *sessions) SessionClosed(s *world.Session) {
 	all.open[s.ID].frames.Close()
 	delete(all.open, s.ID)
+	if conn := all.peers.conns[s.Conn]; conn != nil {
+		conn.Favor(conn.Role == auth.Operator)
+	}
 	all.logSession(s, "session closed")
+}
+
+// favor keeps a flood from delaying the stop of a session that holds an embodiment.
+func (all *sessions) favor(s *world.Session) {
+	if conn := all.peers.conns[s.Conn]; conn != nil && len(s.Embodiments) > 0 {
+		conn.Favor(true)
+	}
 }
 
 func (all *sessions) logSession(s *world.Session, what string) {
