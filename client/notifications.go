@@ -64,6 +64,7 @@ func (s *Session) takeEvent(event *wire.Event) error {
 	s.announceLocked()
 	if event.Event == wire.EventEStopEngaged || event.Event == wire.EventEStopReleased {
 		s.eStopped = event.Event == wire.EventEStopEngaged
+		s.eStopReason, _ = event.Detail["reason"].(string)
 	}
 	if len(s.events) == cap(s.events) {
 		select {

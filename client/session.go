@@ -55,6 +55,7 @@ type Session struct {
 	submitted     uint64
 	lastFailure   error // of the newest action to end, if it did not complete
 	eStopped      bool
+	eStopReason   string
 	droppedEvents uint64
 	decisions     samples
 	reportedNS    int64

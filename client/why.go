@@ -60,6 +60,8 @@ func (s *Session) Why() string {
 	switch {
 	case s.link.ctx.Err() != nil:
 		return "the connection to the world is lost, and the session is being resumed"
+	case s.eStopped && s.eStopReason != "":
+		return fmt.Sprintf("the e-stop is engaged (%s); %s", s.eStopReason, releaseAdvice)
 	case s.eStopped:
 		return reasonAdvice[wire.ReasonEStop]
 	case len(s.embodiments) == 0:
