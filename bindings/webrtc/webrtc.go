@@ -30,8 +30,9 @@ const (
 	maxSignalBytes  = 32 << 10
 	// socketBytes holds the windows of several channels, so that a burst is not lost in the kernel.
 	socketBytes = 4 << 20
-	// minRetransmitTimeout stays above the 200 ms for which SCTP delays an acknowledgement.
-	minRetransmitTimeout = 250 * time.Millisecond
+	// minRetransmitTimeout keeps a lost retransmission within the command watchdog. The price is that
+	// a lone packet, whose acknowledgement SCTP delays by 200 ms, is sent twice.
+	minRetransmitTimeout = 50 * time.Millisecond
 	maxRetransmitTimeout = time.Second
 )
 
@@ -82,7 +83,7 @@ func (l *link) openPeer(settings pion.SettingEngine, mux ice.UDPMux) (err error)
 	settings.SetSCTPMaxMessageSize(maxMessageBytes)
 	settings.SetSCTPRTOMin(minRetransmitTimeout)
 	settings.SetSCTPRTOMax(maxRetransmitTimeout)
-	settings.SetSCTPMinCwnd(minWindowBytes) // radio loss must not choke small frames; the windows yield to congestion
+	settings.SetSCTPMinCwnd(2 * minWindowBytes) // radio loss must not choke small frames; the windows yield to congestion
 	api := pion.NewAPI(pion.WithSettingEngine(settings), pion.WithMediaEngine(&pion.MediaEngine{}), pion.WithInterceptorRegistry(&interceptor.Registry{}))
 	if l.peer, err = api.NewPeerConnection(pion.Configuration{}); err != nil {
 		return err

@@ -195,14 +195,18 @@ func TestWindowFollowsTheDelayOfReceipts(t *testing.T) {
 		t.Errorf("%d small frames were under way", got)
 	}
 	for _, phase := range []struct {
-		delay time.Duration
-		want  int64
-	}{{time.Millisecond, maxWindowBytes}, {100 * time.Millisecond, minWindowBytes}, {5 * time.Millisecond, maxWindowBytes}} {
+		delay         time.Duration
+		pieces, bytes int64
+	}{
+		{time.Millisecond, latestWinsPieces, maxWindowBytes}, {20 * time.Millisecond, latestWinsPieces, minWindowBytes},
+		{time.Second, minPieces, minWindowBytes}, {5 * time.Millisecond, latestWinsPieces, maxWindowBytes},
+	} {
 		for range 10 {
 			round(maxMessageBytes, phase.delay)
+			round(100, phase.delay)
 		}
-		if w.maxBytes != phase.want {
-			t.Errorf("receipts after %v gave a window of %d", phase.delay, w.maxBytes)
+		if w.pieces.now != phase.pieces || w.bytes.now != phase.bytes {
+			t.Errorf("receipts after %v gave a window of %d pieces and %d bytes", phase.delay, w.pieces.now, w.bytes.now)
 		}
 	}
 }

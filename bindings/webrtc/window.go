@@ -7,13 +7,15 @@ import (
 )
 
 const (
-	minWindowBytes = 32 << 10
+	minWindowBytes = maxMessageBytes
 	maxWindowBytes = 256 << 10
 	// latestWinsPieces bounds the stale frames that a frozen agent finds, and carries 1 kHz over a round trip of 20 ms.
 	latestWinsPieces = 32
 	reliablePieces   = 256
-	// tolerableQueue is how much later than the quickest a receipt may come before the window shrinks.
-	tolerableQueue = 10 * time.Millisecond
+	minPieces        = 8
+	// A limit shrinks when a receipt comes this much later than the quickest. Large frames yield first.
+	bytesPatience  = 10 * time.Millisecond
+	piecesPatience = 30 * time.Millisecond
 )
 
 // position counts what a channel has sent.
@@ -28,11 +30,24 @@ type request struct {
 	sentAt time.Time
 }
 
+// limit is how much may be without a receipt.
+type limit struct {
+	now, least, most int64
+	patience         time.Duration
+}
+
+// adapt doubles the limit each round trip, or halves it while there is a queue.
+func (l *limit) adapt(covered int64, queue time.Duration) {
+	if queue > l.patience {
+		covered /= -2
+	}
+	l.now = min(max(l.now+covered, l.least), l.most)
+}
+
 // window decides when one channel may send. SCTP's own window is shared by all channels,
 // and grows until the link's queue overflows, so it can keep none of them fresh.
 type window struct {
-	maxPieces uint32
-	maxBytes  int64
+	pieces, bytes limit
 
 	sent, requested, received position
 	requests                  []request // unanswered, oldest first
@@ -40,21 +55,27 @@ type window struct {
 }
 
 func newWindow(class wire.LossClass) window {
+	pieces := int64(latestWinsPieces)
 	if class == wire.Reliable {
-		return window{maxPieces: reliablePieces, maxBytes: minWindowBytes}
+		pieces = reliablePieces
 	}
-	return window{maxPieces: latestWinsPieces, maxBytes: minWindowBytes}
+	return window{pieces: limit{pieces, minPieces, pieces, piecesPatience}, bytes: limit{minWindowBytes, minWindowBytes, maxWindowBytes, bytesPatience}}
+}
+
+// reached reports whether what was sent since a position fills a part of the window.
+func (w *window) reached(since position, parts int64) bool {
+	return int64(w.sent.number-since.number) >= w.pieces.now/parts || w.sent.bytes-since.bytes >= w.bytes.now/parts
 }
 
 // full is never true unless a receipt is due.
 func (w *window) full() bool {
-	return len(w.requests) > 0 && (w.sent.number-w.received.number >= w.maxPieces || w.sent.bytes-w.received.bytes >= w.maxBytes)
+	return len(w.requests) > 0 && w.reached(w.received, 1)
 }
 
 // send numbers a piece. It asks for a receipt four times a window.
 func (w *window) send(size int, now func() time.Time) header {
 	w.sent = position{w.sent.number + 1, w.sent.bytes + int64(size)}
-	if w.sent.number-w.requested.number < w.maxPieces/4 && w.sent.bytes-w.requested.bytes < w.maxBytes/4 {
+	if !w.reached(w.requested, 4) {
 		return header{number: w.sent.number}
 	}
 	w.requested, w.requests = w.sent, append(w.requests, request{w.sent, now()})
@@ -67,14 +88,12 @@ func (w *window) receipt(number uint32, now time.Time) {
 		if r.number != number {
 			continue
 		}
-		delay, covered := now.Sub(r.sentAt), r.bytes-w.received.bytes
+		delay := now.Sub(r.sentAt)
 		if w.quickest == 0 || delay < w.quickest {
 			w.quickest = delay
 		}
-		if delay > w.quickest+tolerableQueue {
-			covered /= -2
-		}
-		w.maxBytes = min(max(w.maxBytes+covered, minWindowBytes), maxWindowBytes)
+		w.pieces.adapt(int64(r.number-w.received.number), delay-w.quickest)
+		w.bytes.adapt(r.bytes-w.received.bytes, delay-w.quickest)
 		w.received, w.requests = r.position, append(w.requests[:0], w.requests[i+1:]...)
 		return
 	}
