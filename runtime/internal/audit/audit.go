@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/awp-edge/awp-edge/internal/status"
 )
 
 // Defaults for the zero fields of a Config.
@@ -38,17 +40,6 @@ type Config struct {
 	Logger     zerolog.Logger
 
 	createFile func(path string) (file, error) // a test's failing disk
-}
-
-// Stats are totals since the log was opened.
-type Stats struct {
-	Records         uint64 `json:"records"`
-	LostRecords     uint64 `json:"lost_records"`
-	OmittedPayloads uint64 `json:"omitted_payloads"`
-	WriteErrors     uint64 `json:"write_errors"`
-	DeletedFiles    uint64 `json:"deleted_files"`
-	QueuedBytes     int64  `json:"queued_bytes"`
-	DiskBytes       int64  `json:"disk_bytes"`
 }
 
 // Log is the audit directory. Its methods, and a Session's, are safe for concurrent use.
@@ -109,8 +100,8 @@ func (l *Log) Close(ctx context.Context) error {
 }
 
 // Stats never blocks.
-func (l *Log) Stats() Stats {
-	return Stats{
+func (l *Log) Stats() status.Audit {
+	return status.Audit{
 		Records:         l.records.Load(),
 		LostRecords:     l.lost.Load(),
 		OmittedPayloads: l.omitted.Load(),

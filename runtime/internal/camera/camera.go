@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/wire"
@@ -29,19 +30,6 @@ type Options struct {
 	// Its calls are in order and must not block. Subscribed sessions hear through the hub.
 	OnStale func(reason error)
 	Logger  zerolog.Logger
-}
-
-// Stats describe a camera to an operator.
-type Stats struct {
-	ID          string `json:"id"`
-	Idle        bool   `json:"idle"`
-	Stale       bool   `json:"stale"`
-	Captures    uint64 `json:"captures"`
-	Conversions uint64 `json:"conversions"`
-	// Unconverted counts the pictures that the other channel missed, as too late or undecodable.
-	Unconverted uint64 `json:"unconverted"`
-	Failures    uint64 `json:"failures"`
-	LastError   string `json:"last_error,omitempty"`
 }
 
 // Camera is a running camera.
@@ -103,21 +91,22 @@ func channels(settings *config.Camera) (native, derived fanout.SourceConfig) {
 }
 
 func (c *Camera) tellStale(reason error) {
+	// The log may block, and the camera with it, so it is written only while the camera counts as stale.
+	if id := c.options.Config.Device.ID; reason != nil {
+		defer c.options.Logger.Warn().Err(reason).Str("camera", id).Msg("the camera is stale")
+	} else {
+		c.options.Logger.Info().Str("camera", id).Msg("the camera has recovered")
+	}
 	c.native.SetStale(reason != nil)
 	c.derived.SetStale(reason != nil)
 	if c.options.OnStale != nil {
 		c.options.OnStale(reason)
 	}
-	if id := c.options.Config.Device.ID; reason != nil {
-		c.options.Logger.Warn().Err(reason).Str("camera", id).Msg("the camera is stale")
-	} else {
-		c.options.Logger.Info().Str("camera", id).Msg("the camera has recovered")
-	}
 }
 
 // Stats is safe for concurrent use.
-func (c *Camera) Stats() Stats {
-	stats := Stats{
+func (c *Camera) Stats() status.Camera {
+	stats := status.Camera{
 		ID: c.options.Config.Device.ID, Idle: c.idle.Load(), Captures: c.captures.Load(),
 		Conversions: c.conversions.Load(), Unconverted: c.unconverted.Load(), Failures: c.failures.Load(),
 	}

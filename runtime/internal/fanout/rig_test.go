@@ -13,6 +13,7 @@ import (
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/shm"
 	"github.com/awp-edge/awp-edge/internal/auditlog"
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
@@ -143,9 +144,9 @@ func (r *rig) awaitEvent(kind EventKind, sessionID string) {
 }
 
 // channel describes a session's first channel.
-func (r *rig) channel(sessionID string) ChannelStats {
+func (r *rig) channel(sessionID string) status.Channel {
 	all := r.Stats()
-	return all[slices.IndexFunc(all, func(s SessionStats) bool { return s.ID == sessionID })].Channels[0]
+	return all[slices.IndexFunc(all, func(s status.SessionFrames) bool { return s.ID == sessionID })].Channels[0]
 }
 
 // audited closes a session and reads its log.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/wire"
@@ -124,42 +125,10 @@ func (s *Session) Measure(into *wire.Telemetry) {
 	}
 }
 
-// SessionStats describes one session's channels to an operator.
-type SessionStats struct {
-	ID            string         `json:"session_id"`
-	Agent         string         `json:"agent"`
-	Suspended     bool           `json:"suspended"`
-	DroppedEvents uint64         `json:"dropped_events"`
-	Channels      []ChannelStats `json:"channels"`
-}
-
-// ChannelStats describes one channel of one session.
-type ChannelStats struct {
-	ID      uint16 `json:"channel_id"`
-	Name    string `json:"channel"`
-	Command bool   `json:"command"`
-	// Binding is where the frames really go, and empty while they go nowhere.
-	Binding string `json:"binding"`
-	// Direct is true if the frames pass by the gateway.
-	Direct    bool    `json:"direct"`
-	GrantedHz float64 `json:"granted_hz"`
-	// RateHz and Latency cover the window that the last Measure ended.
-	RateHz  float64            `json:"rate_hz"`
-	Latency *wire.LatencyStats `json:"latency_ns,omitempty"`
-	Frames  uint64             `json:"frames"`
-	// Dropped leaves out the frames that a direct reader chose to miss.
-	Dropped  uint64 `json:"dropped"`
-	Queued   int    `json:"queued"`
-	Degraded bool   `json:"degraded"`
-	Stale    bool   `json:"stale"`
-	// Hoarding marks a direct reader that holds its whole quota, or a sender stuck on one frame.
-	Hoarding bool `json:"hoarding"`
-}
-
 // Stats describes the open sessions, by id. It may wait for a camera, so the control thread does not call it.
-func (h *Hub) Stats() []SessionStats {
+func (h *Hub) Stats() []status.SessionFrames {
 	hoarders := h.directHoarders()
-	var all []SessionStats
+	var all []status.SessionFrames
 	h.mu.Lock()
 	for s := range h.sessions {
 		if s.closedNS == 0 {
@@ -167,9 +136,9 @@ func (h *Hub) Stats() []SessionStats {
 		}
 	}
 	h.mu.Unlock()
-	slices.SortFunc(all, func(a, b SessionStats) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(all, func(a, b status.SessionFrames) int { return cmp.Compare(a.ID, b.ID) })
 	for _, session := range all {
-		slices.SortFunc(session.Channels, func(a, b ChannelStats) int { return cmp.Compare(a.ID, b.ID) })
+		slices.SortFunc(session.Channels, func(a, b status.Channel) int { return cmp.Compare(a.ID, b.ID) })
 	}
 	return all
 }
@@ -189,10 +158,10 @@ func (h *Hub) directHoarders() map[hoarder]bool {
 	return hoarders
 }
 
-func (s *Session) stats(hoarders map[hoarder]bool) SessionStats {
-	stats := SessionStats{ID: s.id, Agent: s.agent, Suspended: s.inline == nil, DroppedEvents: s.droppedEvents}
+func (s *Session) stats(hoarders map[hoarder]bool) status.SessionFrames {
+	stats := status.SessionFrames{ID: s.id, Agent: s.agent, Suspended: s.inline == nil, DroppedEvents: s.droppedEvents}
 	for name, sub := range s.subscriptions {
-		channel := ChannelStats{
+		channel := status.Channel{
 			ID: sub.grant.ID, Name: name, Direct: sub.tap != nil, GrantedHz: sub.grant.RateHz,
 			RateHz: sub.meter.rateHz, Latency: sub.meter.latency, Frames: sub.meter.frames,
 			Dropped: sub.dropped, Queued: len(sub.queue), Degraded: sub.degraded, Stale: sub.source.stale,
@@ -207,7 +176,7 @@ func (s *Session) stats(hoarders map[hoarder]bool) SessionStats {
 	}
 	for name, c := range s.commands {
 		if c.granted {
-			stats.Channels = append(stats.Channels, ChannelStats{
+			stats.Channels = append(stats.Channels, status.Channel{
 				ID: c.id, Name: name, Command: true, Binding: c.binding, Direct: c.direct,
 				RateHz: c.meter.rateHz, Latency: c.meter.latency, Frames: c.meter.frames, Dropped: c.dropped,
 			})

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -66,6 +67,10 @@ type Gateway struct {
 	grant       rt.Grant // the control thread's
 	journal     journal
 	startedNS   int64
+	// reportRequests takes a channel on which the next report is wanted.
+	reportRequests chan chan<- *report
+	// controlDueNS is when the control thread must next renew the lease.
+	controlDueNS atomic.Int64
 
 	// servos has a handle for each arm. They are the processes or, in lockstep, the steppers.
 	servos    []servo.Handle
@@ -222,6 +227,7 @@ func (g *Gateway) startControl() error {
 		// Hardware's e-stop must be known before the first message is.
 		g.thread.Post(func() { g.executor.Drain(arm) })
 	}
+	g.controlDueNS.Store(rt.Now())
 	g.grant = g.thread.Start(g.peers)
 	g.onClose(func() {
 		g.thread.Post(func() { g.machine.Shutdown(rt.Now()) })
@@ -237,15 +243,19 @@ func (g *Gateway) startControl() error {
 
 // reportRefusals says once what the system denied, and how to grant it.
 func (g *Gateway) reportRefusals() {
-	refused := slices.Clone(g.grant.Refused)
-	for _, process := range g.processes {
-		refused = append(refused, process.Stats().Refused...)
-	}
 	told := map[string]bool{}
-	for _, refusal := range refused {
+	for _, refusal := range g.refusals() {
 		if !told[refusal.Remedy] {
 			told[refusal.Remedy] = true
 			g.Log.Warn().Str("reason", refusal.Reason).Str("remedy", refusal.Remedy).Msg("running without " + refusal.Setting)
 		}
 	}
+}
+
+func (g *Gateway) refusals() []rt.Refusal {
+	refused := slices.Clone(g.grant.Refused)
+	for _, process := range g.processes {
+		refused = append(refused, process.Stats().Refused...)
+	}
+	return refused
 }

@@ -41,6 +41,7 @@ func (p *peers) Timer(nowNS int64) int64 {
 		lease := int64(p.Robot.Safety.Lease)
 		p.executor.Renew(nowNS + lease)
 		p.nextRenewalNS = nowNS + lease/renewalsPerLease
+		p.controlDueNS.Store(p.nextRenewalNS)
 	}
 	if p.machine.Stopped() {
 		p.markStopped()

@@ -46,7 +46,8 @@ func (g *Gateway) ConsoleURL() string { return statedir.ConsoleURL(g.URL(), g.to
 
 func (g *Gateway) serve() error {
 	console.Mount(g.routes, g.thread.HTTPHandler(g.credentials))
-	g.routes.Handle("GET /status", g.credentials.Require(auth.Observer, http.HandlerFunc(g.serveStatus)))
+	g.startReporting()
+	g.mountReports(g.routes, func(route http.Handler) http.Handler { return g.credentials.Require(auth.Observer, route) })
 	go func() {
 		if err := g.server.Serve(g.routes); err != nil {
 			g.Log.Error().Err(err).Msg("no longer accepting connections")
@@ -70,7 +71,7 @@ func (g *Gateway) serveOperator() error {
 		return fmt.Errorf("operator socket: %w", err)
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /status", g.serveStatus)
+	g.mountReports(routes, func(route http.Handler) http.Handler { return route })
 	routes.HandleFunc("POST /estop/release", func(w http.ResponseWriter, r *http.Request) {
 		if err := g.releaseEStop(r.Context()); err != nil {
 			writeJSON(w, http.StatusConflict, map[string]string{"error": err.Error()})

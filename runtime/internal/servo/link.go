@@ -50,6 +50,11 @@ type status struct {
 	// closing is set once the loop has ended and the driver is being closed.
 	closing atomic.Bool
 
+	clampedTicks atomic.Uint64
+	// verdict is on the latest setpoint, which was judged at verdictNS.
+	verdict   atomic.Uint32
+	verdictNS atomic.Int64
+
 	lateTicks atomic.Uint64
 	late      [lateTicksRemembered]struct{ dueNS, latenessNS atomic.Int64 }
 

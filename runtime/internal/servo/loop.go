@@ -187,6 +187,9 @@ func (lp *loop) count(tick rt.Tick, writtenNS int64) {
 	if errors.Is(lp.readErr, hal.ErrNoSample) {
 		s.noSamples.Add(1)
 	}
+	if (lp.controller.State(motion.ArmGroup).Status|lp.controller.State(motion.GripperGroup).Status)&packed.Clamped != 0 {
+		s.clampedTicks.Add(1)
+	}
 	if lp.latenessNS > lp.periodNS/4 {
 		late := &s.late[s.lateTicks.Load()%lateTicksRemembered]
 		late.dueNS.Store(tick.DueNS)

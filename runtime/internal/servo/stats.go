@@ -34,6 +34,11 @@ type Stats struct {
 	Ticks, LateTicks uint64
 	MissedTicks      uint64 // periods that passed without a tick
 	NoSamples        uint64 // ticks without a good reading
+	ClampedTicks     uint64 // in which an envelope altered the motion
+
+	// Verdict is on the latest setpoint, which was judged at VerdictNS.
+	Verdict   motion.Verdict
+	VerdictNS int64
 
 	SetpointsApplied, SetpointsRefused uint64
 	AuditDropped                       uint64
@@ -56,6 +61,7 @@ func (s *Servo) Stats() *Stats {
 		Losses: s.lost.Load(), Ticks: l.ticks.Load(), LateTicks: l.lateTicks.Load(), MissedTicks: l.missedTicks.Load(),
 		NoSamples: l.noSamples.Load(), SetpointsApplied: l.setpointsApplied.Load(), SetpointsRefused: l.setpointsRefused.Load(),
 		AuditDropped: l.auditDropped.Load(), ReportsDropped: l.reportsDropped.Load(), DueNS: l.dueNS.Load(),
+		ClampedTicks: l.clampedTicks.Load(), Verdict: motion.Verdict(l.verdict.Load()), VerdictNS: l.verdictNS.Load(),
 	}
 	if running := s.running.Load(); running != nil {
 		stats.Process = running.process

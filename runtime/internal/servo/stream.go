@@ -67,6 +67,8 @@ func (lp *loop) offer(r *Record, sentNS int64) {
 	}
 	s.setpoint = motion.Setpoint{Group: r.Group, Seq: r.Seq, SessionNS: r.SessionNS, Positions: positions}
 	r.Kind, r.Verdict = SetpointRecord, lp.controller.Offer(&s.setpoint, lp.nowNS)
+	lp.status.verdict.Store(uint32(r.Verdict))
+	lp.status.verdictNS.Store(lp.nowNS)
 	if r.Verdict.Applied() {
 		lp.status.setpointsApplied.Add(1)
 		s.sentNS = sentNS

@@ -3,6 +3,7 @@ package world
 import (
 	"math"
 
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -29,11 +30,12 @@ type Machine struct {
 	live         map[ActionKey]*action // every action not yet terminal
 	lastKey      ActionKey
 
-	holds       []string // causes for which nothing may move
-	releases    []request
-	releaseByNS int64
-	shutdown    bool
-	lastRefusal *Refusal
+	holds         []string // causes for which nothing may move
+	releases      []request
+	releaseByNS   int64
+	shutdown      bool
+	lastRefusal   *status.Refusal
+	lastRefusalNS int64
 
 	sim     simulation
 	scratch []byte // the message being sent

@@ -1,0 +1,120 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// refusalMatters is how long a refusal is offered as the reason for standing still.
+const refusalMatters = time.Minute
+
+// Answer says what an embodiment is doing or, if nothing, why.
+type Answer struct {
+	Embodiment string `json:"embodiment"`
+	Moving     bool   `json:"moving"`
+	Text       string `json:"text"`
+}
+
+// Complete fills in what follows from the other fields.
+func (d *Document) Complete() {
+	d.Answers = []Answer{}
+	for _, embodiment := range d.World.Embodiments {
+		d.Answers = append(d.Answers, d.answer(embodiment))
+	}
+	for _, frames := range d.Frames {
+		for _, action := range d.Session(frames.ID).Actions {
+			if i := slices.IndexFunc(frames.Channels, func(c Channel) bool { return c.Command && c.Name == action.Channel }); i >= 0 {
+				frames.Channels[i].Clamped += action.Stream.ClampedCount
+			}
+		}
+	}
+}
+
+// Session is the zero value if no open session has that id.
+func (d *Document) Session(id string) Session {
+	if i := slices.IndexFunc(d.World.Sessions, func(s Session) bool { return s.ID == id }); i >= 0 {
+		return d.World.Sessions[i]
+	}
+	return Session{}
+}
+
+func (d *Document) servoOf(embodiment string) (Arm, Group) {
+	for _, arm := range d.Arms {
+		for _, group := range arm.Groups {
+			if group.Embodiment == embodiment {
+				return arm, group
+			}
+		}
+	}
+	return Arm{}, Group{}
+}
+
+// answer names the cause that must be removed first.
+func (d *Document) answer(e Embodiment) Answer {
+	arm, group := d.servoOf(e.ID)
+	answer := Answer{Embodiment: e.ID, Moving: group.Moving && arm.PID != 0}
+	switch {
+	case !d.Control.Answering:
+		answer.Text = "the control thread does not answer, so the servo's lease runs out"
+	case arm.Fault != "":
+		answer.Text = "fault: " + arm.Fault
+	case e.EStop:
+		answer.Text = e.Idle + "; an operator releases it with `awp-edge estop --release`"
+	case e.Idle != "":
+		answer.Text = e.Idle + d.lastRefusal(e)
+	default:
+		answer.Text = d.activity(e, arm, group)
+		// A lockstep world has no servo, and is busy only while it advances.
+		answer.Moving = answer.Moving || d.World.Mode == wire.Lockstep
+	}
+	return answer
+}
+
+func (d *Document) lastRefusal(e Embodiment) string {
+	r := d.World.LastRefusal
+	// A policy that is refused often exits at once, and leaves the embodiment to nobody.
+	if r == nil || time.Duration(r.AgeNS) > refusalMatters || r.Session != e.Session && (e.Session != "" || d.Session(r.Session).ID != "") {
+		return ""
+	}
+	text := fmt.Sprintf("; %.0f s ago %s was refused or failed: %s", time.Duration(r.AgeNS).Seconds(), r.What, r.Why)
+	if r.Detail != "" {
+		text += " (" + r.Detail + ")"
+	}
+	return text
+}
+
+var verdictAdvice = map[string]string{
+	"malformed":        "a value is not finite, or the count of joints is wrong",
+	"out_of_order":     "their seq does not rise",
+	"stale":            "their timestamps are too far from the session's clock",
+	"outside_envelope": "they lie outside the limits",
+}
+
+func (d *Document) activity(e Embodiment, arm Arm, group Group) string {
+	session := d.Session(e.Session)
+	i := slices.IndexFunc(session.Actions, func(a Action) bool {
+		return a.Embodiment == e.ID && (a.State == wire.Executing || a.State == wire.Cancelling)
+	})
+	if i < 0 {
+		return "an action is starting or ending"
+	}
+	action := session.Actions[i]
+	doing := fmt.Sprintf("%s runs %s", session.Agent.Name, action.Type)
+	streaming := action.Channel != ""
+	switch {
+	case action.State == wire.Cancelling:
+		return doing + ", which is being cancelled"
+	case streaming && verdictAdvice[arm.Refusing] != "":
+		return doing + ", but its setpoints are refused: " + verdictAdvice[arm.Refusing]
+	case group.Clamped:
+		return doing + ", and a limit holds it back"
+	case group.Moving || d.World.Mode == wire.Lockstep:
+		return doing
+	case streaming && action.Stream.FramesApplied == 0:
+		return doing + ", but no setpoint has come on " + action.Channel
+	}
+	return doing + ", which asks for no motion"
+}
