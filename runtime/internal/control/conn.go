@@ -63,8 +63,9 @@ type Conn struct {
 	unparsed         bool // the reader may hold a whole frame
 	muted            bool
 	queue            []byte
-	written          int  // bytes of queue that have gone
-	fresh            bool // the queue grew during this turn
+	backlog          []byte // the mapping that holds a long queue
+	written          int    // bytes of queue that have gone
+	fresh            bool   // the queue grew during this turn
 	frame            *outgoingFrame
 	reading, writing account
 	state            state
@@ -96,8 +97,27 @@ func (c *Conn) enqueue(opcode wsframe.Opcode, payload []byte) {
 		c.thread.dropped.Add(1)
 		c.fail(ErrNotReading)
 	default:
+		if c.backlog == nil && len(c.queue) > keptQueueBytes {
+			c.mapBacklog()
+		}
 		c.queue, c.fresh = wsframe.Append(c.queue, opcode, payload), true
 	}
+}
+
+// mapBacklog moves a long queue out of the heap, where growing it would cost
+// this thread ever longer copies and the collector's work.
+func (c *Conn) mapBacklog() {
+	room := 2 * c.thread.options.MaxQueuedBytes // the written part is never longer than the rest
+	if mem, err := unix.Mmap(-1, 0, room, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err == nil {
+		c.backlog, c.queue = mem, append(mem[:0], c.queue...)
+	}
+}
+
+func (c *Conn) dropQueue() {
+	if mem := c.backlog; mem != nil {
+		go func() { _ = unix.Munmap(mem) }()
+	}
+	c.queue, c.backlog = nil, nil
 }
 
 func (c *Conn) closeWith(farewell websocket.CloseError, cause error) {
@@ -210,7 +230,7 @@ func (c *Conn) writeQueue() error {
 		c.queue, c.written = c.queue[:copy(c.queue, c.queue[c.written:])], 0
 	}
 	if len(c.queue) == 0 && cap(c.queue) > keptQueueBytes {
-		c.queue = nil
+		c.dropQueue()
 	}
 	return err
 }
@@ -231,7 +251,8 @@ func (c *Conn) release() {
 	}
 	c.thread.poller.remove(c.socket.fd)
 	_ = unix.Close(c.socket.fd)
-	c.state, c.queue, c.reader = released, nil, wsframe.Reader{}
+	c.dropQueue()
+	c.state, c.reader = released, wsframe.Reader{}
 	c.thread.admitted.Add(-1)
 }
 
