@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/hal/sim"
+	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
 
 func TestMain(m *testing.M) {
 	rig.Play()
+	role.Play(hostileRole, playHostile)
 	os.Exit(m.Run())
 }
 
@@ -40,6 +42,7 @@ func awaitRelease(t testing.TB, instance *rig.Instance) {
 func logTimes(t testing.TB, what string, times []time.Duration) {
 	t.Helper()
 	if slices.Sort(times); len(times) > 0 {
-		t.Logf("%s: median %v, longest %v, of %d", what, times[len(times)/2].Round(time.Microsecond), slices.Max(times).Round(time.Microsecond), len(times))
+		at := func(percent int) time.Duration { return times[(len(times)*percent-1)/100].Round(time.Microsecond) }
+		t.Logf("%s: median %v, p99 %v, longest %v, of %d", what, at(50), at(99), at(100), len(times))
 	}
 }
