@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"time"
@@ -96,19 +95,11 @@ func exists(path string) bool {
 }
 
 func releaseEStop(ctx context.Context, dir statedir.Dir) error {
-	client := http.Client{Timeout: releaseTimeout, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", dir.OperatorSocket())
-		},
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost/estop/release", nil)
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	response, err := dir.AskOperator(ctx, http.MethodPost, "/estop/release")
 	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return fmt.Errorf("no answer from a gateway in %s; releasing needs a running one, and its own user (%w)", dir, errors.Unwrap(err))
+		return fmt.Errorf("no answer from a gateway in %s; releasing needs a running one, and its own user (%w)", dir, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/awp-edge/awp-edge/bench"
 	"github.com/awp-edge/awp-edge/internal/demo"
+	"github.com/awp-edge/awp-edge/internal/printable"
 	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/internal/version"
 	"github.com/awp-edge/awp-edge/runtime/edge"
 )
 
@@ -26,10 +28,12 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "awp-edge",
 		Short:         "The runtime between a learned policy and a robot",
+		Version:       version.Long(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.PersistentFlags().String("state-dir", "", "directory that names the instance (default $AWP_EDGE_STATE_DIR, else $XDG_STATE_HOME/awp-edge)")
+	_ = root.MarkPersistentFlagDirname("state-dir")
 	for _, constructor := range subcommands {
 		root.AddCommand(constructor())
 	}
@@ -45,9 +49,11 @@ func jsonFlag(cmd *cobra.Command) *bool {
 }
 
 func printJSON(cmd *cobra.Command, value any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", printable.JSON(encoded))
+	}
+	return err
 }
 
 func main() {

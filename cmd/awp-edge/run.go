@@ -41,6 +41,7 @@ func newRunCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", "", "address to serve on; the other ports follow it (default 127.0.0.1:8710)")
 	flags.StringVar((*string)(&options.Mode), "mode", string(wire.Streaming), "time model: streaming or lockstep")
+	_ = cmd.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions([]string{string(wire.Streaming), string(wire.Lockstep)}, cobra.ShellCompDirectiveNoFileComp))
 	flags.BoolVar(&options.Simulate, "simulate", false, "use the simulated drivers in place of the file's")
 	flags.BoolVar(&stdio, "stdio", false, "also serve the parent process on standard input and output, and end with it")
 	return cmd

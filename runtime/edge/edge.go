@@ -70,6 +70,7 @@ func Run(ctx context.Context, options Options) error {
 	if options.Ready != nil {
 		options.Ready(Instance{URL: world.URL(), StateDir: string(dir), ConsoleURL: world.ConsoleURL()})
 	}
+	stopping := notifySystemd(world)
 	ended := make(chan error, 1)
 	if options.Stdin != nil {
 		go func() { ended <- world.ServeStdio(options.Stdin, options.Stdout) }()
@@ -78,6 +79,7 @@ func Run(ctx context.Context, options Options) error {
 	case <-ctx.Done():
 	case err = <-ended:
 	}
+	stopping()
 	return errors.Join(err, world.Close())
 }
 
