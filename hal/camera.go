@@ -1,6 +1,9 @@
 package hal
 
-import "context"
+import (
+	"context"
+	"os"
+)
 
 // PixelFormat is how a camera's bytes are arranged.
 type PixelFormat string
@@ -64,6 +67,23 @@ type Camera interface {
 // Renderer is a Camera that can run in lockstep: it draws the scene at once.
 type Renderer interface {
 	Render(buffer []byte) (bytes int, err error)
+}
+
+// Sharer is a CameraDriver that supplies the memory which policies read, so that another
+// process can write pictures there. The runtime calls Share once, at start, in place of Open.
+type Sharer interface {
+	// Share reserves that many bytes, or fails the start. It needs no device yet.
+	Share(config CameraConfig, bytes int) (SharedCamera, error)
+}
+
+// SharedCamera is a Sharer's open camera, used from one goroutine.
+type SharedCamera interface {
+	// Memory is the file to map, which only the runtime's user can open. It is valid until Close.
+	Memory() *os.File
+	// CaptureAt is Capture for the buffer at an offset in Memory. After a failure it is called
+	// again with the same offset. Once it has succeeded, nothing more is written there.
+	CaptureAt(ctx context.Context, offset int) (Image, error)
+	Close() error
 }
 
 // Drivers names the drivers that a configuration may ask for.

@@ -3,6 +3,7 @@ package edge
 import (
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/hal/feetech"
+	"github.com/awp-edge/awp-edge/hal/link"
 	"github.com/awp-edge/awp-edge/hal/sim"
 	"github.com/awp-edge/awp-edge/hal/v4l2"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
@@ -14,10 +15,12 @@ func Drivers() hal.Drivers {
 		Arms: map[string]hal.ArmDriver{
 			"sim":     sim.ArmDriver{},
 			"feetech": feetech.Driver{},
+			"link":    link.ArmDriver{},
 		},
 		Cameras: map[string]hal.CameraDriver{
 			"sim":  sim.CameraDriver{},
 			"v4l2": v4l2.Driver{},
+			"link": link.CameraDriver{},
 		},
 	}
 }

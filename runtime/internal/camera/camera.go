@@ -37,6 +37,7 @@ type Camera struct {
 	options Options
 	// native is the channel in the driver's format, and derived the other.
 	native, derived *fanout.Pooled
+	shared          hal.SharedCamera // if the driver is a hal.Sharer
 	health          health
 
 	idle                                         atomic.Bool
@@ -55,10 +56,11 @@ func Start(options Options) (*Camera, error) {
 	native, derived := channels(settings)
 	c := &Camera{options: options, pictures: make(chan picture, 1), spare: make(chan []byte, 2)}
 	var err error
-	if c.native, err = options.Hub.AddPooled(native, settings.MaxReaders, settings.FramesPerReader); err == nil {
+	if c.native, err = options.Hub.AddPooledIn(c.reserve(), native, settings.MaxReaders, settings.FramesPerReader); err == nil {
 		c.derived, err = options.Hub.AddPooled(derived, settings.MaxReaders, settings.FramesPerReader)
 	}
 	if err != nil {
+		c.closeShared()
 		return nil, fmt.Errorf("camera %s: %w", settings.Device.ID, err)
 	}
 	c.health.start(settings.StaleAfter, c.tellStale)
@@ -118,5 +120,6 @@ func (c *Camera) Stats() status.Camera {
 func (c *Camera) Close() {
 	c.stop()
 	c.workers.Wait()
+	c.closeShared()
 	c.health.rest()
 }

@@ -22,7 +22,7 @@ var errHung = errors.New("the device has stopped delivering pictures")
 func (c *Camera) run(ctx context.Context) {
 	for retry := firstRetry; ; retry = min(2*retry, lastRetry) {
 		before := c.captures.Load()
-		device, err := c.options.Driver.Open(c.options.Config.Device)
+		device, err := c.open()
 		if err == nil {
 			err = c.capture(ctx, device)
 			_ = device.Close()

@@ -2,10 +2,12 @@ package fanout
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/shm"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -25,8 +27,39 @@ type Pooled struct {
 // AddPooled declares a channel that maxReaders sessions may read in place, each holding up to
 // framesPerReader frames. Any number more may read it through senders. Lockstep needs AddSource instead.
 func (h *Hub) AddPooled(config SourceConfig, maxReaders, framesPerReader int) (*Pooled, error) {
+	return h.AddPooledIn(nil, config, maxReaders, framesPerReader)
+}
+
+// Reserve supplies a file of that size for a pool. The file stays its supplier's to close.
+type Reserve func(bytes int) (*os.File, error)
+
+func (reserve Reserve) newWriter(name string, geometry topic.Geometry) (*topic.Writer, error) {
+	if reserve == nil {
+		return topic.New(name, geometry)
+	}
+	bytes, err := geometry.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	file, err := reserve(bytes)
+	if err != nil {
+		return nil, err
+	}
+	segment, err := shm.Map(file, shm.ReadWrite)
+	if err != nil {
+		return nil, err
+	}
+	defer segment.Close()
+	if err := topic.Format(segment.Bytes(), geometry); err != nil {
+		return nil, err
+	}
+	return topic.OpenWriter(file)
+}
+
+// AddPooledIn is AddPooled in memory from reserve, unless that is nil.
+func (h *Hub) AddPooledIn(reserve Reserve, config SourceConfig, maxReaders, framesPerReader int) (*Pooled, error) {
 	pinners := (sharedPins + framesPerReader - 1) / framesPerReader
-	writer, err := topic.New(config.Name, topic.Geometry{
+	writer, err := reserve.newWriter(config.Name, topic.Geometry{
 		MaxPayloadBytes: config.MaxPayloadBytes, MaxReaders: maxReaders + pinners, Quota: framesPerReader, Kind: topic.Pool,
 	})
 	if err != nil {
@@ -49,6 +82,9 @@ func (h *Hub) AddPooled(config SourceConfig, maxReaders, framesPerReader int) (*
 
 // Loan is the memory to fill. After Commit it stays unchanged until the next Commit.
 func (p *Pooled) Loan() []byte { return p.writer.Loan() }
+
+// LoanOffset is where Loan starts in the pool's file.
+func (p *Pooled) LoanOffset() int { return p.writer.LoanOffset() }
 
 // Commit publishes the start of the loan. It never waits for a reader, but may for the hashers.
 func (p *Pooled) Commit(capturedNS int64, payloadBytes int) error {

@@ -1,0 +1,167 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/rt"
+)
+
+// ArmDriver exchanges state and commands with an outside controller.
+type ArmDriver struct{}
+
+type armOptions struct {
+	Name      string  `toml:"name"`
+	RateHz    float64 `toml:"rate_hz"`
+	TimeoutMS float64 `toml:"timeout_ms"`
+}
+
+func readArmOptions(config hal.ArmConfig) (armOptions, error) {
+	o := armOptions{RateHz: 1000, TimeoutMS: 50}
+	err := config.Options.Decode(&o)
+	if err != nil {
+		return o, err
+	}
+	o.Name, err = objectName(o.Name, config.ID)
+	if !(o.RateHz >= 10 && o.RateHz <= 10_000) {
+		err = errors.Join(err, &hal.OptionError{Key: "rate_hz", Problem: "must be between 10 and 10000"})
+	} else if least := 2000 / o.RateHz; !(o.TimeoutMS >= least && o.TimeoutMS <= 60_000) {
+		err = errors.Join(err, &hal.OptionError{Key: "timeout_ms", Problem: fmt.Sprintf("must be between %g, which is two periods, and 60000", least)})
+	}
+	if len(config.Joints) > maxJoints {
+		err = errors.Join(err, fmt.Errorf("a link carries at most %d joints", maxJoints))
+	}
+	return o, err
+}
+
+// Describe implements hal.ArmDriver.
+func (ArmDriver) Describe(config hal.ArmConfig) (hal.ArmInfo, error) {
+	options, err := readArmOptions(config)
+	return hal.ArmInfo{RateHz: options.RateHz}, err
+}
+
+// Open implements hal.ArmDriver. It needs no controller: Read fails until there is one.
+func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
+	options, err := readArmOptions(config)
+	if err != nil {
+		return nil, err
+	}
+	link, err := openEnd(options.Name, armKind)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, joint := range config.Joints {
+		names = append(names, joint.Name)
+	}
+	timeout := time.Duration(options.TimeoutMS * float64(time.Millisecond))
+	a := &arm{
+		link: link, joints: len(names), timeoutNS: int64(timeout), command: commandRecord{joints: fingerprint(config.Joints)},
+		errAbsent:    fmt.Errorf("no controller is running on link %s", link.name),
+		errSilent:    fmt.Errorf("the controller on link %s has been silent for %v", link.name, timeout),
+		errJoints:    fmt.Errorf("the controller on link %s must name the joints %q, in this order", link.name, names),
+		errNotFinite: fmt.Errorf("the controller on link %s reports a position or velocity that is not finite", link.name),
+	}
+	a.letGo()
+	return a, nil
+}
+
+// MakeSafe implements hal.ArmDriver. It tells the controller to hold, without waiting for its timeout.
+func (d ArmDriver) MakeSafe(config hal.ArmConfig) error {
+	arm, err := d.Open(config)
+	if err != nil {
+		return err
+	}
+	return arm.Close()
+}
+
+// arm drives the controller only from a release of the e-stop until the next break in the link.
+// At other times the controller holds by itself and the arm is passive, so driving always
+// begins at the measured pose.
+type arm struct {
+	link      *end
+	joints    int
+	timeoutNS int64
+
+	state   stateRecord
+	heardNS int64
+	heard   bool // a fresh state, since Open
+	// command.run is zero unless driving.
+	command commandRecord
+	// readyRun is the run of the last reading if that was good, and else zero.
+	readyRun uint64
+
+	// A fault is read in every tick for as long as it stands, so its error is made once.
+	errAbsent, errSilent, errJoints, errNotFinite error
+	errReason                                     error
+	reasonOfErr                                   [len(stateRecord{}.reason)]byte
+}
+
+func (a *arm) Read(nowNS int64, state *hal.State) error {
+	if receive(a.link, &a.state) {
+		a.heardNS = min(a.state.timeNS, nowNS)
+	}
+	if err := a.check(nowNS); err != nil {
+		a.command.run, a.readyRun = 0, 0
+		return err
+	}
+	a.readyRun = a.state.run
+	copy(state.Position, a.state.position[:])
+	copy(state.Velocity, a.state.velocity[:])
+	state.Passive = a.command.run == 0
+	return nil
+}
+
+func (a *arm) check(nowNS int64) error {
+	silent := a.state.run == 0 || nowNS-a.heardNS > a.timeoutNS
+	a.heard = a.heard || !silent
+	switch {
+	case !a.heard:
+		return a.errAbsent
+	case silent:
+		return a.errSilent
+	case a.state.joints != a.command.joints:
+		return a.errJoints
+	case a.state.faulted != 0, a.command.run != 0 && a.command.run != a.state.run:
+		return a.reason()
+	}
+	for i := range a.joints {
+		if sum := a.state.position[i] + a.state.velocity[i]; math.IsNaN(sum) || math.IsInf(sum, 0) {
+			return a.errNotFinite
+		}
+	}
+	return nil
+}
+
+func (a *arm) reason() error {
+	if a.errReason == nil || a.reasonOfErr != a.state.reason {
+		a.reasonOfErr = a.state.reason
+		a.errReason = fmt.Errorf("the controller on link %s stopped following: %q", a.link.name, unix.ByteSliceToString(a.state.reason[:]))
+	}
+	return a.errReason
+}
+
+func (a *arm) Write(nowNS int64, command *hal.Command) error {
+	a.command.timeNS, a.command.eStopped = nowNS, 1
+	if !command.EStopped {
+		a.command.run, a.command.eStopped = a.readyRun, 0
+	}
+	copy(a.command.position[:], command.Position)
+	copy(a.command.velocity[:], command.Velocity)
+	send(a.link, &a.command)
+	return nil
+}
+
+func (a *arm) letGo() {
+	send(a.link, &commandRecord{timeNS: rt.Now(), joints: a.command.joints})
+}
+
+func (a *arm) Close() error {
+	a.letGo()
+	return a.link.segment.Close()
+}

@@ -1,0 +1,176 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/shm"
+)
+
+const (
+	// heartbeat is how often an open loan is stamped anew.
+	heartbeat = 20 * time.Millisecond
+	// oldPoolPatience is how long a camera has to give back the memory of an earlier run.
+	oldPoolPatience = 2 * time.Second
+)
+
+// CameraDriver lends buffers to an outside camera.
+type CameraDriver struct{}
+
+var _ hal.Sharer = CameraDriver{}
+
+var formats = map[hal.PixelFormat]uint32{hal.RGB8: rgb8Format, hal.JPEG: jpegFormat}
+
+func describeCamera(config hal.CameraConfig) (name string, info hal.CameraInfo, err error) {
+	options := struct {
+		Name   string          `toml:"name"`
+		Format hal.PixelFormat `toml:"format"`
+	}{Format: hal.RGB8}
+	if err := config.Options.Decode(&options); err != nil {
+		return "", info, err
+	}
+	name, err = objectName(options.Name, config.ID)
+	if formats[options.Format] == 0 {
+		err = errors.Join(err, &hal.OptionError{Key: "format", Problem: `must be "rgb8" or "jpeg"`})
+	}
+	info = hal.CameraInfo{Format: options.Format, MaxBytes: 3 * config.Width * config.Height}
+	if info.Format == hal.JPEG {
+		info.MaxBytes = 2*config.Width*config.Height + 4096
+	}
+	return name, info, err
+}
+
+// Describe implements hal.CameraDriver.
+func (CameraDriver) Describe(config hal.CameraConfig) (hal.CameraInfo, error) {
+	_, info, err := describeCamera(config)
+	return info, err
+}
+
+// Share implements hal.Sharer.
+func (CameraDriver) Share(config hal.CameraConfig, bytes int) (hal.SharedCamera, error) {
+	c, err := openCamera(config, bytes)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Open implements hal.CameraDriver, at the cost of a copy. The runtime uses Share.
+func (d CameraDriver) Open(config hal.CameraConfig) (hal.Camera, error) {
+	info, err := d.Describe(config)
+	if err != nil {
+		return nil, err
+	}
+	c, err := openCamera(config, info.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return copyingCamera{c}, nil
+}
+
+type copyingCamera struct{ *camera }
+
+func (c copyingCamera) Capture(ctx context.Context, buffer []byte) (hal.Image, error) {
+	image, err := c.CaptureAt(ctx, 0)
+	copy(buffer, c.pool.Bytes()[:image.Bytes])
+	return image, err
+}
+
+type camera struct {
+	link *end
+	pool *shm.Segment
+	loan loanRecord
+}
+
+func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
+	name, info, err := describeCamera(config)
+	if err != nil {
+		return nil, err
+	}
+	link, err := openEnd(name, cameraKind)
+	if err != nil {
+		return nil, err
+	}
+	c := &camera{link: link, loan: loanRecord{
+		room: uint64(info.MaxBytes), width: uint32(config.Width), height: uint32(config.Height), format: formats[info.Format],
+	}}
+	c.withdraw()
+	if err := c.replacePool(poolBytes); err != nil {
+		_ = c.Close()
+		return nil, fmt.Errorf("link %s: %w", name, err)
+	}
+	return c, nil
+}
+
+// replacePool never reuses the pool of an earlier run, in which a policy may still hold
+// pictures and the camera may still be writing.
+func (c *camera) replacePool(bytes int) (err error) {
+	name, deadline := c.link.name+poolSuffix, time.Now()
+	if err := shm.Unlink(name); err == nil {
+		deadline = deadline.Add(oldPoolPatience)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for {
+		c.pool, err = shm.CreateNamed(name, bytes)
+		if !errors.Is(err, syscall.ENOSPC) {
+			break
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%w: enlarge /dev/shm (Docker: --shm-size), or lower the camera's max_readers", err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	if err != nil {
+		return err
+	}
+	info, err := c.pool.File().Stat()
+	if err == nil {
+		c.loan.poolInode = info.Sys().(*syscall.Stat_t).Ino
+	}
+	return err
+}
+
+func (c *camera) Memory() *os.File { return c.pool.File() }
+
+func (c *camera) CaptureAt(ctx context.Context, offset int) (hal.Image, error) {
+	// Ids from the clock differ from those of every earlier run.
+	c.loan.id, c.loan.offset = max(c.loan.id+1, uint64(rt.Now())), uint64(offset)
+	for page := c.link.page; ctx.Err() == nil; {
+		rings := page.runtimeBell.Load()
+		var picture pictureRecord
+		if receive(c.link, &picture) && picture.loan == c.loan.id {
+			if picture.bytes > c.loan.room {
+				return hal.Image{}, fmt.Errorf("the camera on link %s gave %d bytes for a buffer of %d", c.link.name, picture.bytes, c.loan.room)
+			}
+			return hal.Image{Bytes: int(picture.bytes), CapturedNS: picture.capturedNS}, nil
+		}
+		c.loan.timeNS = rt.Now()
+		send(c.link, &c.loan)
+		page.deviceBell.ring()
+		page.runtimeBell.sleep(rings, heartbeat)
+	}
+	return hal.Image{}, ctx.Err()
+}
+
+// withdraw tells the camera to unmap the pool.
+func (c *camera) withdraw() {
+	send(c.link, &loanRecord{})
+	c.link.page.deviceBell.ring()
+}
+
+func (c *camera) Close() error {
+	c.withdraw()
+	_ = shm.Unlink(c.link.name + poolSuffix) // while the lock still says that it is ours
+	if c.pool != nil {
+		_ = c.pool.Close()
+	}
+	return c.link.segment.Close()
+}

@@ -1,0 +1,116 @@
+// Package link has the drivers for which an outside process is the arm's controller, or the
+// camera. They meet it in named POSIX shared memory. The other end is client/c/awp_link.h,
+// and docs/link.md draws the layouts.
+package link
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/ringbuf"
+	"github.com/awp-edge/awp-edge/shm"
+)
+
+const poolSuffix = ".pool"
+
+var validName = regexp.MustCompile(`^/[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+
+// objectName is the name for shm_open: the configured one, or one made from the device's id.
+func objectName(configured, id string) (string, error) {
+	name := cmp.Or(configured, "/awp-edge."+id)
+	if !validName.MatchString(name) || strings.HasSuffix(name, poolSuffix) {
+		return "", &hal.OptionError{Key: "name", Problem: `must be like "/my-robot.arm": a slash, then at most 63 letters, digits, ".", "_" and "-", not ending in ".pool"`}
+	}
+	return name, nil
+}
+
+// end is the runtime's end of a link.
+type end struct {
+	name    string
+	segment *shm.Segment
+	page    *page
+	out     *ringbuf.SlotWriter
+	in      *ringbuf.SlotReader
+}
+
+// openEnd makes the object unless the other side has, and locks the runtime's half of it.
+func openEnd(name string, kind uint64) (*end, error) {
+	segment, err := shm.CreateNamed(name, pageBytes)
+	if err != nil {
+		return nil, err
+	}
+	e := &end{name: name, segment: segment, page: (*page)(unsafe.Pointer(&segment.Bytes()[0]))}
+	if err := e.attach(magic | layoutVersion<<32 | kind<<48); err != nil {
+		_ = segment.Close()
+		return nil, fmt.Errorf("link %s: %w", name, err)
+	}
+	return e, nil
+}
+
+func (e *end) attach(identity uint64) (err error) {
+	if !e.page.identity.CompareAndSwap(0, identity) && e.page.identity.Load() != identity {
+		return fmt.Errorf("it holds another kind or version of link: use another name, or stop its users and remove /dev/shm%s", e.name)
+	}
+	if err := e.lock(); err != nil {
+		return err
+	}
+	if e.out, err = ringbuf.NewSlotWriter(e.page.toDevice[:]); err != nil {
+		return err
+	}
+	e.in, err = ringbuf.NewSlotReader(e.page.toRuntime[:])
+	return err
+}
+
+// lock tries for a while, since a child that was only just forked holds its parent's locks until it executes.
+func (e *end) lock() (err error) {
+	for range 20 {
+		err = unix.FcntlFlock(e.segment.File().Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: runtimeLockByte, Len: 1})
+		if !errors.Is(err, unix.EAGAIN) {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return errors.New("another arm, camera or instance is using it: give each its own name in its options")
+}
+
+func bytesOf[R any](record *R) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(record)), unsafe.Sizeof(*record))
+}
+
+func send[R any](e *end, record *R) {
+	_ = e.out.Write(nil, bytesOf(record)) // the layout asserts that it fits
+}
+
+// receive replaces record with the other side's newest, if that is unread and whole.
+func receive[R any](e *end, record *R) bool {
+	var next R
+	n, ok, _ := e.in.Read(bytesOf(&next))
+	if ok = ok && n == int(unsafe.Sizeof(next)); ok {
+		*record = next
+	}
+	return ok
+}
+
+// bell is a futex that counts rings. A sleeper loads it, looks for news, and sleeps unless it has changed.
+type bell struct{ atomic.Uint32 }
+
+const futexWait, futexWake = 0, 1
+
+func (b *bell) ring() {
+	b.Add(1)
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b)), futexWake, 1, 0, 0, 0)
+}
+
+func (b *bell) sleep(loaded uint32, timeout time.Duration) {
+	limit := unix.NsecToTimespec(int64(timeout))
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b)), futexWait, uintptr(loaded), uintptr(unsafe.Pointer(&limit)), 0, 0)
+}
