@@ -29,6 +29,8 @@ type plan struct {
 	turns   []turn
 	targets []target
 	rounds  int // at least minRounds
+	// throughputs are kept up to date by the turns.
+	throughputs []*Throughput
 	// notes tell the reader what weakens or explains the figures. Turns may add to them.
 	notes []string
 	close func() // may be nil
@@ -127,6 +129,9 @@ func (s suite) run(ctx context.Context, options Options, report *Report) error {
 		fmt.Fprint(options.Progress, ".")
 	}
 	all.report(report, p.targets)
+	for _, rate := range p.throughputs {
+		report.Throughputs = append(report.Throughputs, *rate)
+	}
 	report.Notes = append(report.Notes, p.notes...)
 	return nil
 }

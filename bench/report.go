@@ -16,10 +16,11 @@ import (
 
 // Report is what `awp-edge bench --json` prints.
 type Report struct {
-	Machine Machine  `json:"machine"`
-	Results []Result `json:"results"`
-	Ratios  []Ratio  `json:"ratios,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	Machine     Machine      `json:"machine"`
+	Results     []Result     `json:"results"`
+	Throughputs []Throughput `json:"throughputs,omitempty"`
+	Ratios      []Ratio      `json:"ratios,omitempty"`
+	Notes       []string     `json:"notes,omitempty"`
 }
 
 // Machine is where a report was measured.
@@ -39,6 +40,13 @@ type Result struct {
 	P99NS   int64  `json:"p99_ns"`
 	P999NS  int64  `json:"p999_ns"`
 	MaxNS   int64  `json:"max_ns"`
+}
+
+// Throughput is a rate over all rounds. Its bytes are those of payloads.
+type Throughput struct {
+	Name            string  `json:"name"`
+	FramesPerSecond float64 `json:"frames_per_s"`
+	BytesPerSecond  float64 `json:"bytes_per_s"`
 }
 
 // Ratio is one result's percentile over another's, round by round.
@@ -77,6 +85,12 @@ func (r *Report) WriteTable(w io.Writer) error {
 			fmt.Fprintf(table, "\t%10.3f", float64(ns)/1e3)
 		}
 		fmt.Fprintln(table)
+	}
+	if len(r.Throughputs) > 0 {
+		fmt.Fprintf(table, "\nthroughput\t%10s\t%10s\n", "frames/s", "MB/s")
+	}
+	for _, rate := range r.Throughputs {
+		fmt.Fprintf(table, "%s\t%10.0f\t%10.1f\n", rate.Name, rate.FramesPerSecond, rate.BytesPerSecond/1e6)
 	}
 	for _, ratio := range r.Ratios {
 		fmt.Fprintf(table, "\n%s is %.2f× %s at p%g%s\n", ratio.Name, ratio.Median, ratio.against(), ratio.Percentile, ratio.verdict())

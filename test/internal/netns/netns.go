@@ -27,10 +27,9 @@ func Isolate(t *testing.T) bool {
 		return true
 	}
 	testenv.Tool(t, "ip")
-	rig.Binary(t) // while modules can be fetched, and where go test's cache sees it
 	levels := strings.Split(regexp.QuoteMeta(t.Name()), "/")
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=5m", "-test.run=^"+strings.Join(levels, "$/^")+"$")
-	cmd.Env = append(os.Environ(), variable+"="+t.Name())
+	cmd.Env = append(os.Environ(), variable+"="+t.Name(), rig.BinaryVariable+"="+rig.Binary(t))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER

@@ -23,7 +23,15 @@ const Patience = time.Minute
 var builds sync.Map // package path to func() (string, error)
 
 // Binary is the path of awp-edge, built from this checkout.
-func Binary(t testing.TB) string { return Build(t, "./cmd/awp-edge") }
+func Binary(t testing.TB) string {
+	if built := os.Getenv(BinaryVariable); built != "" {
+		return built
+	}
+	return Build(t, "./cmd/awp-edge")
+}
+
+// BinaryVariable hands the built binary to a test that runs again in another process.
+const BinaryVariable = "AWP_EDGE_TEST_BINARY"
 
 // Build builds one of the module's programs, once for each test process, and returns its path.
 func Build(t testing.TB, pkg string) string {
