@@ -69,7 +69,7 @@ func (b *Bus) store(id byte, baud, address int, data []byte) {
 func (b *Bus) answer(id byte, baud, address, count int) {
 	b.reply = b.reply[:0]
 	for _, s := range b.servos {
-		if s.Dead || s.Mute || s.Baud != baud || s.Memory[regID] != id || address+count > len(s.Memory) {
+		if s.Dead || s.Baud != baud || s.Memory[regID] != id || address+count > len(s.Memory) {
 			continue
 		}
 		first := len(b.reply)

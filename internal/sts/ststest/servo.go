@@ -22,10 +22,10 @@ type Servo struct {
 	Sag float64
 	// Blocked keeps the shaft still, and the load then rises with the distance to the goal.
 	Blocked bool
-	// Dead servos hear nothing. Mute ones obey and do not answer.
-	Dead, Mute bool
-	Baud       int
-	ErrorBits  byte
+	// Dead servos hear nothing. One that LosesGoals misses only the writes of a goal.
+	Dead, LosesGoals bool
+	Baud             int
+	ErrorBits        byte
 
 	// EEPROMWrites, TorqueCuts and WidestStep count what a careful host avoids. WidestStep is
 	// the longest way, in ticks, from the position to a goal that took effect.
@@ -114,7 +114,8 @@ func (s *Servo) advance(seconds float64) {
 
 // write takes the worse of the two accounts of real servos: a goal turns torque on.
 func (s *Servo) write(address int, data []byte) {
-	if address+len(data) > len(s.Memory) {
+	setsGoal := address > regTorque && address <= regGoal && address+len(data) > regGoal
+	if address+len(data) > len(s.Memory) || setsGoal && s.LosesGoals {
 		return
 	}
 	held := s.Holding()
@@ -122,7 +123,7 @@ func (s *Servo) write(address int, data []byte) {
 	if address < regTorque {
 		s.EEPROMWrites++
 	}
-	if address > regTorque && address <= regGoal && address+len(data) > regGoal {
+	if setsGoal {
 		s.Memory[regTorque] = 1
 	}
 	if s.Holding() {
