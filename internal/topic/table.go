@@ -28,9 +28,12 @@ type readerTable struct {
 
 	changing sync.Mutex
 	closed   bool
+	// departed are the ports of removed readers that still held frames, oldest first. Their pins
+	// count until a new reader needs the place, so that a frame outlasts its channel.
+	departed []portView
 }
 
-// readerSet never changes. Its slices run in parallel.
+// readerSet never changes. Its pins are the members', in order, and then those of the departed.
 type readerSet struct {
 	members []*member
 	pins    []ringbuf.Pins
@@ -59,9 +62,9 @@ func (t *readerTable) pick(pool *ringbuf.Pool, latest int) int {
 	t.visits.Add(1)
 	set := t.current.Load()
 	buffer := pool.Pick(latest, set.pins)
-	for i, pins := range set.pins {
-		if pins.Vacant() < 0 {
-			set.members[i].starved.Add(t.unchecked)
+	for i, m := range set.members {
+		if set.pins[i].Vacant() < 0 {
+			m.starved.Add(t.unchecked)
 		}
 	}
 	t.unchecked = 0
@@ -70,15 +73,37 @@ func (t *readerTable) pick(pool *ringbuf.Pool, latest int) int {
 }
 
 // install replaces the set, and returns when the writer can no longer be using the old one.
-func (t *readerTable) install(members []*member) {
+// It keeps as many of the departed as the members leave places for.
+func (t *readerTable) install(members []*member, places int) {
 	set := &readerSet{members: members}
 	for _, m := range members {
 		set.pins = append(set.pins, m.port.pins)
 	}
+	var kept, forgotten []portView
+	for _, port := range slices.Backward(t.departed) {
+		if len(set.pins) < places && countPinned(port.pins) > 0 {
+			kept, set.pins = slices.Insert(kept, 0, port), append(set.pins, port.pins)
+		} else {
+			forgotten = append(forgotten, port)
+		}
+	}
+	t.departed = kept
 	t.current.Store(set)
 	for visit := t.visits.Load(); visit%2 == 1 && t.visits.Load() == visit; {
 		time.Sleep(50 * time.Microsecond)
 	}
+	for _, port := range forgotten {
+		_ = port.Close()
+	}
+}
+
+func countPinned(pins ringbuf.Pins) (count int) {
+	for place := range pins.Len() {
+		if pins.At(place) >= 0 {
+			count++
+		}
+	}
+	return count
 }
 
 func (t *readerTable) add(m *member, limit int) error {
@@ -91,17 +116,19 @@ func (t *readerTable) add(m *member, limit int) error {
 	case len(members) >= limit:
 		return fmt.Errorf("%w (%d)", ErrTooManyReaders, limit)
 	}
-	t.install(append(slices.Clone(members), m))
+	t.install(append(slices.Clone(members), m), limit)
 	return nil
 }
 
-func (t *readerTable) remove(m *member) {
+func (t *readerTable) remove(m *member, limit int) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	members := t.current.Load().members
 	if i := slices.Index(members, m); i >= 0 {
-		t.install(slices.Concat(members[:i], members[i+1:]))
-		m.close()
+		_ = m.port.File().Close() // the mapping is all that the departed need
+		t.departed = append(t.departed, m.port)
+		t.install(slices.Concat(members[:i], members[i+1:]), limit)
+		_ = m.ringer.Close()
 	}
 }
 
@@ -110,7 +137,7 @@ func (t *readerTable) close() {
 	defer t.changing.Unlock()
 	members := t.current.Load().members
 	t.closed = true
-	t.install(nil)
+	t.install(nil, 0)
 	for _, m := range members {
 		m.close()
 	}
@@ -124,7 +151,7 @@ func (w *Writer) AddReader(port Port) (remove func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() { w.readers.remove(m) }, nil
+	return func() { w.readers.remove(m, w.layout.MaxReaders) }, nil
 }
 
 func (w *Writer) addReader(port Port) (*member, error) {
@@ -158,12 +185,7 @@ func (w *Writer) Readers() []ReaderStatus {
 	defer w.readers.changing.Unlock()
 	var all []ReaderStatus
 	for _, m := range w.readers.current.Load().members {
-		status := ReaderStatus{Name: m.name, Starved: m.starved.Load()}
-		for place := range m.port.pins.Len() {
-			if m.port.pins.At(place) >= 0 {
-				status.Pinned++
-			}
-		}
+		status := ReaderStatus{Name: m.name, Pinned: countPinned(m.port.pins), Starved: m.starved.Load()}
 		status.Hoarding = status.Pinned > 0 && status.Pinned == w.layout.Quota
 		all = append(all, status)
 	}

@@ -2,6 +2,7 @@ package topic
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -231,5 +232,38 @@ func TestFramesAllocateNothing(t *testing.T) {
 			r.Close()
 			link.Close()
 		}
+	}
+}
+
+func TestPinsOutlastTheirChannelUntilThePlaceIsNeeded(t *testing.T) {
+	w := newTopic(t, Geometry{Kind: Pool, MaxPayloadBytes: 100, MaxReaders: 2})
+	link := must(NewLink("leaver"))
+	defer link.Close()
+	remove := must(w.AddReader(link.WriterEnd))
+	leaver := must(OpenReader(w.ReadOnly(), link.ReaderEnd, shm.BlockThread))
+	defer leaver.Close()
+	var held bindings.Received
+	defer held.Release()
+	if err := errors.Join(publish(w, 1), leaver.Receive(bounded(t), 0, &held)); err != nil {
+		t.Fatal(err)
+	}
+	link.End()
+	remove()
+
+	heldAfterMoreFrames := func() uint64 {
+		for n := range uint64(20) {
+			if err := publish(w, 2+n); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return binary.LittleEndian.Uint64(held.Payload[4:])
+	}
+	subscribe(t, w, "first")
+	if n := heldAfterMoreFrames(); n != 1 || len(w.Readers()) != 1 {
+		t.Errorf("with a place to spare, the held frame became number %d, and the readers are %v", n, w.Readers())
+	}
+	subscribe(t, w, "second")
+	if heldAfterMoreFrames() == 1 {
+		t.Error("the departed reader kept its buffer though its place was taken")
 	}
 }
