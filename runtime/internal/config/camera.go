@@ -40,7 +40,7 @@ func (l *loader) camera(t *table, index int) Camera {
 		t.fail("stale_after_ms", "must be longer than the %v between pictures", period.Round(time.Millisecond))
 	}
 	camera.MaxReaders = t.whole("max_readers", 8, 1, 32)
-	camera.FramesPerReader = t.whole("frames_per_reader", 2, 1, 8)
+	camera.FramesPerReader = t.whole("frames_per_reader", 3, 1, 8)
 	if device.found {
 		var err error
 		camera.Info, err = device.driver.Describe(camera.Device)
