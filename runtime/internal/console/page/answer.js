@@ -11,28 +11,21 @@ export function answer(link, arms) {
   if (!link.live) {
     const cause = link.problem ? ` ${sentence(link.problem)}.` : "";
     if (!link.problem && !link.session) return say("connecting", "Connecting", "");
-    const since = link.heardMs === undefined ? "" : ` for ${Math.round((performance.now() - link.heardMs) / 1000)} s`;
+    const since = link.liveMs === undefined ? "" : ` for ${Math.round((performance.now() - link.liveMs) / 1000)}\u00a0s`;
     return say("lost", `No contact with the robot${since}`, `It may be moving, and nothing below is live.${cause} Reconnecting…`);
   }
 
-  const { status } = link;
-  const { embodiments, sessions } = status.world;
-  const faulty = status.arms?.find((arm) => arm.fault);
-  const stopped = embodiments.find((embodiment) => embodiment.estop);
-  const moving = arms.some((arm) => arm.moving);
-  const clamped = arms.some((arm) => arm.clamped);
-  const running = sessions.flatMap(({ agent, actions }) =>
-    actions.filter(({ state }) => ["executing", "cancelling"].includes(state)).map((action) => ({ agent, ...action })));
-  const doing = running.map(({ agent, type, embodiment }) => `${agent.name} runs ${type} on ${embodiment}`).join("; ");
-
+  const { world, why, arms: servos } = link.status;
+  const plotOf = (id) => arms.find((arm) => arm.id === id);
+  // The joint stream knows sooner than the status does.
+  const moving = why.filter(({ embodiment, moving }) => (plotOf(embodiment)?.fresh ? plotOf(embodiment).moving : moving));
+  const faulty = servos?.find((arm) => arm.fault);
+  const stopped = world.embodiments.find((embodiment) => embodiment.estop);
   if (faulty) return say("stopped", "Fault", `${faulty.id}: ${faulty.fault}`);
-  if (stopped && !moving) return say("stopped", "Stopped", sentence(stopped.idle));
-  if (moving) return say("moving", doing ? "Moving" : "Braking", doing ? doing + (clamped ? ", and a limit holds it back" : "") : "");
-  if (doing && status.world.mode === "streaming") {
-    if (!running.every(({ embodiment }) => arms.some((arm) => arm.id === embodiment && arm.fresh))) return say("moving", "Running", doing);
-    return say("idle", "Holding", `${doing}, ${clamped ? "but a limit holds it back" : "and asks for no motion"}`);
-  }
-  const reasons = embodiments.filter(({ id, idle }) => idle && arms.some((arm) => arm.id === id));
-  if (reasons.length === 0) return say("moving", "Running", doing);
-  return say("idle", "Not moving", reasons.map(({ id, idle }) => `${id}: ${idle}`).join("; "));
+  if (stopped) return say("stopped", moving.length > 0 ? "Stopping" : "Stopped", sentence(stopped.idle));
+
+  const idle = (id) => world.embodiments.find((embodiment) => embodiment.id === id).idle;
+  const tell = (answers) => answers.map(({ embodiment, text }) => `${embodiment}: ${text}`).join("\n");
+  if (moving.length > 0) return say("moving", "Moving", tell(moving.filter(({ embodiment }) => !idle(embodiment))));
+  return say("idle", "Not moving", tell(why.filter(({ embodiment }) => plotOf(embodiment) || !idle(embodiment))));
 }

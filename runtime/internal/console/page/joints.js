@@ -15,12 +15,13 @@ const LINGER_MS = 300;
 const MIN_SPAN = 0.05;
 const WIDTH = 1000;
 const HEIGHT = 100;
-const LINES = { applied: "applied", requested: "requested", measured: "position" };
+const LINES = { applied: "applied", measured: "position", requested: "requested" };
 
 export class ArmPlots {
   #samples = [];
   #rows;
-  #seenMs = { frame: -Infinity, moving: -Infinity, clamped: -Infinity };
+  #frameMs = -Infinity;
+  #movingMs = -Infinity;
   #changed = false;
   #streaming;
   #tool = el("span");
@@ -36,14 +37,18 @@ export class ArmPlots {
       el("p.note.split", this.#tool, el("span", `last ${WINDOW_NS / 1e9} s`)));
   }
 
-  #recently = (what, ms) => performance.now() - this.#seenMs[what] < ms;
-  get fresh() { return this.#recently("frame", FRESH_MS); }
-  get moving() { return this.#recently("moving", LINGER_MS); }
-  get clamped() { return this.#recently("clamped", LINGER_MS); }
+  get fresh() {
+    return performance.now() - this.#frameMs < FRESH_MS;
+  }
+
+  get moving() {
+    return this.#frameMs - this.#movingMs < LINGER_MS;
+  }
 
   take({ payload, ts_mono_ns: timeNs }) {
     const state = { ...decodeJoints(payload), timeNs };
-    for (const what of ["frame", "moving", "clamped"]) if (state[what] ?? true) this.#seenMs[what] = performance.now();
+    this.#frameMs = performance.now();
+    if (state.moving) this.#movingMs = this.#frameMs;
     const samples = this.#samples;
     if (samples.length > 1 && samples.at(-1).timeNs - samples.at(-2).timeNs < MIN_STEP_NS) samples.pop();
     samples.push(state);
@@ -80,7 +85,7 @@ class JointRow {
     const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true },
       svg("path", { class: "grid", d: seconds }), ...Object.values(this.#paths));
     this.element = el("div.joint",
-      el("div.reading", el("span", name), el("div", this.#value, el("small", ` ${unit}`))),
+      el("div.reading", Object.assign(el("span", name), { title: name }), el("div", this.#value, el("small", ` ${unit}`))),
       el("div.plot", plot),
       el("div.scale", this.#high, this.#low));
   }

@@ -28,11 +28,12 @@ export class Link {
   locked = false;
   /** Why the last session or attempt failed. */
   problem = "";
-  /** When the robot last answered, or undefined if it never has. */
-  heardMs;
+  /** When the link was last live, or undefined if it never was. */
+  liveMs;
 
   #token = takeToken();
   #options;
+  #statusMs;
   #polls = 0;
   #newestPoll = 0;
 
@@ -43,12 +44,17 @@ export class Link {
       this.#token = takeToken();
       this.session?.close();
     });
+    document.addEventListener("visibilitychange", () => this.refresh().catch(() => {}));
     addEventListener("pagehide", () => this.session?.close());
     this.#run();
   }
 
   get live() {
-    return Boolean(this.session) && this.session.silentMs < SILENT_MS && performance.now() - this.heardMs < SILENT_MS + POLL_MS;
+    if (!this.session) return false;
+    if (document.hidden) return true; // its timers may run once a minute, so silence proves nothing
+    const silentMs = Math.max(this.session.silentMs, performance.now() - this.#statusMs - POLL_MS);
+    this.liveMs = performance.now() - silentMs;
+    return silentMs < SILENT_MS;
   }
 
   async #run() {
@@ -89,9 +95,10 @@ export class Link {
     if (!response) throw new Error(`${location.host} does not answer`);
     if (!response.ok) throw new Error(this.locked ? "the runtime refused this link's credential" : await response.text());
     const status = await response.json();
+    if (!status.control.answering) throw new Error("the runtime's control thread does not answer");
     if (poll < this.#newestPoll) return;
     this.#newestPoll = poll;
-    this.heardMs = performance.now();
+    this.#statusMs = performance.now();
     this.status = status;
     this.#options.onStatus(status);
   }

@@ -10,7 +10,7 @@ import { showApprovals, showEStop, wireEStop } from "./safety.js";
 import { showSessions } from "./sessions.js";
 import { Timing } from "./timing.js";
 
-const DRAW_MS = 50;
+const DRAW_MS = 1000 / CAMERA_RATE_HZ;
 const PACKED = "x-awpedge.joints_packed";
 const SHOWN = {
   [PACKED]: { rateHz: JOINTS_RATE_HZ, latency: "Joints to this page" },
@@ -49,8 +49,12 @@ const link = new Link({
     showApprovals(link, status);
     showSessions(status, link.session);
     noteChanges(status);
+    draw(); // a hidden tab's title cannot wait for a timer
   },
-  onLost: (cause) => note(`Lost the robot: ${cause.message}`, "bad"),
+  onLost(cause) {
+    note(`Lost the robot: ${cause.message}`, "bad");
+    draw();
+  },
 });
 
 function buildViews({ embodiments, ...manifest }) {
@@ -79,7 +83,8 @@ function draw() {
   document.body.dataset.state = state;
   setText(byId("headline"), headline);
   setText(byId("reason"), reason);
-  setText(byId("link"), link.live ? `${link.status.world.mode} · live over ${link.session.binding}` : "not connected");
+  const carrier = link.status?.world.mode === "lockstep" ? "lockstep over" : "live over";
+  setText(byId("link"), link.live ? `${carrier} ${link.session.binding}` : "not connected");
   const waiting = link.live && link.status.world.pending_approvals.length > 0;
   setText(document.querySelector("title"), `${waiting ? "Approval needed" : headline} · ${link.status?.name ?? "awp-edge"}`);
   views.forEach(({ view }) => view.draw());

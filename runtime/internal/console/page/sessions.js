@@ -43,6 +43,6 @@ function channelView(stats) {
     el("th", channel, WARNINGS.filter((warning) => stats[warning]).map((warning) => el("span.tag.warn", warning))),
     el("td", binding || "none"),
     el("td", count(Math.round(rate_hz))),
-    el("td", latency_ns ? duration(latency_ns.p50) : "–"),
+    el("td", latency_ns?.p50 ? duration(latency_ns.p50) : "–"),
     el("td", count(dropped)));
 }

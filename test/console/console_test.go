@@ -1,0 +1,219 @@
+package console_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/awp-edge/awp-edge/client"
+	"github.com/awp-edge/awp-edge/hal/sim"
+	"github.com/awp-edge/awp-edge/test/internal/chromium"
+	"github.com/awp-edge/awp-edge/test/internal/rig"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+func endedBy(t *testing.T, err error, reason wire.Reason) {
+	t.Helper()
+	if ended, ok := errors.AsType[*client.ActionError](err); !ok || ended.Status.Reason != reason {
+		t.Fatalf("the action ended with %v, want %s", err, reason)
+	}
+}
+
+func TestOperatorWatchesApprovesAndStops(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC})
+	panel, ctx := instance.Panel("arm_01"), rig.Context(t)
+	c := open(t, link(instance))
+	c.says("#reason", "arm_01: no session has bound it")
+	c.says("#link", "live over ws")
+	c.says(".fallback", "Not webtransport: the world does not offer it")
+	rest := panel.Position()
+
+	policy := instance.Connect(client.Options{Name: "swayer"})
+	ended := sway(t, policy)
+	c.says("#reason", "arm_01: swayer runs servo_packed")
+	c.says("#sessions tr", "servo_arm_packedshm")
+	c.says("#timings", "Picture to this page")
+	c.changes(picture)
+	c.changes(firstJoint)
+	for _, line := range []string{"requested", "applied", "measured"} {
+		c.Await(fmt.Sprintf(`document.querySelector("path.%s").getBBox().height > 30`, line))
+	}
+
+	c.Await(`document.body.dataset.state === "moving"`)
+	c.Click("#estop")
+	endedBy(t, <-ended, wire.ReasonEStop)
+	rig.AwaitWrite(t, panel, panel.Written(), "the driver to hear of the e-stop", func(w sim.Write) bool { return w.EStopped })
+	stopped, cursor := rig.AwaitRest(t, panel), panel.Written()
+	rig.StaysAt(t, panel, cursor, stopped.Position)
+	c.says("#headline", "Stopped")
+	c.says("#events", "E-stop engaged: pressed in the console")
+
+	c.Click("#release-ask")
+	c.Click("#release-confirm")
+	c.says("#reason", "no action running")
+	rig.Check(t, policy.Close())
+	policy = instance.Connect(client.Options{}) // one that has read no frame has no basis to go stale
+	park := rig.Must(policy.Submit(ctx, client.Request{Type: "park"}))(t)
+	c.Click(".deny")
+	endedBy(t, park.Wait(ctx), wire.ReasonApprovalDenied)
+	c.Await(`!document.querySelector(".deny")`)
+	rig.StaysAt(t, panel, panel.Written(), stopped.Position)
+
+	park = rig.Must(policy.Submit(ctx, client.Request{Type: "park"}))(t)
+	c.says("#reason", "awaits an operator's approval")
+	c.Click(".approve")
+	rig.Check(t, park.Wait(ctx))
+	if at := panel.Position(); !slices.EqualFunc(at, rest, func(a, b float64) bool { return math.Abs(a-b) < 0.02 }) {
+		t.Errorf("parked at %v, want %v", at, rest)
+	}
+
+	c.Call("Input.dispatchKeyEvent", chromium.Params{"type": "keyDown", "key": "Escape"}, nil)
+	c.says("#headline", "Stopped")
+}
+
+func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
+	t.Parallel()
+	options := rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC}
+	instance := rig.Start(t, options)
+	c := open(t, link(instance))
+	c.says("#headline", "Not moving")
+
+	camera := instance.Panel("camera")
+	c.Await(`document.querySelector(".cover").hidden`)
+	camera.Freeze(true)
+	c.says(".cover", "No picture for")
+	camera.Freeze(false)
+	c.Await(`document.querySelector(".cover").hidden`)
+
+	arm := instance.Panel("arm_01")
+	arm.Fault(true)
+	c.says("#headline", "Fault")
+	c.Click("#release-ask")
+	c.Click("#release-confirm")
+	c.says("#release-error", "It stays engaged")
+	arm.Fault(false)
+	rig.AwaitRest(t, arm)
+	c.Click("#release-ask")
+	c.Click("#release-confirm")
+	c.says("#headline", "Not moving")
+
+	instance.Signal(syscall.SIGSTOP) // every socket stays open
+	c.says("#headline", "No contact with the robot")
+	c.Click("#estop")
+	c.says("#alarm", "NOT confirmed")
+	instance.Signal(syscall.SIGCONT)
+	c.says("#headline", "Stopped")
+	c.Await(`document.getElementById("alarm").hidden`)
+
+	instance.Signal(syscall.SIGKILL)
+	c.says("#reason", "does not answer")
+	options.Dir, options.Args = instance.Dir, []string{"--listen", strings.TrimPrefix(instance.URL, "ws://")}
+	instance = rig.Start(t, options)
+	c.says("#link", "live over ws")
+	instance.Run("estop")
+	c.says("#reason", "The e-stop is engaged: by a program on the robot's computer")
+	instance.Run("estop", "--release")
+	sway(t, instance.Connect(client.Options{}))
+	c.changes(firstJoint)
+	c.changes(picture)
+}
+
+func TestCredentialsAndAgentsText(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC})
+	address, token, _ := strings.Cut(link(instance), "#token=")
+	c := open(t, address)
+	follow := func(url string) { c.Call("Page.navigate", chromium.Params{"url": url}, nil) }
+	c.says("#reason", "This address has no credential")
+	follow(address + "#token=wrong")
+	c.says("#reason", "refused this link's credential")
+
+	const markup = `<img src=/status onerror=alert(1)><b id=injected>`
+	policy := instance.Connect(client.Options{Name: markup + "\u202e", Task: markup + strings.Repeat("x", 20_000)})
+	rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
+	follow(link(instance, "--observer"))
+	c.Click(".approve")
+	c.says("#approvals .error", "only an operator decides")
+	rig.Check(t, policy.Call(rig.Context(t), wire.MethodEStop, wire.EStop{Reason: markup}, nil))
+	for _, place := range []string{"#reason", "#events", ".session .name", ".task"} {
+		c.says(place, markup)
+	}
+	c.says(".session .name", `\u202e`)
+	c.Await(`!document.getElementById("injected") && document.images.length === 1`)
+	c.Resize(375, 812, 1)
+	c.Await(fits)
+	c.Click("#release-ask")
+	c.Click("#release-confirm")
+	c.says("#release-error", "only an operator releases")
+
+	follow(address + "#token=" + token)
+	c.Await(fmt.Sprintf(`location.href === %q && (window.stale = true)`, address))
+	c.Call("Page.reload", chromium.Params{}, nil)
+	c.Await(`!window.stale`)
+	c.Click("#release-ask")
+	c.says("#link", "live")
+	c.Click("#release-confirm")
+	c.says("#headline", "Not moving")
+	c.Await(fmt.Sprintf(`performance.getEntriesByType("resource").every(({name}) => name.startsWith(%q) && !name.includes(%q))`, address, token))
+	if instance.Output.Has(token) || !instance.Output.Has("awp-edge console") {
+		t.Error("the log must tell how to get the link, and must not hold its credential")
+	}
+}
+
+func TestHiddenTabTakesNoFrames(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC})
+	c := open(t, link(instance))
+	c.says("#sessions", "camera_jpeg")
+	c.Browser.Open(strings.Replace(instance.URL, "ws", "http", 1) + "/console/icon.svg")
+	c.Await(`document.hidden && !document.getElementById("sessions").textContent.includes("camera_jpeg")`)
+	c.Call("Page.bringToFront", chromium.Params{}, nil)
+	sway(t, instance.Connect(client.Options{}))
+	c.changes(firstJoint)
+	c.changes(picture)
+}
+
+func TestLockstep(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC, Args: []string{"--mode", "lockstep"}})
+	c, ctx := open(t, link(instance)), rig.Context(t)
+	c.says("#link", "lockstep over ws")
+	policy := instance.Connect(client.Options{})
+	target := instance.Panel("arm_01").Position()[:7]
+	target[0] = 0.5
+	move := rig.Must(policy.Submit(ctx, client.Request{Type: "move_joints", Params: map[string]any{"q_rad": target}}))(t)
+	c.says("#reason", "waits for world.tick")
+	for !move.Status().State.Terminal() {
+		rig.Must(policy.Tick(ctx, 1))(t)
+	}
+	c.Await(`Math.abs(` + firstJoint + ` - 0.5) < 0.02`)
+}
+
+func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
+	t.Parallel()
+	base := strings.Replace(rig.Start(t, rig.Options{Config: rig.Robot(t)}).URL, "ws", "http", 1)
+	for path, want := range map[string]struct {
+		status int
+		kind   string
+	}{
+		"/":                   {200, "text/html"},
+		"/console/main.js":    {200, "text/javascript"},
+		"/client/awp.js":      {200, "text/javascript"},
+		"/client/browser.go":  {404, "text/plain"},
+		"/console/missing.js": {404, "text/plain"},
+	} {
+		response := rig.Must(http.Get(base + path))(t)
+		rig.Check(t, response.Body.Close())
+		policy := response.Header.Get("Content-Security-Policy")
+		if response.StatusCode != want.status || !strings.HasPrefix(response.Header.Get("Content-Type"), want.kind) ||
+			!strings.HasPrefix(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s: %s with %v", path, response.Status, response.Header)
+		}
+	}
+}
