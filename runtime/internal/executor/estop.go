@@ -68,6 +68,9 @@ func (e *Executor) estopReport(a *arm, report *motion.Report) {
 			return
 		}
 		reason := a.explain(report)
+		if report.Cause == motion.EStop { // the servo cannot tell who it was
+			reason = "by a program on the robot's computer, or since start-up"
+		}
 		if e.estop.engaged {
 			e.refuseRelease(reason)
 			return
