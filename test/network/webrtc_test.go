@@ -1,10 +1,13 @@
-package webrtc_test
+package network_test
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,12 +16,55 @@ import (
 	"github.com/awp-edge/awp-edge/client"
 	"github.com/awp-edge/awp-edge/internal/bindingtest"
 	"github.com/awp-edge/awp-edge/internal/testenv"
+	"github.com/awp-edge/awp-edge/test/internal/chromium"
 	"github.com/awp-edge/awp-edge/test/internal/netns"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-func TestWorldOnEveryAddressIsReachedOnEach(t *testing.T) {
+// lan gives a namespace what aiortc and Chromium need to gather a candidate: they pass over loopback.
+const lan = `link add lan0 type veth peer name lan1
+addr add 192.0.2.1/24 dev lan0
+link set lan0 up
+link set lan1 up
+route add default via 192.0.2.2`
+
+func TestAiortc(t *testing.T) {
+	t.Parallel()
+	if !netns.Isolate(t) {
+		return
+	}
+	ip(t, lan)
+	const stall = 50
+	job := openJob(t, webrtc.Name, rig.Start(t, rig.Options{Config: rig.Robot(t) + patient}))
+	job["stall"] = stall
+	runPython(t, "aiortc_client.py", job).check(t, stall)
+}
+
+func TestChromiumOnWebRTC(t *testing.T) {
+	t.Parallel()
+	if !netns.Isolate(t) {
+		return
+	}
+	ip(t, lan)
+	site := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer site.Close()
+	page := chromium.Open(t, site.URL)
+	job := openJob(t, webrtc.Name, rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + fmt.Sprintf("[network]\nallowed_origins = [%q]\n", site.URL)}))
+	var got report
+	page.Eval(fmt.Sprintf("(({endpoint, token: sessionToken, channels}) => {%s\n%s\nreturn done})(%s)",
+		rig.Must(os.ReadFile("testdata/chromium_webrtc.js"))(t), exampleOf(t, webrtc.Name), encode(t, job)), &got)
+	got.check(t, 0)
+}
+
+// exampleOf is the JavaScript on a binding's page.
+func exampleOf(t *testing.T, binding string) string {
+	_, example, _ := strings.Cut(string(rig.Must(os.ReadFile(filepath.Join(testenv.Root(), "docs/bindings", binding+".md")))(t)), "```js\n")
+	example, _, _ = strings.Cut(example, "```")
+	return example
+}
+
+func TestWebRTCOnEveryAddressIsReachedOnEach(t *testing.T) {
 	t.Parallel()
 	if !netns.Isolate(t) {
 		return
