@@ -1,6 +1,7 @@
 package bindingtest
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"sync"
@@ -70,7 +71,17 @@ func frozenAgent(t *testing.T, r *rig) {
 	}
 }
 
-func independentFlow(t *testing.T, r *rig) {
+// Stall leaves a 1080p channel and a reliable one unread for a time, during which states and setpoints
+// are exchanged at up to 500 Hz and none may be lost. It mostly waits, and may run beside other tests.
+func Stall(t *testing.T, binding Binding, duration time.Duration) {
+	ctx, cancel := context.WithTimeout(t.Context(), duration+4*patience)
+	defer cancel()
+	stall(t, &rig{Binding: binding, t: t, ctx: ctx}, duration)
+}
+
+func independentFlow(t *testing.T, r *rig) { stall(t, r, stallTime(30*time.Second)) }
+
+func stall(t *testing.T, r *rig, duration time.Duration) {
 	r.start()
 	pictures, pictureReceiver := r.subscribe(camera)
 	log, logReceiver := r.subscribe(events)
@@ -78,18 +89,23 @@ func independentFlow(t *testing.T, r *rig) {
 	sender := r.sender(setpoints)
 
 	// More than any buffer on the way holds, so that the reliable channel really is stalled.
-	const entries = 3000
+	const entries = 1000
 	picture, entry := sample(camera, 1, camera.MaxPayloadBytes), sample(events, 1, events.MaxPayloadBytes)
 	for entry.Seq = 1; entry.Seq <= entries; entry.Seq++ {
 		log.Publish(entry)
 	}
-	start := time.Now()
-	for picture.Seq = 0; time.Since(start) < stallTime(30*time.Second) || picture.Seq < 5; {
-		picture.Seq++
-		pictures.Publish(picture)
-		r.exchange(feed, receiver, sender, picture.Seq*30-29, picture.Seq*30)
+	start, tick, seq := time.Now(), time.NewTicker(2*time.Millisecond), uint64(0)
+	defer tick.Stop()
+	var pictured time.Time
+	for picture.Seq = 0; time.Since(start) < duration || seq < 150; <-tick.C {
+		if time.Since(pictured) > duration/60 {
+			picture.Seq, pictured = picture.Seq+1, time.Now()
+			pictures.Publish(picture)
+		}
+		seq++
+		r.exchange(feed, receiver, sender, seq, seq)
 	}
-	t.Logf("%d states and setpoints were exchanged during a stall of %v", picture.Seq*30, time.Since(start).Round(time.Millisecond))
+	t.Logf("%d states and setpoints were exchanged during a stall of %v", seq, time.Since(start).Round(time.Millisecond))
 	if _, waiting, _ := log.Progress(); waiting == 0 {
 		t.Error("the stalled reliable channel never pushed back")
 	}
