@@ -25,6 +25,12 @@ func (d *Document) Complete() {
 		d.Answers = append(d.Answers, d.answer(embodiment))
 	}
 	for _, frames := range d.Frames {
+		for i, channel := range frames.Channels {
+			// The servo's own frames are sent as they are made, so only their reader could tell a latency.
+			if channel.Direct && channel.Latency != nil && channel.Latency.P50 == 0 {
+				frames.Channels[i].Latency = nil
+			}
+		}
 		for _, action := range d.Session(frames.ID).Actions {
 			if i := slices.IndexFunc(frames.Channels, func(c Channel) bool { return c.Command && c.Name == action.Channel }); i >= 0 {
 				frames.Channels[i].Clamped += action.Stream.ClampedCount
