@@ -11,10 +11,12 @@ from typing import Any, NoReturn, TypeVar
 import awp
 
 from ._errors import Overflow
-from ._native import Error, Frame, Pulse, Receiver, Topic
+from ._native import Error, Frame, Image, JointState, Pulse, Receiver, Topic
+from ._options import STATE_MODALITY
 
 F_co = TypeVar("F_co", bound=Frame, covariant=True)
 
+COLOURS = {"rgb8": 3, "bgr8": 3, "rgba8": 4, "mono8": 1}
 _MAX_QUEUED = 4096
 _HAS_TICK, _HAS_SEND_TIME = 1, 4
 
@@ -130,6 +132,8 @@ class Channel(Receiver[F_co]):
             if isinstance(item, awp.Frame) and len(self._queue) >= _MAX_QUEUED:
                 if not isinstance(self._queue[-1], Overflow):
                     self._queue.append(Overflow(f"{self.name} was read too slowly, and lost frames"))
+            elif isinstance(item, awp.Frame) and self._queue and self._queue[-1] is self._newest_topic:
+                self._queue.insert(-1, item)  # it left inline before the channel moved
             elif item:
                 self._queue.append(item)
             self._changed.notify_all()
@@ -137,3 +141,12 @@ class Channel(Receiver[F_co]):
         if wake:
             with contextlib.suppress(RuntimeError):  # its loop has closed
                 wake()
+
+
+def new_channel(pulse: Pulse, declared: dict[str, Any]) -> Channel[Frame]:
+    schema = declared.get("schema") or {}
+    if declared["modality"] == STATE_MODALITY:
+        return Channel(pulse, declared, JointState)
+    if declared["modality"] == "image/raw" and schema.get("encoding") in COLOURS:
+        return Channel(pulse, declared, Image, (schema["height"], schema["width"], COLOURS[schema["encoding"]]))
+    return Channel(pulse, declared, Frame)

@@ -14,13 +14,13 @@ from awp import frames, jsonrpc
 
 from ._actions import Actions
 from ._address import locate
-from ._channel import Channel
+from ._channel import Channel, new_channel
 from ._errors import Closed, Refused
 from ._heartbeat import Heartbeat, agent_now_ns
 from ._link import Link, LinkLost, log, open_websocket
 from ._loop import detach
 from ._native import Error, Frame, Pulse, Sender
-from ._options import MODALITIES, Options
+from ._options import MODALITIES, Options, find
 from ._streams import STREAMS, Stream, WsStream
 
 _STEP_TIMEOUT_S = 15  # for a world that accepts and then says nothing
@@ -117,6 +117,8 @@ class Core:
     async def _open_session(self) -> None:
         """Waits out another session's hold on the embodiment."""
         request, patience_s = self.options.session_open(self.manifest), self.options.patience_s
+        for name in self.options.subscribe:
+            self.channels[name] = new_channel(self.pulse, find(self.manifest["observation_channels"], "channel", name))
         deadline, told = time.monotonic() + patience_s, False
         while True:
             try:
@@ -136,6 +138,8 @@ class Core:
             await asyncio.sleep(_RETRY_S)
         if not self.protocol.ready:
             raise Closed("the world's session.ready is not valid")
+        if withheld := self.channels.keys() - self.protocol.channels.keys():
+            raise Closed(f"the world did not grant {', '.join(withheld)} to this session")
         self.id, self.pulse.lockstep = ready["session_id"], self.protocol.lockstep
         # Checking a schema holds the GIL for longer than a step of a 1 kHz policy.
         self.protocol.validate = False
@@ -182,6 +186,8 @@ class Core:
             log.warning("frames fall back to %s, because of %s", self.binding, "; ".join(failures))
         for channel in self.channels.values():
             channel.binding = self.binding_of(channel.name)
+            if insisted not in (None, channel.binding):
+                raise Closed(f"the world does not carry channel {channel.name} on {insisted}")
         self.heartbeat.set_clock()
         self.attaching = False
         self.announce()

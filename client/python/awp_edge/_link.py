@@ -71,7 +71,8 @@ class Link:
         """Sends a request that the protocol has just queued, and waits for its answer."""
         if self.lost:
             raise LinkLost(self.lost)
-        answer = self._answers[request_id] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
+        self._answers[request_id] = answer
         try:
             detach(self.flush())
             return await answer

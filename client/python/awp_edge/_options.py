@@ -27,6 +27,7 @@ class Keywords(TypedDict, total=False):
     name: str | None
     embodiments: Sequence[str] | None
     observer: bool
+    subscribe: Sequence[str]
     binding: Binding | None
     patience_s: float
     admin: Sequence[str]
@@ -43,6 +44,7 @@ class Options:
     name: str | None = None
     embodiments: Sequence[str] | None = None
     observer: bool = False
+    subscribe: Sequence[str] = ()
     binding: Binding | None = None
     patience_s: float = 10.0
     admin: Sequence[str] = ()
@@ -52,14 +54,14 @@ class Options:
     def __post_init__(self) -> None:
         if self.binding not in (None, "shm", "ws", "inline"):
             raise ValueError(f"this client has no binding {self.binding!r}; it has shm, ws and inline")
-        if isinstance(self.embodiments, str) or isinstance(self.admin, str):
-            raise TypeError("embodiments and admin are lists of names")
+        if any(isinstance(names, str) for names in (self.embodiments, self.subscribe, self.admin)):
+            raise TypeError("embodiments, subscribe and admin are lists of names")
         if self.observer and self.embodiments:
             raise ValueError("an observer binds no embodiment")
 
     def session_open(self, manifest: dict[str, Any]) -> dict[str, Any]:
         mode = manifest["time_models"][0]
-        request: dict[str, Any] = {"mode": mode}
+        request: dict[str, Any] = {"mode": mode, "subscribe": self.subscribe}
         admin = set(self.admin)
         if not self.observer:
             names = self.embodiments or [manifest["embodiments"][0]["id"]]

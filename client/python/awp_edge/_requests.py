@@ -4,23 +4,12 @@ import asyncio
 import contextlib
 from typing import Any
 
-from ._channel import Channel
+from ._channel import COLOURS, Channel, new_channel
 from ._core import Core
 from ._link import LinkLost
 from ._loop import detach
-from ._native import Error, Frame, Image, JointState
-from ._options import STATE_MODALITY, find
-
-_COLOURS = {"rgb8": 3, "bgr8": 3, "rgba8": 4, "mono8": 1}
-
-
-def _new_channel(core: Core, declared: dict[str, Any]) -> Channel[Frame]:
-    schema = declared.get("schema") or {}
-    if declared["modality"] == STATE_MODALITY:
-        return Channel(core.pulse, declared, JointState)
-    if declared["modality"] == "image/raw" and schema.get("encoding") in _COLOURS:
-        return Channel(core.pulse, declared, Image, (schema["height"], schema["width"], _COLOURS[schema["encoding"]]))
-    return Channel(core.pulse, declared, Frame)
+from ._native import Error, Image
+from ._options import find
 
 
 async def subscribe(core: Core, name: str, rate_hz: float | None) -> Channel[Any]:
@@ -29,7 +18,7 @@ async def subscribe(core: Core, name: str, rate_hz: float | None) -> Channel[Any
     known = name in core.channels
     if known and rate_hz is None:
         return core.channels[name]
-    channel = core.channels.setdefault(name, _new_channel(core, declared))
+    channel = core.channels.setdefault(name, new_channel(core.pulse, declared))
     wanted = {"channel": name} | ({} if rate_hz is None else {"rate_hz": rate_hz})
     try:
         await _request_channel(core, wanted)
@@ -64,7 +53,7 @@ async def subscribe_camera(core: Core, name: str | None, rate_hz: float | None) 
     cameras = [
         declared
         for declared in core.manifest["observation_channels"]
-        if declared["modality"] == "image/raw" and (declared.get("schema") or {}).get("encoding") in _COLOURS
+        if declared["modality"] == "image/raw" and (declared.get("schema") or {}).get("encoding") in COLOURS
     ]
     if not cameras:
         raise Error("the world has no camera with raw images; channel() reads any other channel")
