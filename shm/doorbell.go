@@ -29,6 +29,10 @@ func (w *WakeMe) sleep() {
 // Interrupt wakes a waiter that sleeps on the futex, or is about to.
 func (w *WakeMe) Interrupt() {
 	w.futex.Store(0)
+	w.wake()
+}
+
+func (w *WakeMe) wake() {
 	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&w.futex)), futexWake, 1, 0, 0, 0)
 }
 
@@ -60,16 +64,26 @@ type Ringer struct {
 	fd     int
 	wakeMe *WakeMe
 	rung   uint32 // wakeMe.socket at the last ring
+	access Access
 }
 
-// NewRinger uses a copy of end's descriptor.
-func NewRinger(end *os.File, wakeMe *WakeMe) (*Ringer, error) {
+// NewRinger uses a copy of end's descriptor. Access is that of wakeMe's mapping. A ringer that
+// cannot clear the futex misses a waiter that is just falling asleep, and wakes it with the next ring.
+func NewRinger(end *os.File, wakeMe *WakeMe, access Access) (*Ringer, error) {
 	fd, err := duplicate(end)
 	if err != nil {
 		return nil, err
 	}
-	wakeMe.Interrupt() // an earlier ringer may have died between clearing the futex and waking it
-	return &Ringer{fd: fd, wakeMe: wakeMe}, nil
+	r := &Ringer{fd: fd, wakeMe: wakeMe, access: access}
+	r.interrupt() // an earlier ringer may have died between clearing the futex and waking it
+	return r, nil
+}
+
+func (r *Ringer) interrupt() {
+	if r.access == ReadWrite {
+		r.wakeMe.futex.Store(0)
+	}
+	r.wakeMe.wake()
 }
 
 var chime byte
@@ -77,7 +91,7 @@ var chime byte
 // Ring wakes the waiter if it asked. It never blocks or allocates.
 func (r *Ringer) Ring() {
 	if r.wakeMe.futex.Load() != 0 {
-		r.wakeMe.Interrupt()
+		r.interrupt()
 	}
 	if asked := r.wakeMe.socket.Load(); asked != r.rung {
 		r.rung = asked

@@ -117,7 +117,7 @@ func doorbell(t *testing.T, mode WaitMode) (*Ringer, *Waiter) {
 	wakeMe.socket.Store(1<<32 - 100)
 	waiter := must(NewWaiter(waiterEnd, wakeMe, mode))
 	t.Cleanup(func() { _ = waiter.Close() })
-	return must(NewRinger(ringerEnd, wakeMe)), waiter
+	return must(NewRinger(ringerEnd, wakeMe, ReadWrite)), waiter
 }
 
 func await(ctx context.Context, w *Waiter, ready func() bool) (err error) {

@@ -53,15 +53,25 @@ func (s *session) share(channel bindings.Channel, m message, shared topic.Shared
 		return s.send(failureOf(channel.ID, err))
 	}
 	defer link.Close()
+	m.kind = observationChannel
+	_, realTime := shared.(topic.RealTime)
+	if realTime {
+		if err := s.offerSealed(m, channel, segment, link.ReaderEnd, link.ReaderEnd.Segment); err != nil {
+			link.End()
+			return err
+		}
+	}
 	remove, err := shared.AddReader(link.WriterEnd)
 	if err != nil {
+		link.End()
 		return s.send(failureOf(channel.ID, err))
 	}
 	defer remove()
 	defer link.End()
-	m.kind = observationChannel
-	if err := s.offer(m, channel, segment, link.ReaderEnd); err != nil {
-		return err
+	if !realTime {
+		if err := s.offer(m, channel, segment, link.ReaderEnd); err != nil {
+			return err
+		}
 	}
 	return run()
 }
@@ -93,10 +103,7 @@ func (s *session) offerSink(ctx context.Context, sink bindings.Sink) error {
 		_ = file.Close()
 		return err
 	}
-	consume, err := s.consumer(ctx, sink, file, link)
-	if err == nil {
-		err = s.offer(message{kind: commandChannel}, channel, file, link.WriterEnd)
-	}
+	consume, err := s.offerCommands(ctx, sink, file, link)
 	s.running.Go(func() {
 		if consume != nil {
 			consume()
@@ -108,19 +115,24 @@ func (s *session) offerSink(ctx context.Context, sink bindings.Sink) error {
 	return err
 }
 
-// consumer sets up whatever reads a command topic, and returns a function that runs until ctx ends.
-func (s *session) consumer(ctx context.Context, sink bindings.Sink, file *os.File, link *topic.Link) (func(), error) {
-	if direct, ok := sink.(topic.DirectSink); ok && sink.Channel().Class != wire.Reliable {
-		remove, ok, err := direct.AddWriter(topic.Port{Name: s.peer, Segment: file})
-		if err != nil {
-			return nil, err
-		}
-		if ok {
+// offerCommands passes a command topic to the agent, sets up whatever reads it, and returns a function that runs until ctx ends.
+func (s *session) offerCommands(ctx context.Context, sink bindings.Sink, file *os.File, link *topic.Link) (func(), error) {
+	reader, err := topic.OpenReader(file, link.ReaderEnd, shm.ParkGoroutine) // before the agent can rewrite its geometry
+	if err != nil {
+		return nil, err
+	}
+	m := message{kind: commandChannel}
+	if direct, ok := sink.(topic.DirectSink); !ok || sink.Channel().Class == wire.Reliable {
+		err = s.offer(m, sink.Channel(), file, link.WriterEnd)
+	} else if err = s.offerSealed(m, sink.Channel(), file, link.WriterEnd, file); err == nil {
+		var remove func()
+		if remove, ok, err = direct.AddWriter(topic.Port{Name: s.peer, Segment: file}); ok {
+			reader.Close()
 			return func() { <-ctx.Done(); remove() }, nil
 		}
 	}
-	reader, err := topic.OpenReader(file, link.ReaderEnd, shm.ParkGoroutine)
 	if err != nil {
+		reader.Close()
 		return nil, err
 	}
 	return func() {

@@ -96,7 +96,10 @@ func (c *conn) readMessage(buffer []byte) error {
 	if err != nil {
 		return err
 	}
-	return c.handle(m, files)
+	if err = c.handle(m, files); err == nil && m.kind <= commandChannel && m.code == wantsReceipt {
+		_ = shm.Send(c.socket, []byte(receipt)) // if the world has hung up, the next read says why
+	}
+	return err
 }
 
 func (c *conn) handle(m message, files []*os.File) (err error) {

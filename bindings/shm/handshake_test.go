@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/internal/bindingtest"
 	"github.com/awp-edge/awp-edge/shm"
@@ -30,13 +32,16 @@ func TestHandshakeLayout(t *testing.T) {
 		message string
 		files   int
 	}{
-		{"\x02\x00\x04\x00" + noCode + origin + zero + zero + "setpoints", 3},
+		{"\x02\x00\x04\x00\x01\x00\x00\x00" + origin + zero + zero + "setpoints", 3},
 		{"\x03\x00\x00\x00" + noCode + origin + zero + zero, 0},
 		{"\x01\x00\x01\x00" + noCode + origin + "\x9c\xff\xff\xff\xff\xff\xff\xff" + "\x65" + zero[1:] + "state", 3},
 	} {
 		got, files := agent.next()
 		if got != want.message || len(files) != want.files {
 			t.Fatalf("got %q with %d files, want %q", got, len(files), want.message)
+		}
+		if got[4] == 1 {
+			_ = shm.Send(agent.socket, []byte("AWPM"))
 		}
 		if got[0] == 1 {
 			if _, err := shm.Map(files[0], shm.ReadWrite); err == nil {
@@ -46,6 +51,18 @@ func TestHandshakeLayout(t *testing.T) {
 		if len(files) > 0 && (files[0].Truncate(0) == nil || files[1].Truncate(0) == nil) {
 			t.Error("an agent can shrink a segment")
 		}
+	}
+}
+
+func TestACommandSlotIsSealedOnceItIsMapped(t *testing.T) {
+	agent := dialRaw(t, serve(t, newDirectWorld(t, 8)), goodHello)
+	_, files := agent.next()
+	slot := must(shm.Map(files[0], shm.ReadWrite))
+	defer slot.Close()
+	_ = shm.Send(agent.socket, []byte("AWPM"))
+	agent.next() // Ready
+	if err := unix.Madvise(slot.Bytes(), unix.MADV_REMOVE); err != unix.EPERM {
+		t.Errorf("discarding the slot gave %v", err)
 	}
 }
 

@@ -16,6 +16,7 @@ const Name = "shm"
 
 const (
 	helloMagic         = "AWPS"
+	receipt            = "AWPM" // an agent's word that it has mapped a channel
 	handshakeVersion   = 1
 	helloHeaderBytes   = 8
 	messageHeaderBytes = 32
@@ -52,6 +53,9 @@ const (
 	codeOther failureCode = iota
 	codeUnauthorized
 	codeBadHello
+
+	// wantsReceipt is in the same field of a channel's message.
+	wantsReceipt failureCode = 1
 )
 
 // message is what the world sends.

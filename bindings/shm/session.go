@@ -23,13 +23,18 @@ type session struct {
 	peer     string // names the agent among a topic's readers
 	originNS int64
 	end      context.CancelCauseFunc
+	ended    <-chan struct{}
 	running  sync.WaitGroup
+
+	// sealing lets one receipt be due at a time.
+	sealing  sync.Mutex
+	receipts chan struct{}
 }
 
 // serveAttachment returns once every channel has let go of the attachment, with nil after an orderly end.
 func serveAttachment(ctx context.Context, socket *net.UnixConn, attachment bindings.Attachment) error {
 	ctx, end := context.WithCancelCause(ctx)
-	s := &session{socket: socket, peer: peerName(socket), originNS: attachment.ClockOriginNS(), end: end}
+	s := &session{socket: socket, peer: peerName(socket), originNS: attachment.ClockOriginNS(), end: end, ended: ctx.Done(), receipts: make(chan struct{}, 1)}
 	if named, ok := attachment.(interface{ Name() string }); ok {
 		s.peer = named.Name()
 	}
@@ -66,11 +71,18 @@ func peerName(socket *net.UnixConn) string {
 }
 
 func (s *session) watchHangUp() {
-	_, _, err := shm.Receive(s.socket, make([]byte, 1), 0)
-	if err == nil || errors.Is(err, shm.ErrTruncated) {
-		err = errors.New("an agent may send nothing on the socket after its hello")
+	for buffer := make([]byte, len(receipt)); ; {
+		n, _, err := shm.Receive(s.socket, buffer, 0)
+		if err == nil && string(buffer[:n]) == receipt && len(s.receipts) == 0 {
+			s.receipts <- struct{}{}
+			continue
+		}
+		if err == nil || errors.Is(err, shm.ErrTruncated) {
+			err = errors.New("an agent may send nothing on the socket after its hello, except receipts")
+		}
+		s.end(err)
+		return
 	}
-	s.end(err)
 }
 
 func (s *session) offerChannels(ctx context.Context, attachment bindings.Attachment) error {
@@ -117,4 +129,20 @@ func (s *session) offer(m message, channel bindings.Channel, segment *os.File, a
 	defer agentEnd.Doorbell.Close()
 	m.channelID, m.text = channel.ID, channel.Name
 	return s.send(m, segment, agentEnd.Segment, agentEnd.Doorbell)
+}
+
+// offerSealed is offer, and then seals what the agent writes, which has to wait until the agent has mapped it.
+func (s *session) offerSealed(m message, channel bindings.Channel, segment *os.File, agentEnd topic.Port, written *os.File) error {
+	s.sealing.Lock()
+	defer s.sealing.Unlock()
+	m.code = wantsReceipt
+	if err := s.offer(m, channel, segment, agentEnd); err != nil {
+		return err
+	}
+	select {
+	case <-s.receipts:
+		return topic.Seal(written)
+	case <-s.ended:
+		return bindings.ErrClosed
+	}
 }

@@ -26,6 +26,12 @@ type Shared interface {
 	AddReader(port Port) (remove func(), err error)
 }
 
+// RealTime is a Shared whose writer must never wait for a page. An agent's port gets its Seal before it is added.
+type RealTime interface {
+	Shared
+	RealTime()
+}
+
 // DirectFeed is a bindings.Feed whose frames an agent can read where the source wrote them.
 type DirectFeed interface {
 	// Direct returns nil if this session needs a copy, as at a reduced rate. Otherwise the

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/awp-edge/awp-edge/ringbuf"
 	"github.com/awp-edge/awp-edge/shm"
 )
@@ -25,6 +27,7 @@ type portView struct {
 	wakeMe *shm.WakeMe
 	ended  *atomic.Uint32
 	pins   ringbuf.Pins
+	access shm.Access
 }
 
 func viewPort(segment *shm.Segment, quota int) (portView, error) {
@@ -35,16 +38,33 @@ func viewPort(segment *shm.Segment, quota int) (portView, error) {
 	}
 	wakeMe, ended := (*shm.WakeMe)(unsafe.Pointer(&mem[portWakeMeOffset])), (*atomic.Uint32)(unsafe.Pointer(&mem[portEndedOffset]))
 	pins, err := ringbuf.NewPins(mem[portPinsOffset : portPinsOffset+4*quota])
-	return portView{segment, wakeMe, ended, pins}, err
+	return portView{segment, wakeMe, ended, pins, shm.ReadWrite}, err
 }
 
-func mapPort(file *os.File, quota int) (portView, error) {
-	segment, err := shm.Map(file, shm.ReadWrite)
+func mapPort(file *os.File, quota int, access shm.Access) (portView, error) {
+	segment, err := shm.Map(file, access)
 	if err != nil {
 		return portView{}, err
 	}
 	segment.Touch()
-	return viewPort(segment, quota)
+	view, err := viewPort(segment, quota)
+	view.access = access
+	return view, err
+}
+
+// Seal keeps an agent from discarding a segment's pages, since a thread that then touches one waits
+// for the agent's to finish. Writable mappings go on working, but no new one can be made.
+func Seal(segment *os.File) error {
+	_, err := unix.FcntlInt(segment.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_FUTURE_WRITE)
+	return os.NewSyscallError("seal", err)
+}
+
+// accessTo is the most that a new mapping of a segment can have.
+func accessTo(segment *os.File) shm.Access {
+	if seals, err := unix.FcntlInt(segment.Fd(), unix.F_GET_SEALS, 0); err == nil && seals&unix.F_SEAL_FUTURE_WRITE != 0 {
+		return shm.ReadOnly
+	}
+	return shm.ReadWrite
 }
 
 // Link is a new port with both ends of its doorbell, as the world holds it.

@@ -85,7 +85,7 @@ func (r *Reader) open(file *os.File, port Port, mode shm.WaitMode) (err error) {
 	if r.layout, err = readLayout(r.segment.Bytes()); err != nil {
 		return err
 	}
-	if r.port, err = mapPort(port.Segment, r.layout.Quota); err != nil {
+	if r.port, err = mapPort(port.Segment, r.layout.Quota, shm.ReadWrite); err != nil {
 		return err
 	}
 	if r.waiter, err = shm.NewWaiter(port.Doorbell, r.port.wakeMe, mode); err != nil {

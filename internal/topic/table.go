@@ -155,12 +155,12 @@ func (w *Writer) AddReader(port Port) (remove func(), err error) {
 }
 
 func (w *Writer) addReader(port Port) (*member, error) {
-	view, err := mapPort(port.Segment, w.layout.Quota)
+	view, err := mapPort(port.Segment, w.layout.Quota, accessTo(port.Segment))
 	if err != nil {
 		return nil, err
 	}
 	m := &member{name: port.Name, port: view}
-	if m.ringer, err = shm.NewRinger(port.Doorbell, view.wakeMe); err != nil {
+	if m.ringer, err = shm.NewRinger(port.Doorbell, view.wakeMe, view.access); err != nil {
 		_ = view.Close()
 		return nil, err
 	}

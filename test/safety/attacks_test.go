@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -158,7 +159,7 @@ func floodSetpoints(binding string) attack {
 	}
 }
 
-// discardPages frees the pages of its own ports, one of which the victim's servo reads in each tick.
+// discardPages tries to free the page of its own port, which the victim's servo reads in each tick. It must be refused.
 func discardPages(begun func()) error {
 	session, err := client.Connect(forever, client.Options{Binding: "shm", Observer: true})
 	if err != nil {
@@ -176,11 +177,15 @@ func discardPages(begun func()) error {
 			ports = append(ports, [2]uintptr{from, to - from})
 		}
 	}
+	// Whoever waits for a discard to finish then waits for the least of the machine's threads.
+	runtime.LockOSThread()
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), 19)
 	for err == nil && len(ports) > 0 {
 		for _, port := range ports {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, port[0], port[1], unix.MADV_REMOVE)
+			if _, _, errno := unix.Syscall(unix.SYS_MADVISE, port[0], port[1], unix.MADV_REMOVE); errno == unix.EPERM {
+				begun()
+			}
 		}
-		begun()
 	}
 	return errors.Join(errors.New("there is no port to discard"), err)
 }

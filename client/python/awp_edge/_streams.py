@@ -88,6 +88,7 @@ _HELLO = b"AWPS" + struct.pack("<I", 1)
 _MESSAGE = struct.Struct("<HHIqQQ")
 _OBSERVATION, _COMMAND, _READY, _FAILURE = 1, 2, 3, 4
 _DESCRIPTORS = 3
+_RECEIPT = b"AWPM"
 
 
 class ShmStream(Stream):
@@ -134,7 +135,7 @@ class ShmStream(Stream):
             self._core.announce()
 
     def _take(self, data: bytes, descriptors: list[int]) -> None:
-        kind, channel_id, _, origin_ns, seq_offset, first_seq = _MESSAGE.unpack_from(data)
+        kind, channel_id, wants_receipt, origin_ns, seq_offset, first_seq = _MESSAGE.unpack_from(data)
         text = data[_MESSAGE.size :].decode(errors="replace")
         if kind in (_OBSERVATION, _COMMAND) and len(descriptors) != _DESCRIPTORS:
             raise Error(f"channel {text} came without its descriptors; has this process too many open files?")
@@ -153,6 +154,9 @@ class ShmStream(Stream):
             for name, channel in self._core.channels.items():
                 if self._core.protocol.channels.get(name) == channel_id:
                     channel._end(Error(f"channel {name} is refused: {text}"))
+        if kind in (_OBSERVATION, _COMMAND) and wants_receipt and self._socket:
+            with contextlib.suppress(ConnectionError):  # the next read says why
+                self._socket.send(_RECEIPT)
 
     def _reader_of(self, channel: Channel[Frame]) -> Channel[Frame]:
         if channel.name not in self._mapped:

@@ -37,6 +37,9 @@ func (s *Servo) Joints() topic.Shared { return &s.ports }
 // ReadOnly implements topic.Shared.
 func (p *ports) ReadOnly() *os.File { return p.readOnly }
 
+// RealTime implements topic.RealTime.
+func (p *ports) RealTime() {}
+
 // AddReader implements topic.Shared.
 func (p *ports) AddReader(port topic.Port) (remove func(), err error) {
 	_, remove, err = p.add(addReader, port.Segment, port.Doorbell)
