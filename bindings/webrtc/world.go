@@ -52,7 +52,7 @@ func (c *worldConn) serve(mux ice.UDPMux) {
 	for _, sink := range c.attachment.Sinks() {
 		c.workers.Go(func() { c.end(c.readCommands(sink)) })
 	}
-	// Feeds are claimed only now, so that channels return to inline if UDP turns out to be blocked.
+	// Asking for a feed moves the channels here, so they stay where they are if UDP is blocked.
 	c.workers.Go(func() { relay.PumpFeeds(c.attachment, c.maxFrameBytes, c.openOutlet) })
 }
 

@@ -25,6 +25,8 @@ type attachment struct {
 	// The hub's lock guards the rest.
 	unclaimed []*feed
 	ended     bool
+	// signaling lasts until the binding first asks for a feed. The connection may never come up, so it carries nothing yet.
+	signaling bool
 }
 
 // Attach implements bindings.Host.
@@ -50,7 +52,7 @@ func (h *Hub) Attach(binding, sessionToken string) (bindings.Attachment, error) 
 		}
 	}
 	slices.SortFunc(a.sinks, func(x, y bindings.Sink) int { return cmp.Compare(x.Channel().ID, y.Channel().ID) })
-	s.attachments[place] = a
+	s.attachments[place], a.signaling = a, s.offers[place].signaled
 	s.emit(Event{Kind: StreamAttached, Binding: binding})
 	s.reroute()
 	return a, nil
@@ -93,11 +95,14 @@ func (a *attachment) NextFeed(ctx context.Context) (bindings.Feed, error) {
 func (a *attachment) claim() *feed {
 	a.session.hub.mu.Lock()
 	defer a.session.hub.mu.Unlock()
+	if a.signaling && !a.ended {
+		a.signaling = false
+		a.session.reroute()
+	}
 	if len(a.unclaimed) == 0 {
 		return nil
 	}
 	f := a.unclaimed[0]
-	f.sub.streamed = true // not before: a connection that never came up leaves the channel inline
 	a.unclaimed = slices.Delete(a.unclaimed, 0, 1)
 	return f
 }

@@ -18,6 +18,7 @@ var errReissued = errors.New("the session's endpoints were withdrawn")
 type offer struct {
 	binding  string
 	channels []string // nil for all, those subscribed later too
+	signaled bool     // the agent authenticates before the connection exists
 }
 
 func (o *offer) carries(name string) bool {
@@ -67,7 +68,7 @@ func (h *Hub) assign(binding Binding, grants []Grant) (wire.StreamEndpoint, offe
 	for name, command := range h.commands {
 		consider(name, command.MaxPayloadBytes)
 	}
-	o := offer{binding: endpoint.Binding}
+	o := offer{binding: endpoint.Binding, signaled: endpoint.Signaling != ""}
 	if len(able) == len(h.sources)+len(h.commands) {
 		return endpoint, o, true
 	}
@@ -93,7 +94,7 @@ func (s *Session) withdrawEndpoints() {
 // carrierOf is the most preferred open connection that carries a channel, or nil.
 func (s *Session) carrierOf(name string) *attachment {
 	for i, a := range s.attachments {
-		if a != nil && s.offers[i].carries(name) {
+		if a != nil && !a.signaling && s.offers[i].carries(name) {
 			return a
 		}
 	}

@@ -283,13 +283,19 @@ func TestSessionsAndAttachmentsLeaveNothingBehind(t *testing.T) {
 	})
 }
 
-func TestConnectionThatNeverCameUpLeavesTheChannelInline(t *testing.T) {
+func TestChannelStaysInlineUntilASignaledConnectionIsUp(t *testing.T) {
 	r := newRig(t, false)
+	r.config.Bindings[1].Endpoint = func() wire.StreamEndpoint { return wire.StreamEndpoint{Binding: "webrtc", Signaling: "ws://world/rtc"} }
 	source := r.source(wire.LatestWins, 30)
-	a := r.open("a", channelC)
-	<-a.inline
-	must(r.Attach("ws", "a")).Close(nil)
+	inline := <-r.open("a", channelC).inline
+	must(r.Attach("webrtc", "a")).Close(nil)
+	second := must(r.Attach("webrtc", "a"))
 	publish(source, "1")
-	eventually(t, "an inline feed", func() bool { return len(a.inline) > 0 })
-	r.expect(<-a.inline, "1", 1, false)
+	r.expect(inline, "1", 1, false)
+	feed := must(second.NextFeed(r.ctx))
+	publish(source, "2")
+	r.expect(feed, "2", 0, true)
+	if inline.ctx.Err() == nil {
+		t.Error("the channel is still inline")
+	}
 }

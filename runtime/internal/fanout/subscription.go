@@ -87,7 +87,7 @@ func (sub *subscription) route() {
 	sub.endFeed()
 	switch {
 	case carrier != nil:
-		sub.feed, sub.resync = carrier.openFeed(sub), true
+		sub.feed, sub.streamed, sub.resync = carrier.openFeed(sub), true, true
 	case sub.streamed:
 		sub.lose()
 		return
