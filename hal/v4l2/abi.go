@@ -70,7 +70,7 @@ const (
 	in, out = 1 << 30, 2 << 30
 	video   = 'V' << 8
 
-	queryCapability = out | unsafe.Sizeof(capability{})<<16 | video | 0
+	queryCapability = out | unsafe.Sizeof(capability{})<<16 | video
 	setFormat       = in | out | unsafe.Sizeof(format{})<<16 | video | 5
 	requestBuffers  = in | out | unsafe.Sizeof(bufferRequest{})<<16 | video | 8
 	queryBuffer     = in | out | unsafe.Sizeof(buffer{})<<16 | video | 9

@@ -4,8 +4,10 @@ package so101
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/awp-edge/awp-edge/internal/sts/ststest"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
 
@@ -33,4 +35,18 @@ func TestLeRobotDrivesTheArmThroughThePlugin(t *testing.T) {
 	b.python(b.Instance, "drive")
 	rig.Check(t, b.Stop())
 	b.python(b.Instance, "read_directly")
+}
+
+func TestLeRobotTeleoperatesFromItsCommandLine(t *testing.T) {
+	leader, calibration := ststest.StartSO101(t)
+	leader.With(0, func(s *ststest.Servo) { s.Place(2400) })
+	b := newBench(t).start()
+	b.release()
+	script := rig.Spawn(t, b.Command(filepath.Join(filepath.Dir(os.Getenv("LEROBOT_PYTHON")), "lerobot-teleoperate"),
+		"--robot.type=awp_edge", "--teleop.type=so101_leader", "--teleop.port="+leader.Port,
+		"--teleop.id=follower", "--teleop.calibration_dir="+filepath.Dir(calibration)))
+	rig.Eventually(t, "the follower to follow", func() bool { return b.Servo(0).Position() == 2400 || script.Exited() })
+	if script.Exited() {
+		t.Error("the script ended")
+	}
 }

@@ -6,11 +6,12 @@ import sys
 import time
 from dataclasses import dataclass
 
-import awp_edge
 import draccus
 from lerobot.motors import Motor, MotorCalibration, MotorNormMode, SerialMotorsBus
 from lerobot.robots import RobotConfig, make_robot_from_config, so_follower
 from lerobot.utils.import_utils import register_third_party_plugins
+
+import awp_edge
 
 CHECK, PORT, BINARY = sys.argv[1:]
 KEYS = [f"{j}.pos" for j in ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")]
