@@ -48,7 +48,8 @@ def serve(binary: str) -> Iterator[str]:
 
 
 def time_frames(robot: awp_edge.Session, camera: awp_edge.Channel[awp_edge.Image], until: float) -> list[int]:
-    samples, clock = [], time.monotonic_ns
+    samples: list[int] = []
+    clock = time.monotonic_ns
     origin_ns = min(-robot.now_ns() + clock() for _ in range(100))
     camera.read()  # which may have waited since the last turn
     while not samples or time.monotonic() < until:

@@ -21,7 +21,9 @@ _FIELDS = {
         "std_msgs/Header header, string[] name, float64[] position, float64[] velocity, float64[] effort"
     ),
     "tf2_msgs/TFMessage": "geometry_msgs/TransformStamped[] transforms",
-    "geometry_msgs/TransformStamped": "std_msgs/Header header, string child_frame_id, geometry_msgs/Transform transform",
+    "geometry_msgs/TransformStamped": (
+        "std_msgs/Header header, string child_frame_id, geometry_msgs/Transform transform"
+    ),
     "geometry_msgs/Transform": "geometry_msgs/Vector3 translation, geometry_msgs/Quaternion rotation",
     "geometry_msgs/Vector3": "float64 x, float64 y, float64 z",
     "geometry_msgs/Quaternion": "float64 x, float64 y, float64 z, float64 w",

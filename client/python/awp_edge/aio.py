@@ -64,6 +64,15 @@ class Servo:
         self.action, self.binding = Action(servo.action), servo.binding
         self.send = servo.send
         """It never waits, so it is no coroutine."""
+        self._servo = servo
+
+    @property
+    def seq(self) -> int:
+        return self._servo.seq
+
+    @property
+    def dropped(self) -> int:
+        return self._servo.dropped
 
     async def stop(self) -> None:
         await self.action.cancel()

@@ -57,8 +57,8 @@ def test_an_image_outlives_its_channel(instance, ending):
             watcher.camera(rate_hz=5)
         else:
             awp_edge._loop.control_loop().call_soon_threadsafe(watcher._core.link.drop, "cut by the test")
-        if ending != "close":
-            eventually(lambda: camera.read().resync)
+        while ending != "close" and not camera.read(PATIENCE_S).resync:
+            pass
         film_a_move(mover)
     del mover, watcher, camera
     gc.collect()
