@@ -11,6 +11,7 @@ import (
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/grpc"
 	shmbinding "github.com/awp-edge/awp-edge/bindings/shm"
+	"github.com/awp-edge/awp-edge/bindings/webrtc"
 	"github.com/awp-edge/awp-edge/bindings/webtransport"
 	"github.com/awp-edge/awp-edge/bindings/ws"
 	"github.com/awp-edge/awp-edge/wire"
@@ -28,6 +29,7 @@ type measuredBinding struct {
 var measuredBindings = []measuredBinding{
 	{shmbinding.Name, serveSHM, shmbinding.Dial, nil},
 	{webtransport.Name, serveWebTransport, webtransport.Dial, &way{serveBareWebTransport, dialBareWebTransport}},
+	{webrtc.Name, serveWebRTC, webrtc.Dial, &way{serveBareWebRTC, dialBareWebRTC}},
 	{grpc.Name, serveGRPC, grpc.Dial, &way{serveBareGRPC, dialBareGRPC}},
 	{ws.Name, serveWS, ws.Dial, &way{serveBareWS, dialBareWS}},
 }
