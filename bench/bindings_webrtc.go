@@ -34,7 +34,7 @@ func serveWebRTC(host bindings.Host, _ string) (wire.StreamEndpoint, error) {
 
 // openBareChannel connects one data channel, which lasts until ctx ends.
 func openBareChannel(ctx context.Context, signaling *websocket.Conn, offering bool) (io.ReadWriter, error) {
-	defer signaling.CloseNow()
+	defer func() { _ = signaling.CloseNow() }()
 	socket, err := net.ListenUDP("udp", anyLoopbackUDPPort)
 	if err != nil {
 		return nil, err
