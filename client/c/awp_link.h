@@ -87,7 +87,7 @@ typedef struct awp_controller {
 /* Opens or makes the link, whether or not awp-edge runs. The names are those of `awp-edge check`, in its order. */
 bool awp_controller_open(awp_controller *controller, const char *name, const char *const *joint_names, size_t joints,
                          int64_t timeout_ns);
-/* Call it once in every cycle, with the measured state. It allocates nothing and never enters the kernel.
+/* Call it once in every cycle, with the measured state. It only copies memory and reads the clock.
  * True: follow controller->command. False: brake and hold by yourself.
  * Fault is NULL, or says why you cannot follow. It engages the e-stop, which stays until it is NULL again
  * and an operator has released it. */

@@ -58,6 +58,8 @@ PyMODINIT_FUNC PyInit__native(void) {
                     (joint_state_type = add_type(module, &joint_state_spec, frame_type)) &&
                     add_type(module, &image_spec, frame_type) &&
                     add_type(module, &receiver_spec, NULL) &&
+                    add_type(module, &link_controller_spec, NULL) &&
+                    add_type(module, &link_camera_spec, NULL) &&
                     add_type(module, &sender_spec, NULL);
     if (!complete) Py_CLEAR(module);
     return module;

@@ -70,6 +70,7 @@ typedef struct {
 } Frame;
 
 extern PyType_Spec pulse_spec, topic_spec, receiver_spec, sender_spec, frame_spec, joint_state_spec, image_spec;
+extern PyType_Spec link_controller_spec, link_camera_spec;
 extern PyTypeObject *pulse_type, *topic_type, *frame_type, *joint_state_type;
 extern PyObject *error_type;
 extern unsigned fork_count;

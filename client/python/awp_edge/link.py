@@ -1,0 +1,105 @@
+"""Be an arm's controller, or a camera, for awp-edge's `link` drivers. The manual is docs/link.md."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+
+__all__ = ["Camera", "Command", "Controller"]
+
+_SLICE_S = 0.1  # of a wait, so that Ctrl-C is obeyed whichever thread got the signal
+
+
+class Command(NamedTuple):
+    """One limited setpoint, in radians or metres."""
+
+    position: NDArray[np.float64]
+    velocity: NDArray[np.float64]
+    e_stopped: bool
+    """While it is set, position still brakes, then holds."""
+
+
+class Controller:
+    """An arm's controller. It opens whether or not awp-edge runs, and outlives a restart of it."""
+
+    def __init__(self, name: str, joint_names: Sequence[str], *, timeout: float = 0.05) -> None:
+        """The joints are those of `awp-edge check`, in its order. Timeout is the silence that breaks the link."""
+        self._link = _native.LinkController(name, tuple(joint_names), int(timeout * 1e9))
+
+    def exchange(self, position: ArrayLike, velocity: ArrayLike, *, fault: str | None = None) -> Command | None:
+        """Reports the measured state, once in every cycle. None means brake and hold by yourself.
+
+        A fault says why you cannot follow, and engages the e-stop.
+        """
+        command = self._link.exchange(position, velocity, fault)
+        return None if command is None else Command(*command)
+
+    @property
+    def why(self) -> str:
+        """Why exchange() last gave None."""
+        return self._link.why
+
+    def close(self) -> None:
+        """Engages the e-stop at once."""
+        self._link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Camera:
+    """A camera that writes straight into the memory which policies read."""
+
+    def __init__(self, name: str, *, timeout: float = 1.0) -> None:
+        """Timeout is the silence after which awp-edge counts as gone."""
+        self._link = _native.LinkCamera(name, int(timeout * 1e9))
+        self._borrowed: NDArray[np.uint8] | None = None
+
+    def borrow(self, timeout: float = math.inf) -> NDArray[np.uint8] | None:
+        """Waits for a free buffer: height x width x 3 for rgb8, flat for JPEG. It is yours until the next call."""
+        self._give_up()
+        deadline = time.monotonic() + timeout
+        while True:
+            left = max(0.0, deadline - time.monotonic())
+            self._borrowed = self._link.borrow(int(min(left, _SLICE_S) * 1e9))
+            if self._borrowed is not None or left == 0:
+                return self._borrowed
+
+    def commit(self, size: int | None = None, *, captured_ns: int | None = None) -> None:
+        """Publishes the borrowed buffer, or a JPEG's first `size` bytes. The time is from time.monotonic_ns()."""
+        if self._borrowed is None:
+            raise _native.Error("no buffer is borrowed")
+        if size is None and self._borrowed.ndim == 1:
+            raise ValueError("a JPEG needs its size")
+        self._link.commit(
+            self._borrowed.size if size is None else size, time.monotonic_ns() if captured_ns is None else captured_ns
+        )
+        self._give_up()
+
+    def _give_up(self) -> None:
+        if self._borrowed is not None:
+            self._borrowed.flags.writeable = False
+            self._borrowed = None
+
+    @property
+    def why(self) -> str:
+        """Why borrow() last gave None."""
+        return self._link.why
+
+    def close(self) -> None:
+        self._link.close()
+        self._give_up()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,189 @@
+/* The outside end of a link. awp_edge.link gives these types their manners. */
+#include "native.h"
+
+#include <sys/mman.h>
+
+#include "awp_link.h"
+
+typedef struct {
+    PyObject_HEAD
+    awp_controller controller;
+} Controller;
+
+typedef struct {
+    PyObject_HEAD
+    awp_camera camera;
+    PyObject *pool; /* a capsule that unmaps camera.pool once no array uses it */
+    bool waiting;   /* a thread is in borrow, without the GIL */
+} Camera;
+
+static PyObject *raise_text(const char *text) { return PyErr_Format(error_type, "%s", text); }
+
+static PyObject *get_why(Controller *self, void *Py_UNUSED(closure)) {
+    static_assert(offsetof(Controller, controller.link) == offsetof(Camera, camera.link), "both types use it");
+    const char *why = self->controller.link.why;
+    return PyUnicode_FromFormat("%s", why ? why : "");
+}
+
+static PyGetSetDef attributes[] = {{"why", (getter)get_why, NULL, NULL, NULL}, {0}};
+
+static int controller_init(Controller *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    const char *name, *names[AWP_MAX_JOINTS];
+    PyObject *joints;
+    long long timeout_ns;
+    if (self->controller.link.page) return PyErr_SetString(PyExc_TypeError, "already initialized"), -1;
+    if (!PyArg_ParseTuple(args, "sO!L", &name, &PyTuple_Type, &joints, &timeout_ns)) return -1;
+    Py_ssize_t count = PyTuple_Size(joints);
+    for (Py_ssize_t i = 0; i < count && i < AWP_MAX_JOINTS; i++)
+        if (!PyArg_Parse(PyTuple_GetItem(joints, i), "s", &names[i])) return -1;
+    if (awp_controller_open(&self->controller, name, names, (size_t)count, timeout_ns)) return 0;
+    return raise_text(self->controller.link.why), -1;
+}
+
+static bool read_vector(PyObject *value, size_t joints, double *into) {
+    PyArrayObject *array = (PyArrayObject *)PyArray_FROMANY(value, NPY_DOUBLE, 0, 0, NPY_ARRAY_CARRAY_RO);
+    if (!array) return false;
+    bool fits = PyArray_NDIM(array) == 1 && (size_t)PyArray_DIM(array, 0) == joints;
+    if (fits)
+        memcpy(into, PyArray_DATA(array), joints * sizeof *into);
+    else
+        PyErr_Format(PyExc_ValueError, "position and velocity are flat lists of %zu numbers, one for each joint", joints);
+    Py_DECREF((PyObject *)array);
+    return fits;
+}
+
+static PyObject *new_vector(const double *values, size_t joints) {
+    npy_intp length = (npy_intp)joints;
+    PyObject *array = PyArray_SimpleNew(1, &length, NPY_DOUBLE);
+    if (array) memcpy(PyArray_DATA((PyArrayObject *)array), values, joints * sizeof *values);
+    return array;
+}
+
+static PyObject *controller_exchange(Controller *self, PyObject *args) {
+    awp_controller *controller = &self->controller;
+    PyObject *positions, *velocities;
+    const char *fault;
+    double position[AWP_MAX_JOINTS], velocity[AWP_MAX_JOINTS];
+    if (!PyArg_ParseTuple(args, "OOz", &positions, &velocities, &fault) ||
+        !read_vector(positions, controller->joints, position) || !read_vector(velocities, controller->joints, velocity))
+        return NULL;
+    if (!controller->link.page) return raise_text("the link is closed");
+    if (!awp_controller_exchange(controller, position, velocity, fault)) Py_RETURN_NONE;
+    const awp_command *command = &controller->command;
+    return Py_BuildValue("NNN", new_vector(command->position, controller->joints),
+                         new_vector(command->velocity, controller->joints), PyBool_FromLong(command->e_stopped != 0));
+}
+
+static PyObject *controller_close(Controller *self, PyObject *Py_UNUSED(args)) {
+    if (self->controller.link.page) awp_controller_close(&self->controller);
+    Py_RETURN_NONE;
+}
+
+static void controller_dealloc(Controller *self) {
+    if (self->controller.link.page) awp_controller_close(&self->controller);
+    free_instance((PyObject *)self);
+}
+
+static PyMethodDef controller_methods[] = {
+    {"exchange", METHOD(controller_exchange), METH_VARARGS, NULL},
+    {"close", METHOD(controller_close), METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot controller_slots[] = {
+    {Py_tp_init, controller_init}, {Py_tp_dealloc, controller_dealloc}, {Py_tp_methods, controller_methods},
+    {Py_tp_getset, attributes},    {0},
+};
+
+PyType_Spec link_controller_spec = {"awp_edge._native.LinkController", sizeof(Controller), 0, Py_TPFLAGS_DEFAULT,
+                                    controller_slots};
+
+static int camera_init(Camera *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    const char *name;
+    long long timeout_ns;
+    if (self->camera.link.page) return PyErr_SetString(PyExc_TypeError, "already initialized"), -1;
+    if (!PyArg_ParseTuple(args, "sL", &name, &timeout_ns)) return -1;
+    if (awp_camera_open(&self->camera, name, timeout_ns)) return 0;
+    return raise_text(self->camera.link.why), -1;
+}
+
+static bool usable(Camera *self) {
+    if (self->waiting) return raise_text("another thread is using this camera"), false;
+    if (!self->camera.link.page) return raise_text("the link is closed"), false;
+    return true;
+}
+
+static void unmap_pool(PyObject *capsule) {
+    munmap(PyCapsule_GetPointer(capsule, NULL), (size_t)PyCapsule_GetContext(capsule));
+}
+
+/* Hands a new mapping to a capsule, and lets go of one that the library has dropped. Until
+ * then the old one is mapped, so the two cannot have one address. */
+static bool adopt_pool(Camera *self) {
+    awp_camera *camera = &self->camera;
+    if (self->pool && PyCapsule_GetPointer(self->pool, NULL) != camera->pool) Py_CLEAR(self->pool);
+    if (camera->pool && !self->pool) {
+        self->pool = PyCapsule_New(camera->pool, NULL, unmap_pool);
+        if (!self->pool) return false;
+        PyCapsule_SetContext(self->pool, (void *)camera->pool_bytes);
+    }
+    return true;
+}
+
+static PyObject *camera_borrow(Camera *self, PyObject *args) {
+    long long wait_ns;
+    if (!PyArg_ParseTuple(args, "L", &wait_ns) || !usable(self)) return NULL;
+    awp_buffer buffer;
+    bool lent;
+    self->camera.caller_unmaps = self->waiting = true;
+    Py_BEGIN_ALLOW_THREADS
+    lent = awp_camera_borrow(&self->camera, &buffer, wait_ns);
+    Py_END_ALLOW_THREADS
+    self->waiting = false;
+    if (!adopt_pool(self)) return NULL;
+    if (!lent) Py_RETURN_NONE;
+
+    bool raw = buffer.format == AWP_RGB8;
+    npy_intp shape[3] = {raw ? (npy_intp)buffer.height : (npy_intp)buffer.room, buffer.width, 3};
+    PyObject *array = PyArray_SimpleNewFromData(raw ? 3 : 1, shape, NPY_UINT8, buffer.data);
+    if (array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(self->pool)) != 0) Py_CLEAR(array);
+    return array;
+}
+
+static PyObject *camera_commit(Camera *self, PyObject *args) {
+    Py_ssize_t bytes;
+    long long captured_ns;
+    if (!PyArg_ParseTuple(args, "nL", &bytes, &captured_ns) || !usable(self)) return NULL;
+    if (!awp_camera_commit(&self->camera, (size_t)bytes, captured_ns)) return raise_text(self->camera.link.why);
+    Py_RETURN_NONE;
+}
+
+static void shut_camera(Camera *self) {
+    if (self->camera.link.page) awp_camera_close(&self->camera);
+    Py_CLEAR(self->pool);
+}
+
+static PyObject *camera_close(Camera *self, PyObject *Py_UNUSED(args)) {
+    if (self->waiting) return raise_text("another thread is using this camera");
+    shut_camera(self);
+    Py_RETURN_NONE;
+}
+
+static void camera_dealloc(Camera *self) {
+    shut_camera(self);
+    free_instance((PyObject *)self);
+}
+
+static PyMethodDef camera_methods[] = {
+    {"borrow", METHOD(camera_borrow), METH_VARARGS, NULL},
+    {"commit", METHOD(camera_commit), METH_VARARGS, NULL},
+    {"close", METHOD(camera_close), METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot camera_slots[] = {
+    {Py_tp_init, camera_init}, {Py_tp_dealloc, camera_dealloc}, {Py_tp_methods, camera_methods},
+    {Py_tp_getset, attributes}, {0},
+};
+
+PyType_Spec link_camera_spec = {"awp_edge._native.LinkCamera", sizeof(Camera), 0, Py_TPFLAGS_DEFAULT, camera_slots};
