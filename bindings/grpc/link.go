@@ -2,6 +2,7 @@ package grpc
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -40,7 +41,7 @@ func (l *link) read(deliver func(frame, storage []byte) ([]byte, error)) error {
 	var in packet
 	for {
 		err := in.receive(l.stream)
-		if err == nil && len(in.body) > 0 {
+		if l.window.Return(in.returned); err == nil && len(in.body) > 0 {
 			in.storage, err = deliver(in.body, in.storage)
 		}
 		if err != nil {
@@ -53,12 +54,12 @@ func (l *link) read(deliver func(frame, storage []byte) ([]byte, error)) error {
 			default:
 			}
 		}
-		l.window.Return(in.returned)
 	}
 }
 
 func (l *link) returnMarks() {
 	for range l.owing {
+		runtime.Gosched() // an answer to the frame may take the mark along
 		l.mu.Lock()
 		if l.out = (packet{returned: l.owed.Swap(0)}); l.out.returned != 0 {
 			_ = l.stream.SendMsg(&l.out) // the reader hears why it failed

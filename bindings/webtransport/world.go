@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -168,7 +167,7 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	conn := r.Context().Value(connKey{}).(*quic.Conn)
 	if attachment := s.greet(session); attachment != nil {
 		s.forgetStranger(conn)
-		s.serveSession(conn, session, attachment)
+		s.serveSession(conn, session, attachment, r.Header.Get("Origin") != "")
 	}
 }
 
@@ -197,7 +196,7 @@ func (s *Server) greet(session *wt.Session) bindings.Attachment {
 	return attachment
 }
 
-func (s *Server) serveSession(conn *quic.Conn, session *wt.Session, attachment bindings.Attachment) {
+func (s *Server) serveSession(conn *quic.Conn, session *wt.Session, attachment bindings.Attachment, browser bool) {
 	sinks := relay.SinksOf(attachment)
 	reading, stop := context.WithCancelCause(context.Background())
 	in := inlet{
@@ -221,6 +220,10 @@ func (s *Server) serveSession(conn *quic.Conn, session *wt.Session, attachment b
 		})
 	})
 	<-attachment.Done()
+	if browser { // a session that its server closes in good order can crash Chromium's tab
+		drop(conn)
+		return
+	}
 	// Only the end of the connection interrupts a datagram that waits for room.
 	overdue := time.AfterFunc(closeTimeout, func() { drop(conn) })
 	defer overdue.Stop()
@@ -233,5 +236,5 @@ func orderly(cause error) bool {
 	if closed, ok := errors.AsType[*wt.SessionError](cause); ok {
 		return closed.ErrorCode == codeNormal
 	}
-	return errors.Is(cause, io.EOF) || errors.Is(cause, os.ErrClosed)
+	return errors.Is(cause, io.EOF) || errors.Is(cause, &http3.Error{Remote: true, ErrorCode: http3.ErrCodeNoError})
 }
