@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -164,10 +165,13 @@ func TestPushedArmFailsItsAction(t *testing.T) {
 	const loose = "[arm.options]\nlag_ms = 200\n\n[arm.limits]\nmax_following_error_rad = 3.0"
 	for _, c := range []struct {
 		limit, says  string
+		joint        int
+		pushRad      float64
 		replacements []string
 	}{
-		{"spatial", "tool position in y", []string{"[arm.limits]", loose, "[0.75, 0.75, 1.25]", "[0.75, 0.1, 1.25]"}},
-		{"max_velocity_mps", "tool speed", []string{"[arm.limits]", loose, "max_tool_speed_mps = 1.5", "max_tool_speed_mps = 0.1"}},
+		{"spatial", "tool position in y", 0, 0.6, []string{"[arm.limits]", loose, "[0.75, 0.75, 1.25]", "[0.75, 0.1, 1.25]"}},
+		{"max_velocity_mps", "tool speed", 0, 0.6, []string{"[arm.limits]", loose, "max_tool_speed_mps = 1.5", "max_tool_speed_mps = 0.1"}},
+		{"joint position", "joint position", 5, 1.5, []string{"[arm.limits]", strings.Replace(loose, "200", "1000", 1), "max_tool_speed_mps = 1.5", "max_tool_speed_mps = 50.0"}},
 	} {
 		t.Run(c.limit, func(t *testing.T) {
 			instance := rig.Start(t, rig.Options{Config: rig.Robot(t, c.replacements...) + rig.Tolerant})
@@ -175,7 +179,7 @@ func TestPushedArmFailsItsAction(t *testing.T) {
 			rig.Check(t, raw.Call(wire.MethodSubmit, wire.Submit{ActionID: "move", Type: "move_joints", Params: turn(-1, 0.01)}, nil))
 			awaitNotification(t, raw, wire.MethodActionStatus, func(s wire.ActionStatus) bool { return s.State == wire.Executing })
 			pushed := time.Now()
-			arm.Push(0, 0.6)
+			arm.Push(c.joint, c.pushRad)
 			event := awaitNotification(t, raw, wire.MethodEvent, func(wire.Event) bool { return true })
 			noticed := time.Since(pushed)
 			status := awaitNotification(t, raw, wire.MethodActionStatus, func(s wire.ActionStatus) bool { return s.State.Terminal() })
@@ -255,5 +259,20 @@ func TestClaimIsWordedAsRequired(t *testing.T) {
 	}
 	if len(evidence) == 0 {
 		t.Error("the page names no tests")
+	}
+}
+
+func TestEveryRowOfTheProfilesNamesATest(t *testing.T) {
+	matrix := rig.Must(exec.Command(testenv.Python(t, "python"), "-c",
+		`from importlib.resources import files; print((files("awp_conformance") / "_spec/requirements.json").read_text())`).Output())(t)
+	rows := regexp.MustCompile(`"id": "(AWP-(?:ROB-\d+|AV-\d+|SAF-012))"`).FindAllSubmatch(matrix, -1)
+	page := protocolPage(t)
+	for _, row := range rows {
+		if !regexp.MustCompile(`(?m)^\|[^|]*` + string(row[1]) + `.*\.Test`).MatchString(page) {
+			t.Errorf("docs/protocol.md names no test for %s", row[1])
+		}
+	}
+	if len(rows) < 11 {
+		t.Errorf("the matrix has only %d such rows", len(rows))
 	}
 }
