@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -115,6 +116,7 @@ func (s suite) run(ctx context.Context, options Options, report *Report) error {
 	defer fmt.Fprintln(options.Progress)
 	rounds := max(p.rounds, minRounds)
 	var all tally
+	began, stolenBefore := time.Now(), stolen()
 	for number := range rounds {
 		var r round
 		for i := range p.turns {
@@ -133,5 +135,8 @@ func (s suite) run(ctx context.Context, options Options, report *Report) error {
 		report.Throughputs = append(report.Throughputs, *rate)
 	}
 	report.Notes = append(report.Notes, p.notes...)
+	if share := float64(stolen()-stolenBefore) / float64(time.Since(began)) / float64(runtime.NumCPU()); share > 0.02 {
+		report.Notes = append(report.Notes, fmt.Sprintf("The hypervisor took %.0f %% of the CPUs' time during %s, so its tails say little.", 100*share, s.name))
+	}
 	return nil
 }

@@ -73,6 +73,14 @@ func describeMachine() Machine {
 	return m
 }
 
+// stolen is how long a hypervisor has kept this machine's CPUs waiting, in sum.
+func stolen() time.Duration {
+	stat, _ := os.ReadFile("/proc/stat")
+	var other, hundredths int64
+	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &other, &other, &other, &other, &other, &other, &other, &hundredths)
+	return time.Duration(hundredths) * 10 * time.Millisecond
+}
+
 // WriteTable prints the report for a person.
 func (r *Report) WriteTable(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
