@@ -98,7 +98,7 @@ func stall(t *testing.T, r *rig, duration time.Duration) {
 	defer tick.Stop()
 	var pictured time.Time
 	for picture.Seq = 0; time.Since(start) < duration || seq < 150; <-tick.C {
-		if time.Since(pictured) > duration/60 {
+		if time.Since(pictured) > duration/8 {
 			picture.Seq, pictured = picture.Seq+1, time.Now()
 			pictures.Publish(picture)
 		}
