@@ -4,6 +4,7 @@
 
 /* A signal may go to another thread, so a wait looks for Ctrl-C this often. */
 enum { SIGNAL_CHECK_NS = 50 * 1000 * 1000 };
+enum { REHEARSAL_INTERVAL_NS = 100 * 1000 };
 
 static int receiver_init(Receiver *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *pulse, *type, *names;
@@ -86,6 +87,19 @@ static bool parse_timeout(PyObject *const *args, Py_ssize_t count, PyObject *key
 
 static int64_t nanoseconds(double seconds) { return seconds > 0 ? (int64_t)(fmin(seconds, 1e9) * 1e9) : 0; }
 
+/* Between a camera's frames, other work evicts the code that makes an array, and fetching it
+ * again costs far more than running it. A reader that spins has the time to keep it cached. */
+static bool rehearse(Receiver *self) {
+    static const awp_joint_state blank;
+    size_t bytes = offsetof(awp_joint_state, vectors) + 4 * sizeof(double) * (size_t)self->joints;
+    if (bytes > sizeof blank) return true;
+    awp_frame nothing = {.header.payload_bytes = (uint32_t)bytes, .payload = &blank, .pin = -1};
+    PyObject *frame = frame_new(self, &nothing, NULL), *array = frame ? PyObject_GetAttrString(frame, "data") : NULL;
+    Py_XDECREF(frame);
+    Py_XDECREF(array);
+    return array;
+}
+
 static bool wait_for_frame(Receiver *self, int64_t spin_ns, int64_t timeout_ns) {
     if (!self->topic) {
         PyObject *woken = PyObject_CallMethod((PyObject *)self, "_await_queued", "d", (double)timeout_ns / 1e9);
@@ -93,12 +107,13 @@ static bool wait_for_frame(Receiver *self, int64_t spin_ns, int64_t timeout_ns) 
         return woken;
     }
     Topic *topic = (Topic *)Py_NewRef((PyObject *)self->topic);
+    int64_t slice_ns = spin_ns > REHEARSAL_INTERVAL_NS ? REHEARSAL_INTERVAL_NS : SIGNAL_CHECK_NS;
     awp_result result;
     Py_BEGIN_ALLOW_THREADS
-    result = awp_reader_wait(&topic->reader, spin_ns, timeout_ns < SIGNAL_CHECK_NS ? timeout_ns : SIGNAL_CHECK_NS);
+    result = awp_reader_wait(&topic->reader, spin_ns, timeout_ns < slice_ns ? timeout_ns : slice_ns);
     Py_END_ALLOW_THREADS
     Py_DECREF((PyObject *)topic);
-    return result == AWP_OK || PyErr_CheckSignals() == 0;
+    return result == AWP_OK || (PyErr_CheckSignals() == 0 && (slice_ns == SIGNAL_CHECK_NS || rehearse(self)));
 }
 
 static PyObject *receiver_read(Receiver *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {

@@ -102,8 +102,10 @@ def test_a_forked_child_does_not_release_its_parents_image(instance):
         assert (view == copy).all()
 
 
-def test_reading_and_sending_leak_nothing(instance):
+@pytest.mark.parametrize("spin_s", [0, 0.0005])
+def test_reading_and_sending_leak_nothing(instance, spin_s):
     with instance.connect() as robot, (arm := robot.arm()).servo() as servo:
+        arm.joints.spin_s = spin_s
 
         def blocks_after(steps):
             for _ in range(steps):
