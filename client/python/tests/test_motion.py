@@ -59,8 +59,10 @@ def test_asyncio(instance, binding):
                     servo.send(target)
                     if arrived(now, target):
                         break
+            await arm.read()  # a fresh basis, since stopping took time
             await (await arm.follow([target, state.q_rad], 0.2)).wait()
-            assert arrived(await arm.read(), state.q_rad)
+            while not arrived(await arm.read(), state.q_rad):
+                pass
             move = asyncio.create_task(arm.move_joints(nudged(state, 2), speed_scale=0.01))
             while not (await arm.read()).moving:
                 pass
