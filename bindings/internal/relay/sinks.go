@@ -60,13 +60,16 @@ func ProtocolError(err error) string {
 	return ""
 }
 
+// maxReadBytes bounds one system call, for the whole of which a kernel without preemption keeps the servo off that core.
+const maxReadBytes = 64 << 10
+
 // ReadAll reads a message of bounded length, reusing buffer.
 func ReadAll(message io.Reader, buffer []byte) ([]byte, error) {
 	for buffer = buffer[:0]; ; {
 		if len(buffer) == cap(buffer) {
 			buffer = slices.Grow(buffer, max(512, len(buffer)))
 		}
-		n, err := message.Read(buffer[len(buffer):cap(buffer)])
+		n, err := message.Read(buffer[len(buffer):min(cap(buffer), len(buffer)+maxReadBytes)])
 		if buffer = buffer[:len(buffer)+n]; err == io.EOF {
 			return buffer, nil
 		} else if err != nil {
