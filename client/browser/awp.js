@@ -25,8 +25,9 @@ export function connect({ url, token, timeoutMs = TIMEOUT_MS, ...options }) {
 }
 
 /** Engages the e-stop over a connection of its own, and resolves once the world has confirmed it. */
-export async function estop({ url, token, reason, timeoutMs = TIMEOUT_MS }) {
+export async function estop({ url, token, reason, signal, timeoutMs = TIMEOUT_MS }) {
   const life = new AbortController();
+  signal?.addEventListener("abort", () => life.abort(signal.reason));
   await within(timeoutMs, life, async () => new Control(await openSocket(url, token, life.signal), life).call("x-awpedge.estop", { reason }));
   life.abort();
 }

@@ -23,7 +23,7 @@ import (
 func ownPage(t *testing.T, config string) (*rig.Instance, console) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html><img></html>") }))
 	t.Cleanup(site.Close)
-	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + fmt.Sprintf("[network]\nallowed_origins = [%q]\n%s", site.URL, config)})
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + fmt.Sprintf("[network]\nallowed_origins = [%q]\n%s", site.URL, config)})
 	c := open(t, site.URL)
 	c.Eval(fmt.Sprintf(`window.url = %q; window.token = %q; window.base = url.replace("ws", "http");
 		window.until = async (holds) => { while (!holds()) await new Promise((resolve) => setTimeout(resolve, 10)); };

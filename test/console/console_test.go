@@ -26,8 +26,8 @@ func endedBy(t *testing.T, err error, reason wire.Reason) {
 
 func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	t.Parallel()
-	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC})
-	panel, ctx := instance.Panel("arm_01"), rig.Context(t)
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
+	panel := instance.Panel("arm_01")
 	c := open(t, link(instance))
 	c.says("#reason", "arm_01: no session has bound it")
 	c.says("#link", "live over ws")
@@ -59,16 +59,16 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	c.says("#reason", "no action running")
 	rig.Check(t, policy.Close())
 	policy = instance.Connect(client.Options{}) // one that has read no frame has no basis to go stale
-	park := rig.Must(policy.Submit(ctx, client.Request{Type: "park"}))(t)
+	park := rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
 	c.Click(".deny")
-	endedBy(t, park.Wait(ctx), wire.ReasonApprovalDenied)
+	endedBy(t, park.Wait(rig.Context(t)), wire.ReasonApprovalDenied)
 	c.Await(`!document.querySelector(".deny")`)
 	rig.StaysAt(t, panel, panel.Written(), stopped.Position)
 
-	park = rig.Must(policy.Submit(ctx, client.Request{Type: "park"}))(t)
+	park = rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
 	c.says("#reason", "awaits an operator's approval")
 	c.Click(".approve")
-	rig.Check(t, park.Wait(ctx))
+	rig.Check(t, park.Wait(rig.Context(t)))
 	if at := panel.Position(); !slices.EqualFunc(at, rest, func(a, b float64) bool { return math.Abs(a-b) < 0.02 }) {
 		t.Errorf("parked at %v, want %v", at, rest)
 	}
@@ -79,7 +79,7 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 
 func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	t.Parallel()
-	options := rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC}
+	options := rig.Options{Config: rig.Robot(t) + patient + noWebRTC}
 	instance := rig.Start(t, options)
 	c := open(t, link(instance))
 	c.says("#headline", "Not moving")
@@ -126,7 +126,7 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 
 func TestCredentialsAndAgentsText(t *testing.T) {
 	t.Parallel()
-	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC})
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	address, token, _ := strings.Cut(link(instance), "#token=")
 	c := open(t, address)
 	follow := func(url string) { c.Call("Page.navigate", chromium.Params{"url": url}, nil) }
@@ -168,10 +168,10 @@ func TestCredentialsAndAgentsText(t *testing.T) {
 
 func TestHiddenTabTakesNoFrames(t *testing.T) {
 	t.Parallel()
-	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC})
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	c := open(t, link(instance))
 	c.says("#sessions", "camera_jpeg")
-	c.Browser.Open(strings.Replace(instance.URL, "ws", "http", 1) + "/console/icon.svg")
+	c.Open(strings.Replace(instance.URL, "ws", "http", 1) + "/console/icon.svg")
 	c.Await(`document.hidden && !document.getElementById("sessions").textContent.includes("camera_jpeg")`)
 	c.Call("Page.bringToFront", chromium.Params{}, nil)
 	sway(t, instance.Connect(client.Options{}))
@@ -181,15 +181,15 @@ func TestHiddenTabTakesNoFrames(t *testing.T) {
 
 func TestLockstep(t *testing.T) {
 	t.Parallel()
-	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + noWebRTC, Args: []string{"--mode", "lockstep"}})
-	c, ctx := open(t, link(instance)), rig.Context(t)
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC, Args: []string{"--mode", "lockstep"}})
+	c := open(t, link(instance))
 	c.says("#link", "lockstep over ws")
 	policy := instance.Connect(client.Options{})
 	target := instance.Panel("arm_01").Position()[:7]
 	target[0] = 0.5
-	move := rig.Must(policy.Submit(ctx, client.Request{Type: "move_joints", Params: map[string]any{"q_rad": target}}))(t)
+	move := rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "move_joints", Params: map[string]any{"q_rad": target}}))(t)
 	c.says("#reason", "waits for world.tick")
-	for !move.Status().State.Terminal() {
+	for ctx := rig.Context(t); !move.Status().State.Terminal(); {
 		rig.Must(policy.Tick(ctx, 1))(t)
 	}
 	c.Await(`Math.abs(` + firstJoint + ` - 0.5) < 0.02`)

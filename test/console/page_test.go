@@ -14,6 +14,18 @@ import (
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
 
+// patient lets a silent agent's approval wait for a browser on a loaded machine.
+const patient = `
+[safety]
+lease_ms = 10000
+servo_hang_ms = 30000
+command_watchdog_ms = 10000
+heartbeat_ms = 60000
+session_watchdog_ms = 600000
+reconnect_window_ms = 600000
+approval_timeout_ms = 600000
+`
+
 // noWebRTC keeps the browser on loopback. Only a test in a network namespace may offer it WebRTC.
 const noWebRTC = `
 [network]

@@ -44,7 +44,7 @@ func TestLayouts(t *testing.T) {
 	if *screenshots != "" {
 		robot = rig.Robot(t, "width = 640", "width = 640", "height = 480", "height = 480")
 	}
-	instance := rig.Start(t, rig.Options{Config: robot + rig.Tolerant + "[network]\nbindings = [\"shm\", \"webtransport\", \"ws\"]\n"})
+	instance := rig.Start(t, rig.Options{Config: robot + patient + "[network]\nbindings = [\"shm\", \"webtransport\", \"ws\"]\n"})
 	c := open(t, link(instance))
 	c.says("#headline", "Not moving")
 	policy := instance.Connect(client.Options{Name: "sway-policy", Task: "Sway every joint, and turn the wrist in steps", Subscribe: []string{"camera"}})

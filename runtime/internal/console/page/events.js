@@ -5,6 +5,7 @@ import { byId, el, sentence } from "./dom.js";
 
 const KEPT = 200;
 const SAME_EVENT_MS = 1000;
+const RECENT_NS = 5e9;
 
 const WORDING = {
   e_stop_engaged: ["E-stop engaged", "bad"],
@@ -42,7 +43,7 @@ export function noteChanges(status) {
   for (const [key, { began, tone }] of facts) if (!before.has(key)) note(began, tone);
 
   const refusal = status.world.last_refusal;
-  if (!refusal) return;
+  if (!refusal || refusal.age_ns > RECENT_NS) return;
   // Uptime and age are read at slightly different moments.
   const atNs = status.uptime_ns - refusal.age_ns;
   if (Math.abs(atNs - refusedAtNs) > SAME_EVENT_MS * 1e6) {

@@ -115,8 +115,10 @@ export class Link {
   /** Asks on the session's connection and on a new one, since either may be the one that is stuck. */
   async estop() {
     const reason = "pressed in the console";
-    const attempts = [this.session?.call("x-awpedge.estop", { reason }), estop({ url, token: this.#token, reason })];
+    const spare = new AbortController();
+    const attempts = [this.session?.call("x-awpedge.estop", { reason }), estop({ url, token: this.#token, reason, signal: spare.signal })];
     await Promise.any(attempts.filter(Boolean));
+    spare.abort(); // or it could come after a release
     this.refresh().catch(() => {});
   }
 }
