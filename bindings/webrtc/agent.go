@@ -49,7 +49,7 @@ type command struct {
 
 // Dial is the agent's end, a bindings.Dialer. It uses only the local address that reaches the signaling.
 func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.DialOptions) (bindings.Conn, error) {
-	signaling, socket, err := wslink.Dial(ctx, net.Dialer{}, endpoint.Signaling, options)
+	signaling, socket, err := wslink.Dial(ctx, wslink.Hooks{}, endpoint.Signaling, options)
 	if err != nil {
 		return nil, err
 	}

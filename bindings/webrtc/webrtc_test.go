@@ -100,7 +100,7 @@ func TestAgentMayOpenNoDataChannel(t *testing.T) {
 }
 
 func signal(t *testing.T, endpoint wire.StreamEndpoint, message any) (answer pion.SessionDescription, err error) {
-	conn, _, err := wslink.Dial(t.Context(), net.Dialer{}, endpoint.Signaling, withToken)
+	conn, _, err := wslink.Dial(t.Context(), wslink.Hooks{}, endpoint.Signaling, withToken)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"runtime"
 	"sync"
 	"time"
 
@@ -23,7 +21,7 @@ const readerPatience = 500 * time.Millisecond
 type agent struct {
 	*relay.Agent
 	conn          *websocket.Conn
-	socket        *net.TCPConn
+	socket        *agentSocket
 	maxFrameBytes int
 	// writeTurn is held while a frame is written.
 	writeTurn chan struct{}
@@ -32,7 +30,8 @@ type agent struct {
 
 // Dial is the agent's end, a bindings.Dialer.
 func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.DialOptions) (bindings.Conn, error) {
-	conn, socket, err := wslink.Dial(ctx, net.Dialer{Control: limitUnsent}, endpoint.URL, options)
+	socket := &agentSocket{}
+	conn, _, err := wslink.Dial(ctx, wslink.Hooks{Dial: socket.dial, Pinged: socket.pinged}, endpoint.URL, options)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +51,6 @@ func (a *agent) read() {
 	for err == nil {
 		if message, err = readMessage(a.conn, message); err == nil {
 			message, err = a.Deliver(message, &frame, readerPatience)
-			runtime.Gosched() // the receiver goes before the pong that the next read writes
 		}
 	}
 	a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, err))

@@ -152,3 +152,22 @@ func TestSetpointsNeverBlockOnAFrozenWorld(t *testing.T) {
 		t.Errorf("%d of %d old setpoints were queued", arrived, count)
 	}
 }
+
+func TestAgentReturnsEveryPingWithOrWithoutCommands(t *testing.T) {
+	world, agent := rawWorld(t)
+	go func() {
+		for err := error(nil); err == nil; {
+			_, _, err = world.Read(t.Context())
+		}
+	}()
+	sender, err := agent.Sender(t.Context(), setpoints)
+	for i := 0; i < 300 && err == nil; i++ {
+		if size := []int{0, 64, 20_000}[i%3]; size > 0 {
+			err = sender.Send(t.Context(), &wire.Frame{Seq: uint64(i), Payload: make([]byte, size)})
+		}
+		err = errors.Join(err, world.Ping(t.Context()))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}

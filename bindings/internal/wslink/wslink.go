@@ -47,13 +47,23 @@ func Attach(w http.ResponseWriter, r *http.Request, host bindings.Host, binding 
 	return nil
 }
 
+// Hooks let a binding work beneath the library. Either may be nil.
+type Hooks struct {
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Pinged runs before the pong is written, and returns true to have it written.
+	Pinged func(ctx context.Context, payload []byte) bool
+}
+
 // Dial presents the session token, and returns the WebSocket and the socket beneath it.
-func Dial(ctx context.Context, dialer net.Dialer, url string, options bindings.DialOptions) (*websocket.Conn, *net.TCPConn, error) {
-	sockets := make(chan *net.TCPConn, 1)
+func Dial(ctx context.Context, hooks Hooks, url string, options bindings.DialOptions) (*websocket.Conn, net.Conn, error) {
+	if hooks.Dial == nil {
+		hooks.Dial = new(net.Dialer).DialContext
+	}
+	sockets := make(chan net.Conn, 1)
 	transport := &http.Transport{TLSClientConfig: options.TLS, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		socket, err := dialer.DialContext(ctx, network, address)
+		socket, err := hooks.Dial(ctx, network, address)
 		if err == nil {
-			sockets <- socket.(*net.TCPConn)
+			sockets <- socket
 		}
 		return socket, err
 	}}
@@ -62,7 +72,7 @@ func Dial(ctx context.Context, dialer net.Dialer, url string, options bindings.D
 		// A redirect would take the token somewhere that the world did not name.
 		HTTPClient:   &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		HTTPHeader:   http.Header{"Authorization": {"Bearer " + options.SessionToken}},
-		Subprotocols: []string{wsframe.Subprotocol},
+		Subprotocols: []string{wsframe.Subprotocol}, OnPingReceived: hooks.Pinged,
 	})
 	if err != nil {
 		if response != nil && response.StatusCode == http.StatusUnauthorized {
