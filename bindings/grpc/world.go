@@ -35,8 +35,8 @@ type Options struct {
 	// Control serves a control connection until it ends. It checks the token, and either calls
 	// Accept or returns bindings.ErrUnauthorized. If it is nil, there is only the stream binding.
 	Control func(*ControlCall) error
-	// Accepted, unless nil, hears of each peer whose token was accepted.
-	Accepted func(remote net.Addr)
+	// Accepted, unless nil, hears of each call whose token was accepted.
+	Accepted func(call context.Context, remote net.Addr)
 }
 
 // Server is the world's end.
@@ -96,7 +96,7 @@ func tokenOf(call rpc.ServerStream) string {
 // accept sends the response's headers, which tells the agent that its token is good.
 func (s *Server) accept(call rpc.ServerStream) error {
 	if caller, ok := peer.FromContext(call.Context()); ok && s.options.Accepted != nil {
-		s.options.Accepted(caller.Addr)
+		s.options.Accepted(call.Context(), caller.Addr)
 	}
 	return call.SendHeader(nil)
 }

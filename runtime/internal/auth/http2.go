@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"crypto/tls"
 	"io"
 	"net"
@@ -13,7 +14,7 @@ import (
 
 // HTTP2 shares the port with a gRPC server, and is called before Serve. It yields the connections that
 // begin with HTTP/2's preface, and those that offer only h2 under TLS. A web page can make neither.
-// Each may be closed to make room until Keep is called for it.
+// Each may be closed to make room unless Keep holds it.
 func (s *Server) HTTP2() net.Listener {
 	s.http2 = &handover{address: s.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
 	if s.tls == nil {
@@ -33,13 +34,14 @@ func (s *Server) HTTP2() net.Listener {
 	return s.http2
 }
 
-// Keep spares a connection from HTTP2 when room is short, once its peer has shown a credential.
-func (s *Server) Keep(remote net.Addr) {
+// Keep spares a connection from HTTP2 when room is short, for the life of a call that has shown a credential.
+func (s *Server) Keep(call context.Context, remote net.Addr) {
 	s.listener.mu.Lock()
 	defer s.listener.mu.Unlock()
 	for _, c := range s.listener.open {
 		if c.RemoteAddr() == remote {
-			c.busy.Store(true)
+			c.calls.Add(1)
+			context.AfterFunc(call, func() { c.calls.Add(-1) })
 		}
 	}
 }

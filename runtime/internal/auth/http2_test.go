@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -38,7 +39,9 @@ func TestHTTP2ConnectionsComeWholeAndOnlyKeptOnesOutlastAStorm(t *testing.T) {
 		return client, taken
 	}
 	_, agent := connect()
-	server.Keep(agent.RemoteAddr())
+	call, endCall := context.WithCancel(t.Context())
+	defer endCall()
+	server.Keep(call, agent.RemoteAddr())
 	stranger, _ := connect()
 	connect()
 	if _, err := stranger.Read(make([]byte, 1)); err != io.EOF {
@@ -46,4 +49,11 @@ func TestHTTP2ConnectionsComeWholeAndOnlyKeptOnesOutlastAStorm(t *testing.T) {
 	}
 	_, err = agent.Write([]byte{0})
 	must(err)
+
+	endCall()
+	for deadline := time.Now().Add(time.Minute); err == nil; _, err = agent.Write(nil) {
+		if connect(); time.Now().After(deadline) {
+			t.Fatal("a connection is still kept after its call")
+		}
+	}
 }

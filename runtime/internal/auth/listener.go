@@ -13,8 +13,8 @@ import (
 // MaxConnections bounds the connections that a Server holds. Control connections leave it once upgraded.
 const MaxConnections = 512
 
-// listener makes room by closing the oldest connection that has no request under way,
-// so that silent strangers cannot lock an agent out.
+// listener makes room by closing the oldest connection that carries no stream, so that strangers
+// cannot lock an agent out. A request under way spares none: a stranger can keep one unfinished.
 type listener struct {
 	*net.TCPListener
 	limit int
@@ -49,20 +49,21 @@ func (l *listener) add(c *conn) *conn {
 	if l.open = append(l.open, c); len(l.open) <= l.limit {
 		return nil
 	}
-	return l.open[slices.IndexFunc(l.open, func(c *conn) bool { return !c.busy.Load() })]
+	return l.open[slices.IndexFunc(l.open, func(c *conn) bool { return !c.upgraded.Load() && c.calls.Load() == 0 })]
 }
 
 func (l *listener) track(c net.Conn, state http.ConnState) {
 	if secure, ok := c.(*tls.Conn); ok {
 		c = secure.NetConn()
 	}
-	c.(*conn).busy.Store(state == http.StateActive || state == http.StateHijacked)
+	c.(*conn).upgraded.Store(state == http.StateHijacked)
 }
 
 type conn struct {
 	*net.TCPConn
 	listener *listener
-	busy     atomic.Bool
+	upgraded atomic.Bool
+	calls    atomic.Int32 // gRPC calls that have shown a credential
 	stream   io.ReadWriter
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	headerTimeout  = 5 * time.Second // bounds the TLS handshake too
+	requestTimeout = 5 * time.Second // bounds the TLS handshake too
 	idleTimeout    = time.Minute
 	maxHeaderBytes = 16 << 10
 )
@@ -43,11 +43,12 @@ func Listen(network config.Network) (*Server, error) {
 	}
 	bounded := &listener{TCPListener: socket.(*net.TCPListener), limit: MaxConnections}
 	return &Server{listener: bounded, tls: settings, origins: network.AllowedOrigins, http: http.Server{
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ConnState:         bounded.track,
-		ErrorLog:          log.New(io.Discard, "", 0), // a stranger's failed handshakes must not fill the log
+		ReadTimeout:    requestTimeout,
+		WriteTimeout:   idleTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ConnState:      bounded.track,
+		ErrorLog:       log.New(io.Discard, "", 0), // a stranger's failed handshakes must not fill the log
 	}}, nil
 }
 

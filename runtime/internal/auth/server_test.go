@@ -79,29 +79,42 @@ func TestMutualTLS(t *testing.T) {
 	}
 }
 
-func TestSilentConnectionsLockNobodyOut(t *testing.T) {
-	const limit, silent = 8, 40
-	entered, release, slow := make(chan struct{}), make(chan struct{}), make(chan string)
-	server := serve(t, config.Network{}, limit, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/slow" {
-			close(entered)
-			<-release
+func TestStrangersLockNobodyOut(t *testing.T) {
+	const limit, strangers = 8, 40
+	for _, sent := range []string{"GET / HT", "POST /unfinished HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"} {
+		upgraded, entered := make(chan net.Conn, 1), make(chan struct{}, strangers)
+		server := serve(t, config.Network{}, limit, func(w http.ResponseWriter, r *http.Request) {
+			switch r.URL.Path {
+			case "/stream":
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				upgraded <- conn
+				return
+			case "/unfinished":
+				entered <- struct{}{}
+			}
+			fmt.Fprint(w, "served")
+		})
+		send := func(text string) {
+			conn, err := net.Dial("tcp", server.Addr().String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = conn.Close() })
+			fmt.Fprint(conn, text)
 		}
-		fmt.Fprint(w, "served")
-	})
-	url := "http://" + server.Addr().String()
-	go func() { body, _ := get(url+"/slow", "", nil); slow <- body }()
-	<-entered
-	for range silent {
-		conn, err := net.Dial("tcp", server.Addr().String())
-		if err != nil {
-			t.Fatal(err)
+		send("GET /stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		stream := <-upgraded
+		for i := range strangers {
+			if send(sent); i < limit-1 && strings.HasPrefix(sent, "POST") {
+				<-entered
+			}
 		}
-		defer conn.Close()
-		fmt.Fprint(conn, "GET / HT")
-	}
-	body, err := get(url, "", nil)
-	if close(release); body != "served" || <-slow != "served" || server.Shed() < silent-limit {
-		t.Errorf("got %q, %v, with %d connections shed", body, err, server.Shed())
+		body, err := get("http://"+server.Addr().String(), "", nil)
+		if body != "served" || server.Shed() == 0 {
+			t.Errorf("after %q: got %q, %v, with %d connections shed", sent, body, err, server.Shed())
+		}
+		if err := stream.Close(); err != nil {
+			t.Errorf("after %q: the stream was shed: %v", sent, err)
+		}
 	}
 }
