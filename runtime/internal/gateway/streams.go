@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/url"
@@ -67,23 +68,28 @@ func openWS(g *Gateway, host bindings.Host, settings config.Binding) (func() wir
 }
 
 // reachableFrom leaves shm out for a peer on another machine, and names the runtime as the peer
-// did, since that is the name that its routes and the certificate hold for.
+// did, since that is the name that its routes and the certificate hold for. A forwarded port is
+// named so too: at the peer, the runtime's own number may be another program's, which would get the token.
 func reachableFrom(peer control.Peer, endpoints []wire.StreamEndpoint) []wire.StreamEndpoint {
 	endpoints = slices.DeleteFunc(endpoints, func(e wire.StreamEndpoint) bool { return e.Binding == shmbinding.Name && !peer.Local })
-	if dialled := (&url.URL{Host: peer.Host}).Hostname(); dialled != "" {
+	if dialled := (&url.URL{Host: peer.Host}); dialled.Hostname() != "" {
 		for i := range endpoints {
-			e := &endpoints[i]
-			e.URL, e.Signaling = withHostname(e.URL, dialled), withHostname(e.Signaling, dialled)
+			e, port := &endpoints[i], dialled.Port()
+			if e.Binding == webtransport.Name {
+				port = "" // it is not on the main port
+			}
+			e.URL, e.Signaling = withHost(e.URL, dialled.Hostname(), port), withHost(e.Signaling, dialled.Hostname(), port)
 		}
 	}
 	return endpoints
 }
 
-func withHostname(address, hostname string) string {
+// withHost keeps the address's port if given none.
+func withHost(address, hostname, port string) string {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Port() == "" {
 		return address
 	}
-	parsed.Host = net.JoinHostPort(hostname, parsed.Port())
+	parsed.Host = net.JoinHostPort(hostname, cmp.Or(port, parsed.Port()))
 	return parsed.String()
 }

@@ -22,7 +22,7 @@ func openWebTransport(g *Gateway, host bindings.Host, settings config.Binding) (
 		MaxFrameBytes: settings.MaxFrameBytes, ClientCAs: g.server.ClientCAs(),
 		AllowOrigin: func(r *http.Request) bool {
 			// The runtime's own pages come from the main port, under the name that this request uses.
-			own := withHostname(g.address("http", "https"), (&url.URL{Host: r.Host}).Hostname())
+			own := withHost(g.address("http", "https"), (&url.URL{Host: r.Host}).Hostname(), "")
 			return auth.OriginAllowed(append([]string{own}, g.Robot.Network.AllowedOrigins...), r)
 		},
 	})
@@ -33,7 +33,7 @@ func openWebTransport(g *Gateway, host bindings.Host, settings config.Binding) (
 	main, err := url.Parse(g.URL())
 	return func() wire.StreamEndpoint {
 		endpoint := server.Endpoint()
-		endpoint.URL = withHostname(endpoint.URL, main.Hostname())
+		endpoint.URL = withHost(endpoint.URL, main.Hostname(), "")
 		return endpoint
 	}, err
 }
