@@ -29,6 +29,8 @@ type bundle struct {
 	closed   bool // by the agent, so that the log has every action's end
 	// unanswered holds the calls by their ids.
 	unanswered map[string]*call
+	// last is the agent's latest message if that is a call, which an error with no id refuses.
+	last *call
 }
 
 type call struct {
@@ -72,6 +74,9 @@ func readBundle(path string) (*bundle, error) {
 }
 
 func (b *bundle) add(record *auditlog.Record) error {
+	if record.Direction == auditlog.FromAgent {
+		b.last = nil
+	}
 	switch record.Kind {
 	case auditlog.KindHeader:
 		return b.addHeader(record)
@@ -118,17 +123,20 @@ func (b *bundle) addMessage(from auditlog.Direction, message wire.Message) {
 	if from != auditlog.FromWorld {
 		// A resumption initializes again, which a replay's one connection must not.
 		again := message.Method == wire.MethodInitialize && len(b.calls) > 0
-		if slices.Contains(replayed, message.Method) && !again {
+		if slices.Contains(replayed, message.Method) && message.ID != nil && !again {
 			c := &call{Message: message}
 			b.calls = append(b.calls, c)
 			b.closed = b.closed || message.Method == wire.MethodSessionClose
 			if from == auditlog.FromAgent {
-				b.unanswered[string(message.ID)] = c
+				b.unanswered[string(message.ID)], b.last = c, c
 			}
 		}
 		return
 	}
 	b.history.add(&message)
+	if b.last != nil && message.Error != nil && string(message.ID) == "null" {
+		message.ID = b.last.ID
+	}
 	if c := b.unanswered[string(message.ID)]; c != nil && message.Method == "" {
 		delete(b.unanswered, string(message.ID))
 		c.refused, c.approvalID = message.Error != nil, approvalID(message.Result)

@@ -80,6 +80,9 @@ func (m *Machine) receive(c *connection, text []byte) {
 	c.heardNS = m.now
 	msg, refusal := parse(text)
 	if refusal != nil {
+		if c.session != nil {
+			m.audit(c.session, FromAgent, text)
+		}
 		// A response's id is ours, and an id beyond the integer range may not be sent back.
 		if msg.Method == nil || checkShape(msg.ID) != nil {
 			msg.ID = nil

@@ -151,5 +151,8 @@ func checkTask(task *wire.Task) *wire.Error {
 			return refuse(wire.CodeParamsInvalid, "a task takes text blocks only, not %q", block.Type)
 		}
 	}
+	if size := len(encode(task)); size > maxTaskBytes {
+		return refuse(wire.CodeParamsInvalid, "the task has %d bytes as JSON; the limit is %d", size, maxTaskBytes)
+	}
 	return nil
 }

@@ -205,3 +205,16 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
+
+func TestATaskCannotOverflowAnOperatorsConnection(t *testing.T) {
+	b := newBench(t)
+	update := func(characters int) *wire.Error { // each takes six bytes on its way out
+		return b.call(1, wire.MethodTaskUpdate, `{"task":{"content":[{"type":"text","text":"`+strings.Repeat("<", characters)+`"}]}}`)
+	}
+	if refusal := update(5000); refusal != nil {
+		t.Error(refusal)
+	}
+	if refusal := update(6000); refusal == nil || refusal.Code != wire.CodeParamsInvalid {
+		t.Errorf("a task beyond the limit got %v", refusal)
+	}
+}

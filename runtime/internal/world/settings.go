@@ -23,7 +23,9 @@ const (
 	MaxMessageBytes = 256 << 10
 	maxJSONDepth    = 32
 	maxJSONValues   = 8192
-	maxNameBytes    = 128 // of a request's id; in characters, of an action's id
+	// maxTaskBytes keeps the approval requests, which repeat the task, within what an operator's connection queues.
+	maxTaskBytes = 32 << 10
+	maxNameBytes = 128 // of a request's id; in characters, of an action's id
 
 	// MaxSessions bounds the open sessions. One place per embodiment is kept from observers.
 	MaxSessions = 64
