@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/role"
@@ -34,6 +37,8 @@ type plan struct {
 	throughputs []*Throughput
 	// notes tell the reader what weakens or explains the figures. Turns may add to them.
 	notes []string
+	// plot says which results are drawn together. If it is nil, all are.
+	plot  func(name string) string
 	close func() // may be nil
 }
 
@@ -47,6 +52,8 @@ type target struct {
 	atMost         float64
 	// plusNS is added to the baseline. With no baseline it stands alone.
 	plusNS int64
+	// Of one name's rivals, only the hardest to beat is reported.
+	rival bool
 }
 
 const minRounds = 10
@@ -73,27 +80,38 @@ type Options struct {
 	Suites   []string      // all, if empty
 	Duration time.Duration // of each suite; zero for its default
 	Progress io.Writer     // gets a line for each suite and a dot for each round; may be nil
+	// Peers is a directory that scripts/bench-peers has filled. With it, the suites are the comparisons.
+	Peers string
 }
 
 // Run measures.
 func Run(ctx context.Context, options Options) (*Report, error) {
-	if len(options.Suites) == 0 {
-		options.Suites = Suites()
-	}
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
 	if options.Duration < 0 {
 		return nil, fmt.Errorf("the duration %v is negative", options.Duration)
 	}
+	report, available := &Report{Machine: describeMachine()}, suites
+	if options.Peers != "" {
+		notes, err := os.ReadFile(filepath.Join(options.Peers, "notes"))
+		if err != nil {
+			return nil, fmt.Errorf("scripts/bench-peers has not installed the peers: %w", err)
+		}
+		report.Notes, available = []string{strings.TrimSpace(string(notes))}, peerSuites(options.Peers)
+	}
+	names := slices.Sorted(maps.Keys(available))
+	if len(options.Suites) == 0 {
+		options.Suites = names
+	}
 	for _, name := range options.Suites {
-		if _, ok := suites[name]; !ok {
-			return nil, fmt.Errorf("no benchmark is named %q: choose from %v", name, Suites())
+		if _, ok := available[name]; !ok {
+			return nil, fmt.Errorf("no benchmark is named %q: choose from %v", name, names)
 		}
 	}
-	report := &Report{Machine: describeMachine()}
-	for _, name := range options.Suites {
-		if err := suites[name].run(ctx, options, report); err != nil {
+	for i, name := range options.Suites {
+		fmt.Fprintf(options.Progress, "[%d/%d] ", i+1, len(options.Suites))
+		if err := available[name].run(ctx, options, report); err != nil {
 			return nil, fmt.Errorf("bench %s: %w", name, err)
 		}
 	}
@@ -130,7 +148,10 @@ func (s suite) run(ctx context.Context, options Options, report *Report) error {
 		all.add(&r, p.targets)
 		fmt.Fprint(options.Progress, ".")
 	}
-	all.report(report, p.targets)
+	if p.plot == nil {
+		p.plot = func(string) string { return s.name }
+	}
+	all.report(report, p)
 	for _, rate := range p.throughputs {
 		report.Throughputs = append(report.Throughputs, *rate)
 	}

@@ -37,11 +37,11 @@ func TestTargetIsTheMedianOfInterleavedRounds(t *testing.T) {
 	if want := []float64{2, 2, 2, 2, 2, 2, 2, 2, 10, 0.1}; report.Ratios[0].Median != 2 || !slices.Equal(report.Ratios[0].Rounds, want) {
 		t.Errorf("%+v", report.Ratios)
 	}
-	if _ = report.WriteTable(&table); !strings.Contains(table.String(), "MISSES the target of 1.5×") {
+	if _ = report.WriteTable(&table); !strings.Contains(table.String(), "MISSES 1.5×") {
 		t.Error(table.String())
 	}
 	encoded, _ := json.Marshal(report)
-	if want := `"results":[{"name":"floor","samples":10,"p50_ns":100,"p99_ns":300,"p999_ns":300,"max_ns":300}`; !strings.Contains(string(encoded), want) {
+	if want := `"results":[{"name":"floor","samples":10,"p50_ns":100,"p99_ns":300,"p999_ns":300,"max_ns":300,`; !strings.Contains(string(encoded), want) {
 		t.Errorf("%s", encoded)
 	}
 }

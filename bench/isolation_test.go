@@ -40,11 +40,11 @@ func TestATargetMayAddATimeToItsBaseline(t *testing.T) {
 	var all tally
 	var report Report
 	all.add(&r, goals)
-	all.report(&report, goals)
+	all.report(&report, &plan{targets: goals, plot: strings.ToLower})
 	var table strings.Builder
 	_ = report.WriteTable(&table)
-	for _, want := range []string{"stop is 0.50× (1µs + trip)", "stop is 2.00× 300ns"} {
-		if !strings.Contains(table.String(), want) {
+	for _, want := range []string{"stop (1µs + trip) p99 0.50×", "stop 300ns p99 2.00×"} {
+		if !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
 			t.Errorf("no %q in %s", want, &table)
 		}
 	}

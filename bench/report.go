@@ -1,14 +1,12 @@
 package bench
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"runtime"
-	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +18,7 @@ type Report struct {
 	Results     []Result     `json:"results"`
 	Throughputs []Throughput `json:"throughputs,omitempty"`
 	Ratios      []Ratio      `json:"ratios,omitempty"`
+	Changes     []Change     `json:"changes,omitempty"`
 	Notes       []string     `json:"notes,omitempty"`
 }
 
@@ -40,6 +39,17 @@ type Result struct {
 	P99NS   int64  `json:"p99_ns"`
 	P999NS  int64  `json:"p999_ns"`
 	MaxNS   int64  `json:"max_ns"`
+	// CPUPercent is the share of one core that the receiving processes used, where that is measured.
+	CPUPercent float64 `json:"cpu_percent,omitempty"`
+	// Plot is the same for results that are drawn together.
+	Plot  string  `json:"plot,omitempty"`
+	Curve []Point `json:"curve,omitempty"`
+}
+
+// Point is one percentile of a latency.
+type Point struct {
+	Percentile float64 `json:"percentile"`
+	NS         int64   `json:"ns"`
 }
 
 // Throughput is a rate over all rounds. Its bytes are those of payloads.
@@ -58,6 +68,54 @@ type Ratio struct {
 	Median     float64   `json:"median"`
 	AtMost     float64   `json:"at_most,omitempty"` // the target for Median, if it has one
 	Rounds     []float64 `json:"rounds"`
+}
+
+// Change is a result beside that of the same name in an earlier report.
+type Change struct {
+	Name         string `json:"name"`
+	EarlierP50NS int64  `json:"earlier_p50_ns"`
+	P50NS        int64  `json:"p50_ns"`
+	EarlierP99NS int64  `json:"earlier_p99_ns"`
+	P99NS        int64  `json:"p99_ns"`
+}
+
+// ReadReport reads a file that `awp-edge bench --json` wrote.
+func ReadReport(path string) (*Report, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var r Report
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &r); err != nil {
+		return nil, fmt.Errorf("%s is not the UTF-8 JSON that `awp-edge bench --json` prints: %w", path, err)
+	}
+	if len(r.Results) == 0 {
+		return nil, fmt.Errorf("%s holds no results of `awp-edge bench --json`", path)
+	}
+	return &r, nil
+}
+
+// Compare sets the report's Changes since an earlier one.
+func (r *Report) Compare(earlier *Report) {
+	before := map[string]Result{}
+	for _, result := range earlier.Results {
+		before[result.Name] = result
+	}
+	r.Changes = nil
+	for _, now := range r.Results {
+		if then, ok := before[now.Name]; ok {
+			r.Changes = append(r.Changes, Change{now.Name, then.P50NS, now.P50NS, then.P99NS, now.P99NS})
+		}
+	}
+	if len(r.Changes) == 0 {
+		r.Notes = append(r.Notes, "The earlier report has none of these results.")
+	} else if earlier.Machine != r.Machine {
+		r.Notes = append(r.Notes, fmt.Sprintf("The earlier report is from another machine or build: %v.", earlier.Machine))
+	}
+}
+
+func (m Machine) String() string {
+	return fmt.Sprintf("%s, %d cores, %s, Linux %s, %s", m.CPU, m.Cores, m.Arch, m.Kernel, m.Go)
 }
 
 func describeMachine() Machine {
@@ -79,55 +137,4 @@ func stolen() time.Duration {
 	var other, hundredths int64
 	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &other, &other, &other, &other, &other, &other, &other, &hundredths)
 	return time.Duration(hundredths) * 10 * time.Millisecond
-}
-
-// WriteTable prints the report for a person.
-func (r *Report) WriteTable(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	m := r.Machine
-	fmt.Fprintf(table, "%s, %d cores, %s, Linux %s, %s\n\n", m.CPU, m.Cores, m.Arch, m.Kernel, m.Go)
-	fmt.Fprintf(table, "latency, µs\t%10s\t%10s\t%10s\t%10s\t%10s\n", "samples", "p50", "p99", "p99.9", "max")
-	for _, result := range r.Results {
-		fmt.Fprintf(table, "%s\t%10d", result.Name, result.Samples)
-		for _, ns := range []int64{result.P50NS, result.P99NS, result.P999NS, result.MaxNS} {
-			fmt.Fprintf(table, "\t%10.3f", float64(ns)/1e3)
-		}
-		fmt.Fprintln(table)
-	}
-	if len(r.Throughputs) > 0 {
-		fmt.Fprintf(table, "\nthroughput\t%10s\t%10s\n", "frames/s", "MB/s")
-	}
-	for _, rate := range r.Throughputs {
-		fmt.Fprintf(table, "%s\t%10.0f\t%10.1f\n", rate.Name, rate.FramesPerSecond, rate.BytesPerSecond/1e6)
-	}
-	for _, ratio := range r.Ratios {
-		fmt.Fprintf(table, "\n%s is %.2f× %s at p%g%s\n", ratio.Name, ratio.Median, ratio.against(), ratio.Percentile, ratio.verdict())
-		for rounds := range slices.Chunk(ratio.Rounds, 21) {
-			fmt.Fprintf(table, "  rounds: %s\n", strings.Trim(fmt.Sprintf("%.2f", rounds), "[]"))
-		}
-	}
-	for _, note := range r.Notes {
-		fmt.Fprintf(table, "\n%s\n", note)
-	}
-	return table.Flush()
-}
-
-func (r Ratio) against() string {
-	switch {
-	case r.PlusNS == 0:
-		return r.Baseline
-	case r.Baseline == "":
-		return time.Duration(r.PlusNS).String()
-	}
-	return fmt.Sprintf("(%v + %s)", time.Duration(r.PlusNS), r.Baseline)
-}
-
-func (r Ratio) verdict() string {
-	switch {
-	case r.AtMost == 0:
-		return ""
-	case r.Median <= r.AtMost:
-		return fmt.Sprintf(": meets the target of %g×", r.AtMost)
-	}
-	return fmt.Sprintf(": MISSES the target of %g×", r.AtMost)
 }

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/shm"
@@ -33,7 +31,7 @@ const (
 func init() {
 	register(suite{
 		name: "shm", duration: 10 * time.Second, open: openSHM,
-		roles: map[string]func([]string) error{echoRole: playEcho},
+		roles: map[string]func([]string) error{echoRole: playEcho, endRole: playEnd},
 	})
 }
 
@@ -158,21 +156,28 @@ func (s *side) measure(index int, duration time.Duration, into *round) error {
 	if err := shm.Send(s.control, []byte{byte(index)}); err != nil {
 		return err
 	}
+	latencies := into.histogram(p.name)
+	return p.bounce(duration, func(ns int64) { record(latencies, ns) })
+}
+
+// bounce needs echo at the other end.
+func (p path) bounce(duration time.Duration, sample func(ns int64)) error {
 	if p.blocking {
-		return timeWakeUps(p, duration, into.histogram(p.name))
+		return timeWakeUps(p, duration, sample)
 	}
-	return timeRoundTrips(p, duration, into.histogram(p.name))
+	return timeRoundTrips(p, duration, sample)
 }
 
-func timeOnceAsleep() uint64 {
-	for due := rt.Now() + fallAsleepNS; ; {
-		if now := rt.Now(); now >= due {
-			return uint64(now)
-		}
+func spinUntil(dueNS int64) (nowNS int64) {
+	for nowNS < dueNS {
+		nowNS = rt.Now()
 	}
+	return nowNS
 }
 
-func timeWakeUps(p path, duration time.Duration, latencies *hdrhistogram.Histogram) error {
+func timeOnceAsleep() uint64 { return uint64(spinUntil(rt.Now() + fallAsleepNS)) }
+
+func timeWakeUps(p path, duration time.Duration, sample func(ns int64)) error {
 	deadline := rt.Now() + int64(duration)
 	for bounces := 0; ; bounces++ {
 		number := timeOnceAsleep()
@@ -187,12 +192,12 @@ func timeWakeUps(p path, duration time.Duration, latencies *hdrhistogram.Histogr
 			return err
 		}
 		if bounces >= warmUpBounces {
-			record(latencies, rt.Now()-int64(sent))
+			sample(rt.Now() - int64(sent))
 		}
 	}
 }
 
-func timeRoundTrips(p path, duration time.Duration, latencies *hdrhistogram.Histogram) error {
+func timeRoundTrips(p path, duration time.Duration, sample func(ns int64)) error {
 	var previous, deadline int64
 	for number := uint64(1); ; number++ {
 		if number > warmUpBounces+1 && previous > deadline {
@@ -204,7 +209,7 @@ func timeRoundTrips(p path, duration time.Duration, latencies *hdrhistogram.Hist
 		// Timing from send to send does the bookkeeping while the number is under way.
 		now := rt.Now()
 		if number > warmUpBounces {
-			record(latencies, (now-previous)/2)
+			sample((now - previous) / 2)
 		} else {
 			deadline = now + int64(duration)
 		}

@@ -59,12 +59,7 @@ func (s *side) addFramePaths(ctx context.Context) error {
 		}
 		received := new(bindings.Received)
 		s.onClose(received.Release)
-		s.paths = append(s.paths, path{name: o.name, blocking: o.spin == 0, send: publisher(feeds[i].writer), receive: func() (uint64, error) {
-			if err := receiver.Receive(ctx, o.spin, received); err != nil {
-				return 0, err
-			}
-			return binary.LittleEndian.Uint64(received.Payload), nil
-		}})
+		s.paths = append(s.paths, path{name: o.name, blocking: o.spin == 0, send: publisher(feeds[i].writer), receive: taker(ctx, receiver, o.spin, received)})
 	}
 	sender, err := conn.Sender(ctx, world.setpoint)
 	if err != nil {
