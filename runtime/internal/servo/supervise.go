@@ -33,10 +33,8 @@ func (s *Servo) supervise(ctx context.Context, c *child) error {
 			c.kill()
 			return nil
 		}
-		if cause == nil {
-			cause = errors.New("the servo was told to end")
-		}
-		if err := s.bury(c, cause); ctx.Err() != nil {
+		// A signal to every process may reach the servo first, which is no failure.
+		if err := s.bury(c, cmp.Or(cause, errors.New("the servo was told to end"))); ctx.Err() != nil {
 			return errors.Join(cause, err)
 		}
 		if time.Since(started) > steadyAfter {
