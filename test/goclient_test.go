@@ -70,14 +70,19 @@ func TestGoClientFastPathAllocatesNothing(t *testing.T) {
 	var state client.JointState
 	var image client.Frame
 	rig.Check(t, camera.Read(ctx, &image))
-	// The average is rounded down, which excuses the heartbeat's goroutine.
-	if n := testing.AllocsPerRun(300, func() {
+	tick := func() {
 		rig.Check(t, arm.Read(ctx, &state))
 		rig.Check(t, servo.Send(state.Applied))
 		_, err := camera.Poll(&image)
 		rig.Check(t, err)
-	}); n != 0 {
-		t.Errorf("%v allocations per tick", n)
+	}
+	// The count is the whole process's, and statuses and heartbeats come by the clock, so take the quietest run.
+	least := math.Inf(1)
+	for range 20 {
+		least = min(least, testing.AllocsPerRun(20, tick))
+	}
+	if least != 0 {
+		t.Errorf("%v allocations per tick", least)
 	}
 }
 

@@ -70,7 +70,6 @@ func drivesOver(t *testing.T, instance *rig.Instance, c console, binding string)
 }
 
 func TestClientInAUsersPage(t *testing.T) {
-	t.Parallel()
 	instance, c := ownPage(t, `bindings = ["webtransport", "ws"]`)
 	for _, binding := range []string{"webtransport", "ws", "inline"} {
 		drivesOver(t, instance, c, binding)
@@ -117,7 +116,6 @@ func TestClientInAUsersPage(t *testing.T) {
 }
 
 func TestWebRTC(t *testing.T) {
-	t.Parallel()
 	testenv.Tool(t, "chromium")
 	if !netns.Isolate(t) {
 		return
@@ -135,7 +133,6 @@ func TestWebRTC(t *testing.T) {
 }
 
 func TestIdlePageDoesNotFeedTheWatchdog(t *testing.T) {
-	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + "[safety]\nservo_hang_ms = 30000\nlease_ms = 5000\nheartbeat_ms = 20000\nsession_watchdog_ms = 1000\n" + noWebRTC})
 	c := open(t, strings.Replace(instance.URL, "ws", "http", 1))
 	c.Eval(fmt.Sprintf(`import("/client/awp.js").then(({connect}) => connect({

@@ -25,7 +25,6 @@ func endedBy(t *testing.T, err error, reason wire.Reason) {
 }
 
 func TestOperatorWatchesApprovesAndStops(t *testing.T) {
-	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	panel := instance.Panel("arm_01")
 	c := open(t, link(instance))
@@ -78,7 +77,6 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 }
 
 func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
-	t.Parallel()
 	options := rig.Options{Config: rig.Robot(t) + patient + noWebRTC}
 	instance := rig.Start(t, options)
 	c := open(t, link(instance))
@@ -125,7 +123,6 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 }
 
 func TestCredentialsAndAgentsText(t *testing.T) {
-	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	address, token, _ := strings.Cut(link(instance), "#token=")
 	c := open(t, address)
@@ -167,7 +164,6 @@ func TestCredentialsAndAgentsText(t *testing.T) {
 }
 
 func TestHiddenTabTakesNoFrames(t *testing.T) {
-	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	c := open(t, link(instance))
 	c.says("#sessions", "camera_jpeg")
@@ -180,7 +176,6 @@ func TestHiddenTabTakesNoFrames(t *testing.T) {
 }
 
 func TestLockstep(t *testing.T) {
-	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC, Args: []string{"--mode", "lockstep"}})
 	c := open(t, link(instance))
 	c.says("#link", "lockstep over ws")
@@ -196,7 +191,6 @@ func TestLockstep(t *testing.T) {
 }
 
 func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
-	t.Parallel()
 	base := strings.Replace(rig.Start(t, rig.Options{Config: rig.Robot(t)}).URL, "ws", "http", 1)
 	for path, want := range map[string]struct {
 		status int

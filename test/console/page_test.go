@@ -1,4 +1,5 @@
 // Package console_test opens the console and the browser client in a real Chromium.
+// The tests take turns, since a few browsers that draw in software starve a small machine.
 package console_test
 
 import (

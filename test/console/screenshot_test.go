@@ -39,7 +39,6 @@ func (c console) fitsEveryScreen(state string) {
 }
 
 func TestLayouts(t *testing.T) {
-	t.Parallel()
 	robot := rig.Robot(t)
 	if *screenshots != "" {
 		robot = rig.Robot(t, "width = 640", "width = 640", "height = 480", "height = 480")
