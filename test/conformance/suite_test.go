@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
@@ -36,13 +37,12 @@ approval_timeout_ms = 2000
 max_action_duration_ms = 6000
 `
 
-// suiteMain is the command awp-conformance without Python's cycle collector, whose pauses over
-// the suite's growing traces would trip the watchdog on a loaded machine.
-const suiteMain = "import gc, sys; gc.disable(); from awp_conformance.cli import main; sys.exit(main())"
-
-// attempts allows for the suite's own stalls: it validates each manifest on its one thread, which
-// on a loaded machine can outlast a move or the watchdog. Only the tests concerned run again.
-const attempts = 3
+// The suite has wall-clock bounds. A troubled test runs again only if the machine
+// kept the suite from running for at least excusingStall during that very test.
+const (
+	attempts      = 3
+	excusingStall = 50 * time.Millisecond
+)
 
 type row struct{ ID, Outcome, Detail string }
 
@@ -54,6 +54,7 @@ type report struct {
 	}
 	Requirements []row
 	Tests        []struct{ Test, Outcome string }
+	stallsS      map[string]float64 // the longest of each test
 }
 
 func TestSuiteInStreaming(t *testing.T) { runSuite(t, "streaming") }
@@ -69,7 +70,8 @@ func runSuite(t *testing.T, mode string, args ...string) {
 		"width = 640", "width = 32", "height = 480", "height = 24", "rate_hz = 30", "rate_hz = 15")
 	instance := rig.Start(t, rig.Options{Config: robot + suiteSettings, Args: []string{"--mode", mode}})
 
-	args = append([]string{"-c", suiteMain, "world", instance.URL, "--json", "--fixture", writeFixture(t, instance)}, args...)
+	stallsFile := filepath.Join(t.TempDir(), "stalls.json")
+	args = append([]string{"testdata/suite.py", stallsFile, "world", instance.URL, "--json", "--fixture", writeFixture(t, instance)}, args...)
 	run := func(attempt int, tests []string) (result report) {
 		cmd := instance.Command(python, args...)
 		for _, name := range tests {
@@ -85,14 +87,19 @@ func runSuite(t *testing.T, mode string, args ...string) {
 		if err := json.Unmarshal(output, &result); err != nil {
 			t.Fatalf("no report: %v\n%s", runErr, &complaints)
 		}
+		rig.Check(t, json.Unmarshal(rig.Must(os.ReadFile(stallsFile))(t), &result.stallsS))
 		return result
 	}
 
 	result := run(1, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }))
 	t.Log(result.Claim.Wording, result.Claim.Counts)
+	t.Logf("longest stalls, in seconds: %.3v", result.stallsS)
 	open := result.rowsWhere(func(r row) bool { return r.wrong() || r.Outcome == "untested" && *only == "" })
 	checkPage(t, &result, len(open) == 0 && *only == "")
 	for attempt := 2; attempt <= attempts && len(result.troubledTests()) > 0; attempt++ {
+		if calm := result.troubledWithoutStall(); len(calm) > 0 {
+			t.Fatalf("no stall of the machine explains the trouble in %v: %.400v", calm, open)
+		}
 		t.Logf("running %v again, for %.400v", result.troubledTests(), open)
 		// Without session-open the suite would leave out the rows about several sessions.
 		result = run(attempt, append(result.troubledTests(), "session-open"))
@@ -121,6 +128,10 @@ func (r *report) troubledTests() (names []string) {
 		}
 	}
 	return names
+}
+
+func (r *report) troubledWithoutStall() []string {
+	return slices.DeleteFunc(r.troubledTests(), func(name string) bool { return r.stallsS[name] >= excusingStall.Seconds() })
 }
 
 // writeFixture adds what differs from run to run.
