@@ -110,6 +110,8 @@ func TestRefusalsSayWhyAndMoveNothing(t *testing.T) {
 	tooFast["max_velocity_mps"] = 9
 	backwards := chunkFrom(here, 3, 0.001)
 	backwards["points"].([]object)[2]["t_s"] = 0.01
+	crowded := chunkFrom(here, 2, 0)
+	crowded["points"].([]object)[1]["t_s"] = 1.0/30 + 1e-9
 	expired := object{"timed_from": "basis", "points": []object{{"t_s": 1e-6, "positions_rad": here}}}
 
 	for _, c := range []struct {
@@ -126,6 +128,7 @@ func TestRefusalsSayWhyAndMoveNothing(t *testing.T) {
 		{"move_joints", object{"q_rad": here[:6]}, wire.CodeParamsInvalid, "has 7 joints"},
 		{"move_joints", object{"q_rad": append([]float64{1e300}, here[1:]...)}, wire.CodeEnvelopeExceeded, "joint position"},
 		{"follow_trajectory", backwards, wire.CodeParamsInvalid, "times must rise"},
+		{"follow_trajectory", crowded, wire.CodeParamsInvalid, "times must rise"},
 		{"follow_trajectory", chunkFrom(here, 3, 0.5), wire.CodeEnvelopeExceeded, "above its limit"},
 		{"follow_trajectory", expired, wire.CodeStaleIntent, ""},
 	} {

@@ -1,13 +1,18 @@
 package test
 
 import (
+	"slices"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/bindings/shm"
 	"github.com/awp-edge/awp-edge/hal/sim"
+	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // These are long enough that a loaded machine does not trip them before the test does.
@@ -69,6 +74,29 @@ func TestThawedPolicyRestartsNothing(t *testing.T) {
 		t.Errorf("the policy was not told why it stopped: %v", err)
 	}
 	rig.StaysAt(t, panel, cursor, rest.Position)
+}
+
+func TestAStreamingActionOutlastsItsSharedMemoryConnection(t *testing.T) {
+	t.Parallel()
+	ctx, instance := rig.Context(t), rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
+	panel, agent := instance.Panel("arm_01"), instance.Raw(wire.SessionOpen{Mode: wire.Streaming, Embodiment: "arm_01"})
+	target := slices.Clone(rig.AwaitRest(t, panel).Position[:7])
+	rig.Check(t, agent.Call(wire.MethodSubmit, object{"action_id": "a", "type": "servo_packed", "params": object{}}, nil))
+
+	frame := wire.Frame{ChannelID: agent.ChannelID("servo_arm_packed"), Flags: wire.Keyframe}
+	for range 3 {
+		conn := rig.Must(shm.Dial(ctx, agent.Endpoint("shm"), bindings.DialOptions{SessionToken: agent.Ready.SessionToken}))(t)
+		sender := rig.Must(conn.Sender(ctx, bindings.Channel{ID: frame.ChannelID}))(t)
+		target[0] += 0.01
+		rig.Eventually(t, "the arm to follow", func() bool {
+			var pong wire.PingResult
+			rig.Check(t, agent.Call(wire.MethodPing, wire.Ping{}, &pong))
+			frame.Seq, frame.MonoTimeNS, frame.Payload = frame.Seq+1, pong.TransmitNS, packed.AppendFloats(nil, target)
+			rig.Check(t, sender.Send(ctx, &frame))
+			return near(panel.Position()[:7], target, 1e-6)
+		})
+		rig.Check(t, conn.Close())
+	}
 }
 
 func TestKilledGatewayStopsTheArmAndStartsAgain(t *testing.T) {

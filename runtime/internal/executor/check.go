@@ -112,8 +112,8 @@ func (e *Executor) checkChunk(a *arm, action *world.Action, p *params) world.Ver
 		if len(point.Positions) != a.Limits.ArmJoints {
 			return a.wrongCount("a point's positions_rad", len(point.Positions))
 		}
-		if point.TimeS > maxChunkS || i > 0 && point.TimeS <= p.Points[i-1].TimeS {
-			return refuse(wire.CodeParamsInvalid, "t_s of point %d is %g: times must rise, and stay below %d s", i, point.TimeS, maxChunkS)
+		if point.TimeS > maxChunkS || i > 0 && point.TimeS-p.Points[i-1].TimeS < motion.MinStepSeconds {
+			return refuse(wire.CodeParamsInvalid, "t_s of point %d is %g: times must rise by a microsecond or more, and stay below %d s", i, point.TimeS, maxChunkS)
 		}
 		order.Times = append(order.Times, point.TimeS)
 		order.Positions = append(order.Positions, point.Positions...)
@@ -150,7 +150,7 @@ func (e *Executor) checkPose(a *arm, key world.ActionKey, p *params) (_ world.Ve
 	if e.Post == nil {
 		return solve(), false
 	}
-	queued := e.offThread(func() func() {
+	queued := e.offThread(a, func() func() {
 		solved := solve()
 		return func() { e.machine.Checked(e.Now(), key, solved) }
 	})

@@ -51,8 +51,9 @@ type Executor struct {
 	machine Machine
 	arms    []*arm
 	lanes   map[string]*lane // by embodiment
-	plans   chan func()
 	estop   estopState
+	// leaseNS is the deadline last granted, and lapsedNS the last one that passed before its renewal.
+	leaseNS, lapsedNS int64
 }
 
 // arm is one servo.
@@ -61,6 +62,7 @@ type arm struct {
 	index   int
 	servo   servo.Handle
 	planner *planner.Planner
+	plans   chan func() // for a goroutine of its own, so that one arm's agent cannot starve another's
 	checker motion.Checker
 	lanes   [motion.Groups]*lane // nil for a gripper that it lacks
 	stream  streamGate
@@ -76,6 +78,9 @@ type lane struct {
 	// action is the one that runs, and actionEpoch its order's, or 0 while it is being planned.
 	action      *world.Action
 	actionEpoch uint64
+	// aborted is the action that the machine last ended, and abortedEpoch its order's, whose last report has its final counts.
+	aborted      world.ActionKey
+	abortedEpoch uint64
 	// remark is told with the action's completion.
 	remark string
 	// resting is set from the report that epoch is at rest until the next order.
@@ -94,14 +99,14 @@ const maxPlansWaiting = 32
 
 // New makes an executor with a servo for each arm of the catalog. Attach comes next.
 func New(robot *catalog.Catalog, servos []servo.Handle, options Options) (*Executor, error) {
-	e := &Executor{Options: options, lanes: map[string]*lane{}, plans: make(chan func(), maxPlansWaiting)}
+	e := &Executor{Options: options, lanes: map[string]*lane{}}
 	for i, described := range robot.Arms {
 		paths, err := planner.New(described.Device, described.Limits)
 		if err != nil {
 			return nil, fmt.Errorf("arm %s: %w", described.Device.ID, err)
 		}
 		a := &arm{
-			Arm: described, index: i, servo: servos[i], planner: paths,
+			Arm: described, index: i, servo: servos[i], planner: paths, plans: make(chan func(), maxPlansWaiting),
 			checker: motion.Checker{Limits: described.Limits, Tool: described.Chain},
 		}
 		for group, embodiment := range []string{described.Device.ID, described.GripperID} {
@@ -112,22 +117,29 @@ func New(robot *catalog.Catalog, servos []servo.Handle, options Options) (*Execu
 		}
 		e.arms = append(e.arms, a)
 	}
-	go func() {
-		for plan := range e.plans {
-			plan()
-		}
-	}()
+	for _, a := range e.arms {
+		go func() {
+			for plan := range a.plans {
+				plan()
+			}
+		}()
+	}
 	return e, nil
 }
 
 // Attach names the machine that hears the outcomes.
 func (e *Executor) Attach(machine Machine) { e.machine = machine }
 
-// Close ends the planner, after the control thread has stopped.
-func (e *Executor) Close() { close(e.plans) }
+// Close ends the planners, after the control thread has stopped.
+func (e *Executor) Close() {
+	for _, a := range e.arms {
+		close(a.plans)
+	}
+}
 
 // Renew extends each servo's lease, unless a stop is owed to it.
 func (e *Executor) Renew(deadlineNS int64) {
+	e.lapsedNS, e.leaseNS = e.lastLapseNS(), deadlineNS
 	for _, a := range e.arms {
 		armDeadlineNS := deadlineNS
 		for _, l := range a.lanes {
@@ -141,14 +153,22 @@ func (e *Executor) Renew(deadlineNS int64) {
 	}
 }
 
-// offThread runs work on the planner's goroutine, and what it returns on the control thread.
-func (e *Executor) offThread(work func() (then func())) (queued bool) {
+// lastLapseNS is when the lease last ran out, or 0.
+func (e *Executor) lastLapseNS() int64 {
+	if e.Post != nil && e.Now() >= e.leaseNS {
+		return e.leaseNS
+	}
+	return e.lapsedNS
+}
+
+// offThread runs work on the arm's planner, and what it returns on the control thread.
+func (e *Executor) offThread(a *arm, work func() (then func())) (queued bool) {
 	if e.Post == nil {
 		work()()
 		return true
 	}
 	select {
-	case e.plans <- func() { e.Post(work()) }:
+	case a.plans <- func() { e.Post(work()) }:
 		return true
 	default:
 		return false

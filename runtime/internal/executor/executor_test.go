@@ -61,6 +61,8 @@ type bench struct {
 	servos   [2]*scriptedServo
 	posted   chan func()
 	heard    []string
+	nowNS    int64
+	preempt  wire.Preemption
 }
 
 func (b *bench) hear(format string, args ...any) {
@@ -72,6 +74,9 @@ func (b *bench) AtRest(_ int64, key world.ActionKey)  { b.hear("at rest %d", key
 func (b *bench) Ended(_ int64, key world.ActionKey, o world.Outcome) {
 	b.hear("ended %d %s", key, o.Reason)
 }
+func (b *bench) Progressed(_ int64, key world.ActionKey, p world.Progress) {
+	b.hear("progress %d: %d clamped", key, p.Stream.ClampedCount)
+}
 func (b *bench) EStopEngaged(_ int64, source, _ string, _ ...string) { b.hear("engaged by %s", source) }
 func (b *bench) EStopReleased(int64, ...string)                      { b.hear("released") }
 func (b *bench) ReleaseRefused(_ int64, why string)                  { b.hear("refused: %s", why) }
@@ -80,13 +85,13 @@ func newBench(t *testing.T) *bench {
 	drivers := hal.Drivers{Arms: map[string]hal.ArmDriver{"sim": sim.ArmDriver{}}, Cameras: map[string]hal.CameraDriver{"sim": sim.CameraDriver{}}}
 	text := string(config.BuiltinTOML) + "[[arm]]\nid = 'left'\ndriver = 'sim'\nurdf = 'builtin'\ntip = 'tool'\n"
 	robot, err := config.Parse("robot.toml", []byte(text), drivers, false)
-	b := &bench{T: t, servos: [2]*scriptedServo{{}, {}}, posted: make(chan func(), 1)}
+	b := &bench{T: t, servos: [2]*scriptedServo{{}, {}}, posted: make(chan func(), 2*maxPlansWaiting)}
 	if err == nil {
 		b.robot, err = catalog.New(robot, wire.Streaming, "test")
 	}
 	if err == nil {
 		b.executor, err = New(b.robot, []servo.Handle{b.servos[0], b.servos[1]}, Options{
-			Now:          func() int64 { return 0 },
+			Now:          func() int64 { return b.nowNS },
 			Post:         func(work func()) bool { b.posted <- work; return true },
 			EStopChanged: func(bool, string) {},
 		})
@@ -102,7 +107,7 @@ func newBench(t *testing.T) *bench {
 func (b *bench) start(key world.ActionKey, actionType, text string) *world.Action {
 	schemas := b.robot.Manifest.ActionSchemas
 	schema := &schemas[slices.IndexFunc(schemas, func(s wire.ActionSchema) bool { return s.Type == actionType })]
-	action := &world.Action{Key: key, SessionID: "s", Embodiment: "arm_01", Schema: schema, Params: json.RawMessage(text)}
+	action := &world.Action{Key: key, SessionID: "s", Embodiment: "arm_01", Schema: schema, Params: json.RawMessage(text), Preempt: b.preempt, ReceivedNS: b.nowNS}
 	if actionType == catalog.MoveToPose {
 		var p params
 		_ = json.Unmarshal(action.Params, &p)
@@ -154,6 +159,49 @@ func TestAPoseIsPlannedOnlyOnceTheArmRests(t *testing.T) {
 	b.report(0, motion.Report{Event: motion.Ended, Cause: motion.Superseded, Epoch: 1}, motion.Report{Event: motion.AtRest, Epoch: 2})
 	(<-b.posted)()
 	b.expectOrders(0, motion.Stream, motion.Stop, motion.Follow)
+}
+
+func TestABlendedPoseEndsAStreamBeforeItIsPlanned(t *testing.T) {
+	b := newBench(t)
+	b.start(1, catalog.ServoFast, `{}`)
+	b.preempt = wire.PreemptBlend
+	b.start(2, catalog.MoveToPose, somePose)
+	b.expectOrders(0, motion.Stream, motion.Stop)
+}
+
+func TestAnActionThatWaitedThroughALapsedLeaseMovesNothing(t *testing.T) {
+	for _, renewedFirst := range []bool{false, true} {
+		b := newBench(t)
+		b.executor.Renew(100)
+		b.start(1, catalog.MoveToPose, somePose)
+		if b.nowNS = 500; renewedFirst {
+			b.executor.Renew(600)
+		}
+		(<-b.posted)()
+		b.expectOrders(0, motion.Stop)
+		b.expect("ended 1 world_error")
+
+		b.start(2, catalog.Servo, `{}`)
+		b.expectOrders(0, motion.Stop, motion.Stream)
+	}
+}
+
+func TestACancelledActionIsToldItsLastCounts(t *testing.T) {
+	b := newBench(t)
+	b.executor.Abort(b.start(1, catalog.Servo, `{}`))
+	b.report(0, motion.Report{Event: motion.Ended, Cause: motion.Superseded, Epoch: 1, Clamped: 3}, motion.Report{Event: motion.AtRest, Epoch: 2})
+	b.expect("progress 1: 3 clamped", "at rest 1")
+}
+
+func TestOneArmsPlansDoNotWaitForAnothers(t *testing.T) {
+	b := newBench(t)
+	stuck := make(chan struct{})
+	defer close(stuck)
+	for b.executor.offThread(b.executor.arms[1], func() func() { <-stuck; return nil }) {
+	}
+	b.start(1, catalog.MoveToPose, somePose)
+	(<-b.posted)()
+	b.expectOrders(0, motion.Follow)
 }
 
 func TestAStopThatCannotBeQueuedWithholdsTheLease(t *testing.T) {

@@ -26,6 +26,9 @@ func (e *Executor) Drain(index int) {
 }
 
 func (e *Executor) motionReport(l *lane, report *motion.Report) {
+	if report.Event == motion.Ended && report.Epoch == l.abortedEpoch {
+		e.machine.Progressed(e.Now(), l.aborted, l.arm.progress(report))
+	}
 	if report.Event == motion.Ended && report.Cause == motion.MeasuredBreach {
 		e.machine.EnvelopeViolated(e.Now(), l.embodiment, l.arm.explain(report))
 	}

@@ -13,14 +13,18 @@ import (
 // notableMissRad is well above the tolerance of inverse kinematics.
 const notableMissRad = 0.01
 
+var errLapsed = errors.New("the gateway stood still for longer than the servo's lease before the motion began")
+
 // Start implements world.Robot.
 func (e *Executor) Start(action *world.Action) {
 	l := e.lanes[action.Embodiment]
+	// The servo goes on with the old motion while a blend is planned, which must not be an ended stream.
+	blend := action.Preempt == wire.PreemptBlend && !l.arm.stream.isOpen()
 	l.forget()
 	l.action, l.remark = action, ""
 	switch plan := action.Verdict.Plan.(type) {
 	case *poseGoal:
-		e.startPose(l, action, plan)
+		e.startPose(l, action, plan, blend)
 	case *motion.Order:
 		if plan.Kind != motion.Stop {
 			e.run(l, *plan)
@@ -35,6 +39,7 @@ func (e *Executor) Start(action *world.Action) {
 // Abort implements world.Robot.
 func (e *Executor) Abort(action *world.Action) {
 	l := e.lanes[action.Embodiment]
+	l.aborted, l.abortedEpoch = action.Key, l.actionEpoch
 	l.forget()
 	l.braking = append(l.braking, action.Key)
 	e.brake(l)
@@ -86,8 +91,13 @@ func (e *Executor) brake(l *lane) {
 // run gives the servo the order of the lane's action.
 func (e *Executor) run(l *lane, order motion.Order) {
 	action := l.action
+	// The servo could not end what was still queued or being planned when the lease ran out. An approval is news.
+	if lapsedNS := e.lastLapseNS(); lapsedNS != 0 && action.ReceivedNS < lapsedNS && !action.Schema.RequiresApproval {
+		e.fail(l, wire.ReasonWorldError, errLapsed)
+		return
+	}
 	if order.Kind == motion.Stream {
-		order.Source = l.arm.stream.source(action)
+		order.Source = StreamSource(action.SessionID, action.Schema.CommandChannel)
 	}
 	if err := l.order(&order); err != nil {
 		e.fail(l, wire.ReasonWorldError, err)
@@ -108,8 +118,7 @@ func (e *Executor) fail(l *lane, reason wire.Reason, err error) {
 
 // startPose plans from where the arm will be. To replace a motion it first brakes,
 // so that the path is the straight line that was asked for.
-func (e *Executor) startPose(l *lane, action *world.Action, goal *poseGoal) {
-	blend := action.Preempt == wire.PreemptBlend
+func (e *Executor) startPose(l *lane, action *world.Action, goal *poseGoal, blend bool) {
 	if blend || e.atRest(l) {
 		e.planPose(l, action, goal, blend)
 		return
@@ -121,7 +130,7 @@ func (e *Executor) startPose(l *lane, action *world.Action, goal *poseGoal) {
 
 func (e *Executor) planPose(l *lane, action *world.Action, goal *poseGoal, blend bool) {
 	from := l.arm.commanded()
-	queued := e.offThread(func() func() {
+	queued := e.offThread(l.arm, func() func() {
 		plan, err := l.arm.planner.MoveToPose(from, goal.pose, goal.maxToolSpeed)
 		return func() {
 			switch {

@@ -1,7 +1,8 @@
 package executor
 
 import (
-	"sync"
+	"crypto/sha256"
+	"encoding/binary"
 	"sync/atomic"
 
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
@@ -10,8 +11,6 @@ import (
 // streamGate says whose setpoints an arm takes. Only the control thread opens and closes it.
 type streamGate struct {
 	running atomic.Pointer[stream]
-	// sources maps a streamKey to the servo's number for the slot that the agent writes directly.
-	sources sync.Map
 }
 
 type streamKey struct{ sessionID, channel string }
@@ -31,11 +30,7 @@ func (g *streamGate) open(action *world.Action, epoch uint64) {
 
 func (g *streamGate) close() { g.running.Store(nil) }
 
-func (g *streamGate) source(action *world.Action) uint32 {
-	value, _ := g.sources.Load(keyOf(action))
-	source, _ := value.(uint32)
-	return source
-}
+func (g *streamGate) isOpen() bool { return g.running.Load() != nil }
 
 // StreamEpoch is the epoch of the action that takes a session's setpoints on a channel,
 // if one is running. Any goroutine may call it.
@@ -47,10 +42,9 @@ func (e *Executor) StreamEpoch(arm int, sessionID, channel string) (epoch uint64
 	return running.epoch, true
 }
 
-// AddSource has the session's later streaming actions read a slot that the servo has mapped.
-// Any goroutine may call it, and remove.
-func (e *Executor) AddSource(arm int, sessionID, channel string, source uint32) (remove func()) {
-	sources, key := &e.arms[arm].stream.sources, streamKey{sessionID, channel}
-	sources.Store(key, source)
-	return func() { sources.CompareAndDelete(key, source) }
+// StreamSource is how a servo knows the slots that a session writes on a channel. It is the same
+// on every connection, so a streaming action outlasts a reconnection (AWP-TRN-010).
+func StreamSource(sessionID, channel string) uint64 {
+	digest := sha256.Sum256([]byte(sessionID + " " + channel))
+	return binary.LittleEndian.Uint64(digest[:])
 }

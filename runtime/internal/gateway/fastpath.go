@@ -71,16 +71,14 @@ func (f *fastPath) command(plainName string, maxBytes int, decode func(positions
 }
 
 func (f *fastPath) addWriter(session *fanout.Session, port topic.Port) (remove func(), err error) {
-	source, unmap, err := f.servo.AddWriter(port)
+	id, unmap, err := f.servo.AddWriter(executor.StreamSource(session.ID(), f.arm.Name(catalog.ServoPacked)), port)
 	if err != nil {
 		return nil, err
 	}
-	f.writers.Store(source, session)
-	forget := f.executor.AddSource(f.index, session.ID(), f.arm.Name(catalog.ServoPacked), source)
+	f.writers.Store(id, session)
 	return func() {
-		forget()
 		unmap()
-		time.AfterFunc(writerLinger, func() { f.writers.Delete(source) })
+		time.AfterFunc(writerLinger, func() { f.writers.Delete(id) })
 	}, nil
 }
 
@@ -106,7 +104,7 @@ func (f *fastPath) record(record *servo.Record) {
 		}
 		f.lastAudited = record.Seq
 		f.joints.AuditDirect(record.Seq, record.TimeNS, record.TimeNS, record.Payload)
-	} else if session, direct := f.writers.Load(record.Source); direct {
+	} else if session, direct := f.writers.Load(record.Port); direct {
 		frame := wire.Frame{Flags: wire.Keyframe, Seq: record.Seq, MonoTimeNS: record.SessionNS, Payload: record.Payload}
 		session.(*fanout.Session).AuditCommand(f.arm.Name(catalog.ServoPacked), &frame, record.TimeNS, record.Verdict.String())
 	}

@@ -11,7 +11,7 @@ import (
 
 // Both ends of these encodings are the same binary, so they carry no version of their own.
 const (
-	orderHeaderBytes = 64
+	orderHeaderBytes = 68
 	// ReportBytes is the size of an encoded Report.
 	ReportBytes = 80
 )
@@ -34,7 +34,7 @@ func NewOrder() *Order {
 func (o *Order) Append(dst []byte) []byte {
 	le := binary.LittleEndian
 	dst = append(dst, byte(o.Kind), byte(o.Group), boolByte(o.Blend), boolByte(o.Linear))
-	dst = le.AppendUint32(dst, o.Source)
+	dst = le.AppendUint64(dst, o.Source)
 	dst = le.AppendUint64(dst, o.Epoch)
 	dst = le.AppendUint64(dst, uint64(o.ClockOriginNS))
 	dst = le.AppendUint64(dst, uint64(o.WatchdogNS))
@@ -51,17 +51,17 @@ func (o *Order) Decode(src []byte) error {
 		return ErrEncoding
 	}
 	le := binary.LittleEndian
-	times, positions := int(le.Uint32(src[56:])), int(le.Uint32(src[60:]))
+	times, positions := int(le.Uint32(src[60:])), int(le.Uint32(src[64:]))
 	if len(src) != orderHeaderBytes+8*(times+positions) {
 		return ErrEncoding
 	}
 	o.Kind, o.Group, o.Blend, o.Linear = Kind(src[0]), Group(src[1]), src[2] != 0, src[3] != 0
-	o.Source = le.Uint32(src[4:])
-	o.Epoch = le.Uint64(src[8:])
-	o.ClockOriginNS = int64(le.Uint64(src[16:]))
-	o.WatchdogNS = int64(le.Uint64(src[24:]))
-	o.StartNS = int64(le.Uint64(src[32:]))
-	o.SpeedScale, o.MaxToolSpeed = readFloat(src[40:]), readFloat(src[48:])
+	o.Source = le.Uint64(src[4:])
+	o.Epoch = le.Uint64(src[12:])
+	o.ClockOriginNS = int64(le.Uint64(src[20:]))
+	o.WatchdogNS = int64(le.Uint64(src[28:]))
+	o.StartNS = int64(le.Uint64(src[36:]))
+	o.SpeedScale, o.MaxToolSpeed = readFloat(src[44:]), readFloat(src[52:])
 	o.Times = readFloats(o.Times, src[orderHeaderBytes:], times)
 	o.Positions = readFloats(o.Positions, src[orderHeaderBytes+8*times:], positions)
 	return nil

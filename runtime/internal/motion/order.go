@@ -33,8 +33,8 @@ type Order struct {
 	Group Group
 	Epoch uint64
 
-	// Source names the slot that a Stream reads, beside the gateway's own. 0 is none.
-	Source uint32
+	// Source names the agent whose slot a Stream reads, beside the gateway's own. 0 is none.
+	Source uint64
 	// ClockOriginNS turns a setpoint's session time into the servo's.
 	ClockOriginNS int64
 	// WatchdogNS is the silence after which a Stream stops. It also bounds a setpoint's age.

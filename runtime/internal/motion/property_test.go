@@ -138,6 +138,20 @@ func randomRates(random *rand.Rand) (l JointLimits, dt float64) {
 	return JointLimits{-10, 10, spread(0.2, 5), spread(1, 100), spread(10, 1e4), 0}, 1 / spread(50, 4000)
 }
 
+func TestVanishingSpeedsBreakNoLimit(t *testing.T) {
+	for _, tiny := range []float64{5e-324, 1e-310, 1e-200, 1e-20} {
+		r := newRig(t, allEnvelopes(t, 1000), home())
+		for _, order := range []Order{
+			{Kind: Move, SpeedScale: tiny, Positions: shifted(0.1)},
+			{Kind: Follow, MaxToolSpeed: tiny, Times: []float64{0.05}, Positions: shifted(0.1)},
+		} {
+			r.order(order)
+			r.run(0.2)
+			r.isAt(home())
+		}
+	}
+}
+
 func TestBrakeFormulaMatchesBrakingTickByTick(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 2000 {

@@ -11,7 +11,7 @@ const (
 
 // stream follows setpoints. Its goal glides to the latest one and never goes beyond it.
 type stream struct {
-	Source                                 uint32
+	Source                                 uint64
 	OriginNS, WatchdogNS, StartNS, HeardNS int64
 	// Gap is the usual time between setpoints, in seconds.
 	Gap          float64
@@ -23,7 +23,7 @@ type stream struct {
 
 // Streaming returns the epoch and source of the group's running Stream. When the epoch
 // changes, the caller skips whatever the source's slot already holds.
-func (c *Controller) Streaming(group Group) (epoch uint64, source uint32, ok bool) {
+func (c *Controller) Streaming(group Group) (epoch, source uint64, ok bool) {
 	if g := &c.groups[group]; g.Kind == Stream {
 		return g.Epoch, g.Stream.Source, true
 	}

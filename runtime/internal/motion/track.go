@@ -10,10 +10,12 @@ const (
 	// How long a new chunk takes to absorb its disagreement with the running motion.
 	replaceSeconds = 0.2
 	blendSeconds   = 0.5
-	// Points are at least this far apart, and at most this far from the chunk's start.
-	minStepSeconds  = 1e-6
+	// Points are at most this far from the chunk's start.
 	maxChunkSeconds = 1e6
 )
+
+// MinStepSeconds is the least time between two points of a chunk.
+const MinStepSeconds = 1e-6
 
 // track follows a chunk. Its goal is the rest point of the chunk's own motion,
 // so a chunk inside the limits is followed without lag.
@@ -50,7 +52,7 @@ func validChunk(order *Order, joints int) bool {
 		return false
 	}
 	for i, t := range order.Times {
-		if !(math.Abs(t) <= maxChunkSeconds) || i > 0 && t-order.Times[i-1] < minStepSeconds {
+		if !(math.Abs(t) <= maxChunkSeconds) || i > 0 && t-order.Times[i-1] < MinStepSeconds {
 			return false
 		}
 	}
@@ -100,7 +102,7 @@ func (t *track) begin(g *group, dt float64) {
 	n := len(g.Axes)
 	t.First, t.Began = 1, t.Clock
 	// A moving group joins a chunk that starts soon as if it had already begun.
-	if wait := t.Times[1] - t.Clock; wait >= minStepSeconds && (g.still() || wait > t.Fade/2 || t.Last == 1) {
+	if wait := t.Times[1] - t.Clock; wait >= MinStepSeconds && (g.still() || wait > t.Fade/2 || t.Last == 1) {
 		t.First, t.Times[0] = 0, t.Clock
 		for i, x := range g.Axes {
 			t.Positions[i], t.Entry[i] = x.P, x.V/dt

@@ -24,10 +24,10 @@ type Record struct {
 	TimeNS, LatenessNS int64
 	Payload            []byte
 
-	// The rest is for setpoints. Source is 0 for one that came through Put.
+	// The rest is for setpoints. Port is 0 for one that came through Put.
 	Group     motion.Group
 	Verdict   motion.Verdict
-	Source    uint32
+	Port      uint32
 	Epoch     uint64
 	SessionNS int64
 }
@@ -35,14 +35,14 @@ type Record struct {
 const recordHeadBytes = 48
 
 func (r *Record) appendHead(dst []byte) []byte {
-	tags := uint64(r.Kind) | uint64(r.Group)<<8 | uint64(r.Verdict)<<16 | uint64(r.Source)<<32
+	tags := uint64(r.Kind) | uint64(r.Group)<<8 | uint64(r.Verdict)<<16 | uint64(r.Port)<<32
 	return appendWords(dst, tags, r.Seq, uint64(r.TimeNS), uint64(r.LatenessNS), r.Epoch, uint64(r.SessionNS))
 }
 
 func (r *Record) decode(src []byte) {
 	tags := word(src, 0)
 	*r = Record{
-		Kind: RecordKind(tags), Group: motion.Group(tags >> 8), Verdict: motion.Verdict(tags >> 16), Source: uint32(tags >> 32),
+		Kind: RecordKind(tags), Group: motion.Group(tags >> 8), Verdict: motion.Verdict(tags >> 16), Port: uint32(tags >> 32),
 		Seq: word(src, 1), TimeNS: int64(word(src, 2)), LatenessNS: int64(word(src, 3)),
 		Epoch: word(src, 4), SessionNS: int64(word(src, 5)), Payload: src[recordHeadBytes:],
 	}

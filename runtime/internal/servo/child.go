@@ -101,8 +101,9 @@ func (c *child) receive(patience time.Duration) (message []byte, err error) {
 
 // ask returns the helper's refusal, if any. A servo that does not answer is killed,
 // and that is no error: its successor is told of every port.
-func (c *child) ask(request byte, id uint32, files ...*os.File) error {
-	if err := shm.Send(c.conn, binary.LittleEndian.AppendUint32([]byte{request}, id), files...); err != nil {
+func (c *child) ask(request byte, id uint32, source uint64, files ...*os.File) error {
+	message := appendWords(binary.LittleEndian.AppendUint32([]byte{request}, id), source)
+	if err := shm.Send(c.conn, message, files...); err != nil {
 		if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
 			return nil
 		}

@@ -19,14 +19,14 @@ const (
 	MaxWriters = 64
 )
 
-// A request from the gateway is one of these bytes and a u32 id, with the port's files.
+// A request from the gateway is one of these bytes, a u32 id and a writer's u64 source, with the port's files.
 // The answer is one byte, and then the text of any error.
 const (
 	addReader byte = iota + 1
 	addWriter
 	removePort
 
-	requestBytes = 5
+	requestBytes = 13
 )
 
 // collectEvery is how many requests' garbage, about a kilobyte each, is let lie.
@@ -48,7 +48,7 @@ func (h *helper) serve(gateway *net.UnixConn) {
 	for served := 1; ; served++ {
 		_, files, err := shm.Receive(gateway, request[:], 2)
 		if err == nil {
-			err = h.obey(request[0], binary.LittleEndian.Uint32(request[1:]), files)
+			err = h.obey(request[0], binary.LittleEndian.Uint32(request[1:]), binary.LittleEndian.Uint64(request[5:]), files)
 		} else if !errors.Is(err, shm.ErrTruncated) {
 			return
 		}
@@ -68,13 +68,13 @@ func (h *helper) serve(gateway *net.UnixConn) {
 	}
 }
 
-func (h *helper) obey(request byte, id uint32, files []*os.File) (err error) {
+func (h *helper) obey(request byte, id uint32, source uint64, files []*os.File) (err error) {
 	var remove func()
 	switch request {
 	case addReader:
 		remove, err = h.joints.AddReader(topic.Port{Segment: files[0], Doorbell: files[1]})
 	case addWriter:
-		remove, err = h.sources.add(id, topic.Port{Segment: files[0]})
+		remove, err = h.sources.add(id, source, topic.Port{Segment: files[0]})
 	case removePort:
 		if remove, ok := h.removes[id]; ok {
 			remove()
@@ -87,14 +87,15 @@ func (h *helper) obey(request byte, id uint32, files []*os.File) (err error) {
 	return err
 }
 
-type source struct {
-	id uint32
+type commandPort struct {
+	id     uint32
+	source uint64
 	*topic.CommandReader
 }
 
 // sourceTable holds the agents' command ports. The helper changes it, and the loop reads it without a lock.
 type sourceTable struct {
-	entries [MaxWriters]atomic.Pointer[source]
+	entries [MaxWriters]atomic.Pointer[commandPort]
 	// visits is odd while the loop may hold an entry.
 	visits atomic.Uint64
 }
@@ -102,23 +103,32 @@ type sourceTable struct {
 func (t *sourceTable) enter() { t.visits.Add(1) }
 func (t *sourceTable) leave() { t.visits.Add(1) }
 
-// find is for use between enter and leave.
-func (t *sourceTable) find(id uint32) *source {
+// find is for use between enter and leave. While an agent reconnects it has two ports, and the newer counts.
+func (t *sourceTable) find(source uint64) (newest *commandPort) {
 	for i := range t.entries {
-		if s := t.entries[i].Load(); s != nil && s.id == id {
-			return s
+		if p := t.entries[i].Load(); p != nil && p.source == source && (newest == nil || p.id > newest.id) {
+			newest = p
 		}
 	}
-	return nil
+	return newest
 }
 
-func (t *sourceTable) add(id uint32, port topic.Port) (remove func(), err error) {
+// discard is for use between enter and leave. It skips what a source has written to any port.
+func (t *sourceTable) discard(source uint64) {
+	for i := range t.entries {
+		if p := t.entries[i].Load(); p != nil && p.source == source {
+			p.Discard()
+		}
+	}
+}
+
+func (t *sourceTable) add(id uint32, source uint64, port topic.Port) (remove func(), err error) {
 	reader, err := topic.OpenCommandReader(port)
 	if err != nil {
 		return nil, err
 	}
 	reader.Discard()
-	added := &source{id, reader}
+	added := &commandPort{id, source, reader}
 	for i := range t.entries {
 		if entry := &t.entries[i]; entry.CompareAndSwap(nil, added) {
 			return func() {

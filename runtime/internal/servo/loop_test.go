@@ -56,12 +56,12 @@ func TestSetpointsMoveTheArmAndAreAudited(t *testing.T) {
 		}
 	})
 	want := []Record{
-		{Source: a.source, Verdict: motion.Taken, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.01))},
-		{Source: 0, Verdict: motion.Taken, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.02))},
-		{Source: a.source, Verdict: motion.Malformed, Payload: []byte("short")},
+		{Port: a.id, Verdict: motion.Taken, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.01))},
+		{Port: 0, Verdict: motion.Taken, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.02))},
+		{Port: a.id, Verdict: motion.Malformed, Payload: []byte("short")},
 	}
 	if !slices.EqualFunc(setpoints, want, func(a, b Record) bool {
-		return a.Source == b.Source && a.Verdict == b.Verdict && bytes.Equal(a.Payload, b.Payload) && a.Epoch == r.epoch
+		return a.Port == b.Port && a.Verdict == b.Verdict && bytes.Equal(a.Payload, b.Payload) && a.Epoch == r.epoch
 	}) {
 		t.Fatalf("audited %+v", setpoints)
 	}
@@ -96,6 +96,26 @@ func TestSetpointsOutsideTheirEpochMoveNothing(t *testing.T) {
 	r.requireStill()
 	if stats := r.Stats(); stats.SetpointsApplied+stats.SetpointsRefused != 0 {
 		t.Fatalf("took %d setpoints and refused %d", stats.SetpointsApplied, stats.SetpointsRefused)
+	}
+}
+
+func TestAStreamReadsItsAgentsNewestPort(t *testing.T) {
+	r := newRig(t).start()
+	first := r.newAgent()
+	r.stream(first.source)
+	second := r.connect(first.source)
+	r.send(first, 0.3)
+	r.requireStill()
+	r.send(second, 0.01)
+	r.untilAt(0.01)
+
+	// What the older port holds is from before this action, however it is dated.
+	r.check(first.Publish(&wire.Frame{Seq: 9, MonoTimeNS: rt.Now() + forever/2, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.3))}))
+	r.stream(first.source)
+	second.remove()
+	r.passTicks(30)
+	if applied := r.Stats().SetpointsApplied; applied != 1 {
+		t.Fatalf("took %d setpoints", applied)
 	}
 }
 
@@ -215,7 +235,7 @@ func TestTicksAndOrdersDoNotAllocate(t *testing.T) {
 	defer port.Segment.Close()
 	writer := must(topic.OpenCommandWriter(port))
 	defer writer.Close()
-	defer must(h.sources.add(1, port))()
+	defer must(h.sources.add(1, 1, port))()
 	defer must(topic.Subscribe(h.joints, "test")).Close()
 
 	pose := poseAt(&r.with.Arm, 0.01)

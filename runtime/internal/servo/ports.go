@@ -26,6 +26,7 @@ type ports struct {
 
 type registration struct {
 	request byte
+	source  uint64
 	files   []*os.File // our own copies
 }
 
@@ -42,17 +43,17 @@ func (p *ports) RealTime() {}
 
 // AddReader implements topic.Shared.
 func (p *ports) AddReader(port topic.Port) (remove func(), err error) {
-	_, remove, err = p.add(addReader, port.Segment, port.Doorbell)
+	_, remove, err = p.add(addReader, 0, port.Segment, port.Doorbell)
 	return remove, err
 }
 
-// AddWriter has the loop map an agent's command port, and returns the Source by which a Stream
-// names it. No other port ever gets that number. It waits as AddReader does.
-func (s *Servo) AddWriter(port topic.Port) (source uint32, remove func(), err error) {
-	return s.ports.add(addWriter, port.Segment)
+// AddWriter has the loop map an agent's command port, for any Stream of that Source, even a running one.
+// The id names the port in Records, and is never given again. It waits as AddReader does.
+func (s *Servo) AddWriter(source uint64, port topic.Port) (id uint32, remove func(), err error) {
+	return s.ports.add(addWriter, source, port.Segment)
 }
 
-func (p *ports) add(request byte, files ...*os.File) (id uint32, remove func(), err error) {
+func (p *ports) add(request byte, source uint64, files ...*os.File) (id uint32, remove func(), err error) {
 	p.Lock()
 	defer p.Unlock()
 	switch {
@@ -67,9 +68,9 @@ func (p *ports) add(request byte, files ...*os.File) (id uint32, remove func(), 
 	}
 	p.lastID++
 	id = p.lastID
-	r := registration{request: request}
+	r := registration{request: request, source: source}
 	if r.files, err = duplicate(files); err == nil && p.child != nil {
-		err = p.child.ask(request, id, r.files...)
+		err = p.child.ask(request, id, source, r.files...)
 	}
 	if err != nil {
 		closeAll(r.files...)
@@ -88,7 +89,7 @@ func (p *ports) remove(id uint32) {
 		return
 	}
 	if p.child != nil {
-		_ = p.child.ask(removePort, id)
+		_ = p.child.ask(removePort, id, 0)
 	}
 	closeAll(r.files...)
 	delete(p.byID, id)
@@ -101,7 +102,7 @@ func (p *ports) handTo(c *child) (refusals error) {
 	defer p.Unlock()
 	p.child = c
 	for id, r := range p.byID {
-		refusals = errors.Join(refusals, c.ask(r.request, id, r.files...))
+		refusals = errors.Join(refusals, c.ask(r.request, id, r.source, r.files...))
 	}
 	return refusals
 }

@@ -30,17 +30,17 @@ func TestTenThousandPortsLeaveNothingBehind(t *testing.T) {
 	link, command := must(topic.NewLink("agent")), must(topic.NewCommandPort("agent", 64))
 	defer link.Close()
 	defer command.Segment.Close()
-	var lastSource uint32
+	var lastID uint32
 	churn := func(pairs int) {
 		for range pairs {
 			removeReader, err := r.Joints().AddReader(link.WriterEnd)
 			r.check(err)
-			source, removeWriter, err := r.AddWriter(command)
+			id, removeWriter, err := r.AddWriter(99, command)
 			r.check(err)
-			if source <= lastSource {
-				t.Fatalf("source %d follows %d", source, lastSource)
+			if id <= lastID {
+				t.Fatalf("port %d follows %d", id, lastID)
 			}
-			lastSource = source
+			lastID = id
 			removeReader()
 			removeWriter()
 		}
@@ -62,7 +62,7 @@ func TestPortsPastTheLimitOrOfTheWrongKindAreRefused(t *testing.T) {
 	r := newRig(t).start()
 	wrong := must(os.Open(os.DevNull))
 	defer wrong.Close()
-	if _, _, err := r.AddWriter(topic.Port{Segment: wrong}); err == nil {
+	if _, _, err := r.AddWriter(99, topic.Port{Segment: wrong}); err == nil {
 		t.Fatal("mapped a device as a command port")
 	}
 	if _, err := r.Joints().AddReader(topic.Port{}); err == nil {
@@ -72,7 +72,7 @@ func TestPortsPastTheLimitOrOfTheWrongKindAreRefused(t *testing.T) {
 	for range MaxWriters {
 		last = r.newAgent()
 	}
-	if _, _, err := r.AddWriter(topic.Port{Segment: wrong}); !errors.Is(err, ErrTooManyWriters) {
+	if _, _, err := r.AddWriter(99, topic.Port{Segment: wrong}); !errors.Is(err, ErrTooManyWriters) {
 		t.Fatalf("got %v", err)
 	}
 	last.remove()

@@ -65,6 +65,7 @@ type rig struct {
 	panel   *sim.Panel
 	epoch   uint64
 	seq     uint64
+	agents  uint64
 	waiting []motion.Report
 }
 
@@ -194,7 +195,7 @@ func (r *rig) untilAt(turn float64) {
 	r.until("the target", func() bool { return math.Abs(r.lastWrite().Position[0]-goal) < 1e-6 })
 }
 
-func (r *rig) stream(source uint32) {
+func (r *rig) stream(source uint64) {
 	r.t.Helper()
 	r.order(motion.Order{Kind: motion.Stream, Source: source, ClockOriginNS: clockOriginNS, WatchdogNS: forever})
 	for r.await(motion.Started, 0).Epoch != r.epoch {
@@ -223,18 +224,25 @@ func (r *rig) release() {
 // agent is a command port that the servo has mapped.
 type agent struct {
 	*topic.CommandWriter
-	source uint32
+	source uint64
+	id     uint32
 	remove func()
 }
 
 func (r *rig) newAgent() agent {
 	r.t.Helper()
+	r.agents++
+	return r.connect(r.agents)
+}
+
+func (r *rig) connect(source uint64) agent {
+	r.t.Helper()
 	port := must(topic.NewCommandPort("agent", packed.SetpointBytes(packed.MaxJoints)))
 	defer port.Segment.Close()
-	a := agent{CommandWriter: must(topic.OpenCommandWriter(port))}
+	a := agent{CommandWriter: must(topic.OpenCommandWriter(port)), source: source}
 	r.t.Cleanup(func() { _ = a.Close() })
 	var err error
-	a.source, a.remove, err = r.AddWriter(port)
+	a.id, a.remove, err = r.AddWriter(source, port)
 	r.check(err)
 	return a
 }

@@ -23,16 +23,14 @@ type stream struct {
 
 // beginStream skips what the agent wrote before its order. It must precede the report of Started.
 func (lp *loop) beginStream(order *motion.Order) {
-	if epoch, id, ok := lp.controller.Streaming(order.Group); ok && epoch == order.Epoch {
+	if epoch, source, ok := lp.controller.Streaming(order.Group); ok && epoch == order.Epoch {
 		lp.streams[order.Group].originNS = order.ClockOriginNS
-		if source := lp.sources.find(id); source != nil {
-			source.Discard()
-		}
+		lp.sources.discard(source)
 	}
 }
 
 func (lp *loop) takeSetpoints(group motion.Group) {
-	epoch, id, ok := lp.controller.Streaming(group)
+	epoch, source, ok := lp.controller.Streaming(group)
 	if !ok {
 		return
 	}
@@ -43,17 +41,17 @@ func (lp *loop) takeSetpoints(group motion.Group) {
 			Group: group, Epoch: epoch, Seq: word(record, 1), SessionNS: int64(word(record, 2)), Payload: record[setpointStampBytes:],
 		}, int64(word(record, 3)))
 	}
-	source := lp.sources.find(id)
-	if source == nil {
+	port := lp.sources.find(source)
+	if port == nil {
 		return
 	}
-	ok, err := source.Poll(&s.frame)
+	ok, err := port.Poll(&s.frame)
 	if err != nil {
 		s.frame = wire.Frame{} // judged as malformed
 	}
 	if ok || err != nil {
 		lp.offer(&Record{
-			Group: group, Epoch: epoch, Source: id, Seq: s.frame.Seq, SessionNS: s.frame.MonoTimeNS - s.originNS, Payload: s.frame.Payload,
+			Group: group, Epoch: epoch, Port: port.id, Seq: s.frame.Seq, SessionNS: s.frame.MonoTimeNS - s.originNS, Payload: s.frame.Payload,
 		}, s.frame.MonoTimeNS)
 	}
 }
