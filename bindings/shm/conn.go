@@ -27,6 +27,7 @@ type conn struct {
 	mu        sync.Mutex
 	receivers map[uint16]*receiver
 	senders   map[uint16]*sender
+	ids       map[string]uint16 // of each observation channel's latest subscription
 }
 
 // Dial is the binding's bindings.Dialer. Its Conn also has a method ClockOriginNS() int64:
@@ -43,7 +44,7 @@ func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.Di
 	}
 	c := &conn{
 		socket: socket, ready: make(chan struct{}), done: make(chan struct{}),
-		receivers: map[uint16]*receiver{}, senders: map[uint16]*sender{},
+		receivers: map[uint16]*receiver{}, senders: map[uint16]*sender{}, ids: map[string]uint16{},
 	}
 	// If this fails the world has hung up, and the reading below says why.
 	_ = shm.Send(socket, encodeHello(options.SessionToken))
@@ -110,6 +111,7 @@ func (c *conn) handle(m message, files []*os.File) (err error) {
 	defer c.mu.Unlock()
 	switch {
 	case m.kind == observationChannel:
+		c.supersede(m.text, m.channelID)
 		return c.receiver(m.channelID).arrive(m, files)
 	case m.kind == commandChannel && c.senders[m.channelID] == nil:
 		s, err := openSender(c, m, files)
@@ -126,6 +128,15 @@ func (c *conn) handle(m message, files []*os.File) (err error) {
 		return m.err()
 	}
 	return nil
+}
+
+// supersede unmaps what is left of a channel's earlier subscription. It needs c.mu.
+func (c *conn) supersede(name string, id uint16) {
+	if old, known := c.ids[name]; known && old != id && c.receivers[old] != nil {
+		c.receivers[old].close()
+		delete(c.receivers, old)
+	}
+	c.ids[name] = id
 }
 
 func isClosed(signal <-chan struct{}) bool {

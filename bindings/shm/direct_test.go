@@ -144,6 +144,22 @@ func TestReaderPastTheLimitLosesOnlyThatChannel(t *testing.T) {
 	}
 }
 
+func TestSubscribingAgainLeavesNothingOfTheLastTime(t *testing.T) {
+	host := bindingtest.NewHost()
+	c := must(dial(t, serve(t, host))).(*conn)
+	world, channel := <-host.Attachments, state
+	channel.MaxPayloadBytes = 64
+	for range 20 {
+		channel.ID++
+		world.Subscribe(channel)
+	}
+	bindingtest.Eventually(t, "the last subscription alone", func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.ids[state.Name] == channel.ID && len(c.receivers) == 1
+	})
+}
+
 func TestReliableCommandsSurviveAHangUp(t *testing.T) {
 	orders := bindings.Channel{ID: 5, Name: "orders", Class: wire.Reliable, MaxPayloadBytes: 8}
 	host, ctx := bindingtest.NewHost(orders), bounded(t)

@@ -94,25 +94,25 @@ func (s *session) offerChannels(ctx context.Context, attachment bindings.Attachm
 	if err := s.send(message{kind: ready}); err != nil {
 		return err
 	}
-	stops := map[uint16]func(){}
+	stops := map[string]func(){} // by name, since each subscription has a new id
 	for {
 		feed, err := attachment.NextFeed(ctx)
 		if err != nil {
 			return err
 		}
-		id := feed.Channel().ID
+		name := feed.Channel().Name
 		// A channel's earlier feed gives up its place among the readers before the new one asks.
-		if stop := stops[id]; stop != nil {
+		if stop := stops[name]; stop != nil {
 			stop()
 		}
 		feedCtx, cancel := context.WithCancel(ctx)
 		done := make(chan struct{})
-		stops[id] = func() { cancel(); <-done }
+		stops[name] = func() { cancel(); <-done }
 		s.running.Go(func() {
 			defer close(done)
 			defer feed.Close()
 			if err := s.serveFeed(feedCtx, feed); err != nil && feedCtx.Err() == nil && !errors.Is(err, bindings.ErrClosed) {
-				s.end(fmt.Errorf("channel %s: %w", feed.Channel().Name, err))
+				s.end(fmt.Errorf("channel %s: %w", name, err))
 			}
 		})
 	}
