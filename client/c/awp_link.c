@@ -18,6 +18,7 @@
 enum { DEVICE_LOCK_BYTE = 1, MAX_NAME_BYTES = 64, NS_PER_S = 1000000000 };
 
 static const char SILENT[] = "awp-edge is not running, or is silent";
+static const char CLOSED[] = "the link is not open";
 
 static bool refuse(awp_link *link, const char *why) {
     link->why = why;
@@ -117,6 +118,7 @@ bool awp_controller_exchange(awp_controller *controller, const double *position,
     awp_link *link = &controller->link;
     awp_link_state *state = &controller->state;
     const awp_command *command = &controller->command;
+    if (!link->page) return refuse(link, CLOSED);
     bool news = take(&link->in, &controller->command, sizeof *command);
     int64_t now = awp_now_ns();
     if (news) link->heard_ns = earlier(command->time_ns, now);
@@ -207,6 +209,7 @@ static bool try_borrow(awp_camera *camera, awp_buffer *buffer) {
 }
 
 bool awp_camera_borrow(awp_camera *camera, awp_buffer *buffer, int64_t wait_ns) {
+    if (!camera->link.page) return refuse(&camera->link, CLOSED);
     uint32_t *bell = &camera->link.page->device_bell;
     camera->borrowed = 0;
     for (int64_t start = awp_now_ns();;) {

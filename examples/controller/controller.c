@@ -13,7 +13,7 @@
 
 #include "awp_link.h"
 
-enum { JOINTS = 8, PERIOD_NS = 1000000, NS_PER_S = 1000000000 };
+enum { JOINTS = 8, PERIOD_NS = 1000000, OVERDUE_NS = 10 * PERIOD_NS, NS_PER_S = 1000000000 };
 static const double PERIOD_S = 1e-3, BRAKING_PER_S2 = 10;
 
 static const char *const NAMES[JOINTS] = {"shoulder_yaw", "shoulder_pitch", "upper_arm_roll", "elbow",
@@ -21,20 +21,31 @@ static const char *const NAMES[JOINTS] = {"shoulder_yaw", "shoulder_pitch", "upp
 
 typedef struct {
     double position[JOINTS], velocity[JOINTS];
+    int64_t time_ns;
 } joints;
 
 /* Sends a setpoint to the motors, and reads the encoders. */
 static void drive(const joints *setpoint, joints *measured) { *measured = *setpoint; }
 
-static void follow(joints *setpoint, const awp_command *command) {
+/* While either side stalls, the position stands still. Braking from the old velocity would set the arm off again. */
+static void halt_if_overdue(joints *setpoint, int64_t now) {
+    if (now - setpoint->time_ns > OVERDUE_NS)
+        for (int i = 0; i < JOINTS; i++) setpoint->velocity[i] = 0;
+}
+
+static void follow(joints *setpoint, const awp_command *command, int64_t now) {
     for (int i = 0; i < JOINTS; i++) {
         setpoint->position[i] = command->position[i];
         setpoint->velocity[i] = command->velocity[i];
     }
+    setpoint->time_ns = command->time_ns;
+    halt_if_overdue(setpoint, now);
 }
 
 /* Without awp-edge, stopping is the controller's job. */
-static void brake(joints *setpoint) {
+static void brake(joints *setpoint, int64_t now) {
+    halt_if_overdue(setpoint, now);
+    setpoint->time_ns = now;
     for (int i = 0; i < JOINTS; i++) {
         double speed = fmax(0, fabs(setpoint->velocity[i]) - BRAKING_PER_S2 * PERIOD_S);
         setpoint->velocity[i] = copysign(speed, setpoint->velocity[i]);
@@ -74,9 +85,9 @@ int main(int argc, char **argv) {
         const char *fault = leaving ? "it is shutting down" : NULL;
         bool following = awp_controller_exchange(&controller, measured.position, measured.velocity, fault);
         if (following)
-            follow(&setpoint, &controller.command);
+            follow(&setpoint, &controller.command, awp_now_ns());
         else
-            brake(&setpoint);
+            brake(&setpoint, awp_now_ns());
         drive(&setpoint, &measured);
 
         /* A hard real-time loop leaves the printing to another thread. */

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from awp_edge.link import Controller
 
 BRAKING_RADPS2 = 5
+OVERDUE_NS = 20_000_000
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--link", default="/awp-edge.ur5e")
@@ -42,7 +43,11 @@ with Controller(args.link, names, timeout=args.timeout) as link, contextlib.supp
     told, start = "", time.monotonic()
     while True:
         time.sleep(max(0.0, start + data.time + period - time.monotonic()))
+        now_ns = time.monotonic_ns()
         command = link.exchange(data.qpos, data.qvel)
+        # While awp-edge stalls, the position stands still. Braking from the old velocity would set the arm off again.
+        if command and now_ns - command.time_ns > OVERDUE_NS:
+            command = command._replace(velocity=np.zeros(model.nv))
         # Python is not always on time. The steps that it missed are spread along the way to the command.
         for steps_left in range(max(1, int((time.monotonic() - start - data.time) / period)), 0, -1):
             if command is None:

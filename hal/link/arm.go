@@ -98,8 +98,8 @@ type arm struct {
 
 	// A fault is read in every tick for as long as it stands, so its error is made once.
 	errAbsent, errSilent, errJoints, errNotFinite error
-	errReason                                     error
-	reasonOfErr                                   [len(stateRecord{}.reason)]byte
+	// errReason is the controller's first reason since the last good reading, however its text changes.
+	errReason error
 }
 
 func (a *arm) Read(nowNS int64, state *hal.State) error {
@@ -110,7 +110,7 @@ func (a *arm) Read(nowNS int64, state *hal.State) error {
 		a.command.run, a.readyRun = 0, 0
 		return err
 	}
-	a.readyRun = a.state.run
+	a.readyRun, a.errReason = a.state.run, nil
 	copy(state.Position, a.state.position[:])
 	copy(state.Velocity, a.state.velocity[:])
 	state.Passive = a.command.run == 0
@@ -139,8 +139,7 @@ func (a *arm) check(nowNS int64) error {
 }
 
 func (a *arm) reason() error {
-	if a.errReason == nil || a.reasonOfErr != a.state.reason {
-		a.reasonOfErr = a.state.reason
+	if a.errReason == nil {
 		a.errReason = fmt.Errorf("the controller on link %s stopped following: %q", a.link.name, unix.ByteSliceToString(a.state.reason[:]))
 	}
 	return a.errReason

@@ -21,6 +21,8 @@ import (
 
 const never = time.Minute // as a timeout
 
+var exampleJoints = []string{"shoulder_yaw", "shoulder_pitch", "upper_arm_roll", "elbow", "forearm_roll", "wrist_pitch", "wrist_roll", "finger"}
+
 func armConfig(name string, joints ...string) hal.ArmConfig {
 	config := hal.ArmConfig{Options: hal.Options(fmt.Sprintf("name = %q\ntimeout_ms = %d\n", name, never.Milliseconds()))}
 	for _, joint := range joints {
@@ -37,8 +39,7 @@ func TestArmContract(t *testing.T) {
 	haltest.Arm(t, func(t *testing.T) haltest.ArmRig {
 		name := newName(t)
 		awaitOutput(t, rig.Spawn(t, exec.Command(compile(t, controllerSource), name, "60000")), "awp-edge is not running")
-		return haltest.ArmRig{Driver: link.ArmDriver{}, Config: armConfig(name,
-			"shoulder_yaw", "shoulder_pitch", "upper_arm_roll", "elbow", "forearm_roll", "wrist_pitch", "wrist_roll", "finger")}
+		return haltest.ArmRig{Driver: link.ArmDriver{}, Config: armConfig(name, exampleJoints...)}
 	})
 }
 
@@ -208,6 +209,41 @@ func TestTheServoBrakesAnEStopItselfAndLetsGoWhenItEnds(t *testing.T) {
 	p.expect("1", "hold")
 	p.arm = rig.Must(link.ArmDriver{}.Open(armConfig(p.name, "a", "b")))(t)
 	p.expect("1", "hold: waiting for `awp-edge estop --release`")
+}
+
+func TestAFaultWhoseTextChangesIsOneError(t *testing.T) {
+	p := newPair(t, never, "a", "b")
+	for _, degrees := range []string{"81", "91"} {
+		p.drive()
+		p.expect("1 at "+degrees, "hold")
+		first := p.read()
+		expectError(t, first, degrees)
+		p.expect("1 at 100", "hold")
+		if err := p.read(); !errors.Is(err, first) {
+			t.Fatalf("the servo's loop made another error: %v", err)
+		}
+	}
+}
+
+func TestTheExampleStaysWhereASilentServoLeftIt(t *testing.T) {
+	name := newName(t)
+	controller := rig.Spawn(t, exec.Command(compile(t, controllerSource), name, "200"))
+	arm := rig.Must(link.ArmDriver{}.Open(armConfig(name, exampleJoints...)))(t)
+	defer arm.Close()
+	vector := func() []float64 { return make([]float64, len(exampleJoints)) }
+	state, command := hal.State{Position: vector(), Velocity: vector()}, hal.Command{Position: vector(), Velocity: vector()}
+	command.Position[0], command.Velocity[0] = 1, 2
+	rig.Eventually(t, "the controller to follow", func() bool {
+		command.EStopped = arm.Read(rt.Now(), &state) != nil
+		rig.Check(t, arm.Write(rt.Now(), &command))
+		return state.Position[0] == 1
+	})
+	rig.Eventually(t, "the controller to hold by itself", func() bool {
+		return arm.Read(rt.Now(), &state) == nil && state.Passive && state.Velocity[0] == 0
+	})
+	if state.Position[0] != 1 {
+		t.Errorf("the arm went on from 1 to %v rad, and the controller said:\n%s", state.Position[0], controller.Output.String())
+	}
 }
 
 func TestBothSidesRefuseJointsInAnotherOrder(t *testing.T) {

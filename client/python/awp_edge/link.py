@@ -22,6 +22,8 @@ class Command(NamedTuple):
     velocity: NDArray[np.float64]
     e_stopped: bool
     """While it is set, position still brakes, then holds."""
+    time_ns: int
+    """Of the servo's tick, on the clock of time.monotonic_ns(). A command is repeated until the next one comes."""
 
 
 class Controller:
@@ -63,10 +65,10 @@ class Camera:
         self._link = _native.LinkCamera(name, int(timeout * 1e9))
         self._borrowed: NDArray[np.uint8] | None = None
 
-    def borrow(self, timeout: float = math.inf) -> NDArray[np.uint8] | None:
+    def borrow(self, timeout: float | None = None) -> NDArray[np.uint8] | None:
         """Waits for a free buffer: height x width x 3 for rgb8, flat for JPEG. It is yours until the next call."""
         self._give_up()
-        deadline = time.monotonic() + timeout
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
             left = max(0.0, deadline - time.monotonic())
             self._borrowed = self._link.borrow(int(min(left, _SLICE_S) * 1e9))

@@ -70,8 +70,9 @@ static PyObject *controller_exchange(Controller *self, PyObject *args) {
     if (!controller->link.page) return raise_text("the link is closed");
     if (!awp_controller_exchange(controller, position, velocity, fault)) Py_RETURN_NONE;
     const awp_command *command = &controller->command;
-    return Py_BuildValue("NNN", new_vector(command->position, controller->joints),
-                         new_vector(command->velocity, controller->joints), PyBool_FromLong(command->e_stopped != 0));
+    return Py_BuildValue("NNNL", new_vector(command->position, controller->joints),
+                         new_vector(command->velocity, controller->joints), PyBool_FromLong(command->e_stopped != 0),
+                         (long long)command->time_ns);
 }
 
 static PyObject *controller_close(Controller *self, PyObject *Py_UNUSED(args)) {

@@ -18,5 +18,5 @@ int main(int argc, char **argv) {
             printf("hold: %s\n", controller.link.why);
     }
     awp_controller_close(&controller);
-    return 0;
+    return awp_controller_exchange(&controller, (double[]){0, 0}, (double[]){0, 0}, NULL); /* closed, so false */
 }
