@@ -11,7 +11,7 @@ import awp
 
 from ._errors import E_STOPPED, ActionFailed, Closed, Refused, Stopped
 from ._link import LinkLost
-from ._loop import detach, run
+from ._loop import detach, run, run_async
 from ._native import Error, Frame
 from ._options import find
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from ._core import Core
 
 _RATE_LIMIT_PATIENCE_S = 1.0
+_MAX_PARAMS_BYTES = 255 << 10  # at a message of more than 256 KiB, awp-edge hangs up
+_MAX_LOST_SUBMISSIONS = 3  # since a submission may itself be what costs the connection
 
 
 class Submission(TypedDict, total=False):
@@ -26,7 +28,7 @@ class Submission(TypedDict, total=False):
 
     embodiment: str | None
     preempt: Literal["replace", "queue", "blend", "reject"] | None
-    basis: Frame | None
+    basis: Frame | Literal[False] | None
     deadline_s: float | None
     valid_for_s: float | None
 
@@ -58,11 +60,11 @@ class Action:
 
     def wait(self, timeout: float | None = None) -> None:
         """Returns when the action completes, and raises ActionFailed when it ends otherwise."""
-        run(self._core.actions.wait(self, timeout))
+        run(self._core.actions.wait(self, timeout), self._core.pulse)
 
     def cancel(self) -> None:
         """Is Session.stop for this action alone."""
-        run(self._core.actions.cancel([self]))
+        run(self._core.actions.cancel([self]), self._core.pulse)
 
     def _halt(self) -> None:
         on_halt, self._on_halt = self._on_halt, None
@@ -88,15 +90,18 @@ def plain(params: Mapping[str, Any] | None) -> dict[str, Any]:
         return value.tolist()
 
     try:
-        copy: dict[str, Any] = json.loads(json.dumps(dict(params or {}), default=to_list, allow_nan=False))
+        text = json.dumps(dict(params or {}), default=to_list, allow_nan=False, separators=(",", ":"))
+        copy: dict[str, Any] = json.loads(text)
         awp.jsonrpc.check_integer_range(copy)
     except (ValueError, awp.AwpError) as error:
         raise ValueError(f"the params hold a number that is not finite, or is too large: {error}") from None
+    if len(text) > _MAX_PARAMS_BYTES:
+        raise ValueError(f"the params have {len(text)} bytes as JSON; the limit is {_MAX_PARAMS_BYTES}")
     return copy
 
 
 class Actions:
-    """A session's actions. All but compose and why run on the control thread."""
+    """A session's actions. All but compose, send, send_async and why run on the control thread."""
 
     def __init__(self, core: "Core") -> None:
         self.live: dict[str, Action] = {}  # oldest first
@@ -109,18 +114,27 @@ class Actions:
         core, pulse = self._core, self._core.pulse
         if unknown := options.keys() - Submission.__annotations__.keys():
             raise TypeError(f"unexpected keyword {unknown.pop()!r}; an action's params go in a dict")
-        basis, deadline_s, valid_for_s = options.get("basis"), options.get("deadline_s"), options.get("valid_for_s")
+        deadline_s, valid_for_s = options.get("deadline_s"), options.get("valid_for_s")
         request = {
             "params": plain(params),
             "embodiment_id": self._performer(action_type, options.get("embodiment")),
             "preempt": options.get("preempt"),
-            "basis": basis.ts_mono_ns if basis else pulse.basis_ns if pulse.basis_ns >= 0 else None,
+            "basis": self._basis_ns(action_type, options.get("basis")),
         }
         if deadline_s is not None:
             request["deadline_ms"] = max(1, round(deadline_s * 1e3))
         if valid_for_s is not None and not pulse.lockstep:
             request["valid_until_ns"] = max(0, time.monotonic_ns() + pulse.offset_ns + round(valid_for_s * 1e9))
         return Action(core, f"a{next(self._numbers)}", action_type, request)
+
+    def _basis_ns(self, action_type: str, basis: Frame | Literal[False] | None) -> int | None:
+        """By default an action that awaits approval gets none, which would go stale before a person could decide."""
+        if basis is not None:
+            return basis.ts_mono_ns if basis else None
+        manifest, newest_ns = self._core.manifest, self._core.pulse.basis_ns
+        declared = find(manifest["action_schemas"], "action type", action_type, key="type")
+        required = manifest.get("safety_policy", {}).get("x-awpedge.require_basis")
+        return None if newest_ns < 0 or (declared.get("requires_approval") and not required) else newest_ns
 
     def _performer(self, action_type: str, wanted: str | None) -> str:
         """Refuses what was not granted (AWP-AGT-003)."""
@@ -138,6 +152,12 @@ class Actions:
             f"{action_type} is not granted: it is for {wanted or able}, and this session's embodiments are {bound}"
         )
 
+    def send(self, action: Action) -> Action:
+        return run(self.submit(action), undo=lambda: self.abandon(action))
+
+    async def send_async(self, action: Action) -> Action:
+        return await run_async(self.submit(action), undo=lambda: self.abandon(action))
+
     async def submit(self, action: Action) -> Action:
         self.live[action.id] = action
         try:
@@ -154,13 +174,15 @@ class Actions:
         return action
 
     async def _admit(self, action: Action) -> None:
-        protocol, deadline = self._core.protocol, time.monotonic() + _RATE_LIMIT_PATIENCE_S
+        protocol, deadline, lost = self._core.protocol, time.monotonic() + _RATE_LIMIT_PATIENCE_S, 0
         while True:
             link = await self._core.live_link()
             if action._status:  # the replay reported it
                 return
             if action._withdrawn:
                 raise Stopped(f"{action.type} was stopped before the world had it")
+            if lost == _MAX_LOST_SUBMISSIONS:
+                raise Error(f"{action.type} did not reach the world: the connection was lost at each of {lost} tries")
             try:
                 if action.id in protocol.actions:
                     protocol.resubmit(action.id)
@@ -169,6 +191,7 @@ class Actions:
                 await link.call(protocol.last_id, action.type)
                 return
             except LinkLost:
+                lost += 1
                 continue
             except awp.AwpError as error:
                 raise Refused(action.type, error) from None
@@ -187,14 +210,11 @@ class Actions:
             self.abandon(action)
 
     async def wait_until(self, holds: Callable[[], object], timeout_s: float | None = None) -> None:
-        self._core.heartbeat.waiting += 1
         try:
             async with asyncio.timeout(timeout_s):
                 await self._core.until(holds)
         except TimeoutError:
             raise TimeoutError(f"after {timeout_s:g} s, {self.why()}") from None
-        finally:
-            self._core.heartbeat.waiting -= 1
 
     async def wait(self, action: Action, timeout_s: float | None) -> None:
         await self.wait_until(lambda: action._ended, timeout_s)
@@ -203,7 +223,7 @@ class Actions:
 
     def abandon(self, action: Action) -> None:
         """Cancels an action whose caller has left."""
-        if not action._ended:
+        if action.id in self.live and not action._withdrawn:
             self.withdraw([action])
             detach(self._send_cancel(action))
 

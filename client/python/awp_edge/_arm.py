@@ -150,11 +150,11 @@ class Arm(ArmBase):
         """Returns when the arm follows setpoints. Send the first within the command watchdog, 200 ms by default."""
         self._streaming_type()
         self.read(STATE_TIMEOUT_S)  # the basis
-        return run(self._start_servo())
+        return run(self._start_servo(), self._core.pulse)
 
     def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         """Moves, and returns the state on arrival. Ctrl-C stops the arm."""
-        run(self._core.actions.do(self._move_joints(q_rad, speed_scale)))
+        run(self._core.actions.do(self._move_joints(q_rad, speed_scale)), self._core.pulse)
         return self.read(STATE_TIMEOUT_S)
 
     def follow(self, chunk: ArrayLike, step_s: float, basis: Frame | None = None, preempt: Preempt = "blend") -> Action:
@@ -163,4 +163,4 @@ class Arm(ArmBase):
         Row i is due (i + 1) * step_s after the capture of basis, and rows already past are dropped.
         Without a basis they are timed from the start of the action.
         """
-        return run(self._core.actions.submit(self._follow(chunk, step_s, basis, preempt)))
+        return self._core.actions.send(self._follow(chunk, step_s, basis, preempt))

@@ -22,7 +22,7 @@ _HAS_TICK, _HAS_SEND_TIME = 1, 4
 
 
 class Channel(Receiver[F_co]):
-    """Read it from one thread or task at a time.
+    """Threads or tasks that read it at once share its frames: each frame goes to one of them.
 
     The base class reads shared memory by itself. When it has no topic it calls the methods here,
     which give it the next topic or a frame from the network.
@@ -42,6 +42,7 @@ class Channel(Receiver[F_co]):
         self.binding = "inline"
         """What carries its frames at the moment."""
         self._reliable = declared["loss_class"] == "reliable"
+        self._turn = asyncio.Lock()  # the doorbell and _wake_task serve one task
         self._changed = threading.Condition()  # guards the next three
         self._queue: deque[Topic | awp.Frame | Overflow] = deque()
         self._error: Error | None = None
@@ -84,8 +85,12 @@ class Channel(Receiver[F_co]):
         raise TimeoutError(f"no frame came on {self.name} in {timeout_s:g} s; `awp-edge status` shows its source")
 
     async def _read_async(self) -> F_co:
-        loop = asyncio.get_running_loop()
         await asyncio.sleep(0)  # so that a policy that always finds a frame still lets other tasks run
+        async with self._turn:
+            return await self._await_frame()
+
+    async def _await_frame(self) -> F_co:
+        loop = asyncio.get_running_loop()
         while (frame := self.poll()) is None:
             woken = asyncio.Event()
             if topic := self._topic:

@@ -47,7 +47,7 @@ class Core:
         self.channels: dict[str, Channel[Frame]] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=_MAX_EVENTS)
         self.stream: Stream | None = None  # None while frames travel inline
-        self.resuming = self.attaching = self.closing = self.e_stopped = False
+        self.opened = self.resuming = self.attaching = self.closing = self.e_stopped = False
         self.subscribing = 0
         self.servos: dict[str, Sender] = {}  # the newest on each command channel, whose seq the next continues
         self.ended: Closed | None = None
@@ -100,7 +100,13 @@ class Core:
             if isinstance(error, LinkLost | TimeoutError):
                 raise Closed(f"the session could not begin: {str(error) or 'the world does not answer'}") from None
             raise
+        self.opened = True
         detach(self._maintain())
+
+    def abandon(self) -> None:
+        """Closes a session whose caller left as it opened."""
+        if self.opened:
+            detach(self.close())
 
     async def _initialize(self) -> None:
         socket = await open_websocket(self.address.url, self.address.token, self.options.tls)

@@ -26,7 +26,6 @@ def agent_now_ns() -> int:
 
 class Heartbeat:
     def __init__(self, core: "Core") -> None:
-        self.waiting = 0  # calls that wait for an action on purpose
         self._core = core
         self._reported_s = time.monotonic()
         self._counted: dict[str, tuple[int, int]] = {}  # frames and gaps in shared memory, at the last report
@@ -45,7 +44,7 @@ class Heartbeat:
                     link.drop(f"the world was silent for {silence_s:g} s")  # AWP-SAF-002
                     return
             await asyncio.sleep(min(period_s, link.heard_s + silence_s - time.monotonic()))
-            earned = core.pulse.seen or self.waiting or not core.actions.live or core.pulse.lockstep
+            earned = core.pulse.seen or not core.actions.live or core.pulse.lockstep
             if earned and not link.lost and protocol.ready:
                 core.pulse.seen = False
                 protocol.ping()

@@ -6,10 +6,16 @@ import concurrent.futures
 import functools
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from ._native import Pulse
+
 T = TypeVar("T")
+Undo = Callable[[], None]
+"""Runs on the control thread when a caller leaves early, since its work may have finished already."""
+
+_SLICE_S = 0.02
 _starting = threading.Lock()
 
 
@@ -25,24 +31,39 @@ def control_loop() -> asyncio.AbstractEventLoop:
         return _loop_of(os.getpid())
 
 
-def start(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
-    return asyncio.run_coroutine_threadsafe(work, control_loop())
-
-
-def run(work: Coroutine[Any, Any, T]) -> T:
-    """Ctrl-C cancels the work."""
-    future = start(work)
+def run(work: Coroutine[Any, Any, T], pulse: Pulse | None = None, undo: Undo | None = None) -> T:
+    """Ctrl-C cancels the work. Given a pulse, waiting is a sign of life."""
+    future = asyncio.run_coroutine_threadsafe(work, control_loop())
     try:
         # A signal that lands on another thread does not interrupt the wait.
-        while not concurrent.futures.wait([future], timeout=0.05).done:
-            pass
-        return future.result()
-    finally:
-        future.cancel()
+        while not concurrent.futures.wait([future], timeout=_SLICE_S).done:
+            if pulse:
+                pulse.seen = True
+    except BaseException:
+        _leave(future, undo)
+        raise
+    return future.result()
 
 
-async def run_async(work: Coroutine[Any, Any, T]) -> T:
-    return await asyncio.wrap_future(start(work))
+async def run_async(work: Coroutine[Any, Any, T], pulse: Pulse | None = None, undo: Undo | None = None) -> T:
+    """The signs of life come from the caller's loop, so they cease when that is blocked."""
+    future = asyncio.run_coroutine_threadsafe(work, control_loop())
+    mirror = asyncio.wrap_future(future)
+    try:
+        while not (await asyncio.wait([mirror], timeout=_SLICE_S))[0]:
+            if pulse:
+                pulse.seen = True
+    except BaseException:
+        _leave(future, undo)
+        mirror.cancel()
+        raise
+    return mirror.result()
+
+
+def _leave(future: concurrent.futures.Future[T], undo: Undo | None) -> None:
+    future.cancel()
+    if undo:
+        control_loop().call_soon_threadsafe(undo)
 
 
 _tasks: set[asyncio.Task[Any]] = set()

@@ -77,15 +77,15 @@ class Session(SessionBase):
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
     ) -> Action:
         """Returns once the action is admitted. It runs at most once, even if the connection is lost meanwhile."""
-        return run(self._core.actions.submit(self._core.actions.compose(action_type, params, options)))
+        return self._core.actions.send(self._core.actions.compose(action_type, params, options))
 
     def do(self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]) -> None:
         """Submits an action and waits for it to complete. Ctrl-C cancels it."""
-        run(self._core.actions.do(self._core.actions.compose(action_type, params, options)))
+        run(self._core.actions.do(self._core.actions.compose(action_type, params, options)), self._core.pulse)
 
     def stop(self) -> None:
         """Cancels every live action, and returns with the robot at rest. It cannot be refused."""
-        run(self._core.actions.cancel())
+        run(self._core.actions.cancel(), self._core.pulse)
 
     def estop(self) -> None:
         """Engages the e-stop, which only an operator releases. Locally it goes straight to the servos."""
@@ -116,5 +116,5 @@ class Session(SessionBase):
 def connect(url: str | None = None, **options: Unpack[Keywords]) -> Session:
     """Opens a session. With no arguments it binds the first arm of the instance on this machine."""
     core = Core(Options(url, **options))
-    run(core.open())
+    run(core.open(), undo=core.abandon)
     return Session(core)

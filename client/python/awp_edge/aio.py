@@ -27,6 +27,10 @@ class Channel(Generic[F_co]):
     def binding(self) -> str:
         return self._channel.binding
 
+    @property
+    def copies(self) -> int:
+        return self._channel.copies
+
     async def read(self, timeout: float | None = None) -> F_co:
         try:
             async with asyncio.timeout(timeout):
@@ -42,7 +46,7 @@ class Channel(Generic[F_co]):
 class Action:
     def __init__(self, action: _actions.Action) -> None:
         self.id, self.type = action.id, action.type
-        self._action, self._actions = action, action._core.actions
+        self._action, self._actions, self._pulse = action, action._core.actions, action._core.pulse
 
     @property
     def status(self) -> dict[str, Any]:
@@ -53,10 +57,10 @@ class Action:
         return self._action.done
 
     async def wait(self, timeout: float | None = None) -> None:
-        await run_async(self._actions.wait(self._action, timeout))
+        await run_async(self._actions.wait(self._action, timeout), self._pulse)
 
     async def cancel(self) -> None:
-        await asyncio.shield(run_async(self._actions.cancel([self._action])))
+        await asyncio.shield(run_async(self._actions.cancel([self._action]), self._pulse))
 
 
 class Servo:
@@ -96,16 +100,16 @@ class Arm(_arm.ArmBase):
     async def servo(self) -> Servo:
         self._streaming_type()
         await self.read(_arm.STATE_TIMEOUT_S)
-        return Servo(await run_async(self._start_servo()))
+        return Servo(await run_async(self._start_servo(), self._core.pulse))
 
     async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
-        await run_async(self._core.actions.do(self._move_joints(q_rad, speed_scale)))
+        await run_async(self._core.actions.do(self._move_joints(q_rad, speed_scale)), self._core.pulse)
         return await self.read(_arm.STATE_TIMEOUT_S)
 
     async def follow(
         self, chunk: ArrayLike, step_s: float, basis: Frame | None = None, preempt: _arm.Preempt = "blend"
     ) -> Action:
-        return Action(await run_async(self._core.actions.submit(self._follow(chunk, step_s, basis, preempt))))
+        return Action(await self._core.actions.send_async(self._follow(chunk, step_s, basis, preempt)))
 
 
 class Session(SessionBase):
@@ -122,15 +126,16 @@ class Session(SessionBase):
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
     ) -> Action:
         actions = self._core.actions
-        return Action(await run_async(actions.submit(actions.compose(action_type, params, options))))
+        return Action(await actions.send_async(actions.compose(action_type, params, options)))
 
     async def do(
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
     ) -> None:
-        await run_async(self._core.actions.do(self._core.actions.compose(action_type, params, options)))
+        actions = self._core.actions
+        await run_async(actions.do(actions.compose(action_type, params, options)), self._core.pulse)
 
     async def stop(self) -> None:
-        await asyncio.shield(run_async(self._core.actions.cancel()))
+        await asyncio.shield(run_async(self._core.actions.cancel(), self._core.pulse))
 
     async def estop(self) -> None:
         """It holds up the loop until the servos confirm, about a tick, so that no other task can delay it."""
@@ -157,5 +162,5 @@ class Session(SessionBase):
 
 async def connect(url: str | None = None, **options: Unpack[Keywords]) -> Session:
     core = Core(Options(url, **options))
-    await run_async(core.open())
+    await run_async(core.open(), undo=core.abandon)
     return Session(core)

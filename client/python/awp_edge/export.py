@@ -32,6 +32,7 @@ class Summary:
 
 def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Follows a log through its later parts, and gives each record with its place."""
+    session, part = None, 1
     while True:
         record: dict[str, Any] = {}
         with path.open("rb") as lines:
@@ -44,12 +45,13 @@ def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                     if not line.endswith(b"\n") and record:  # cut off, as by kill -9
                         return
                     raise Error(f"{path}:{number} is not a record of an audit log") from None
-                if record.get("kind") == "header":
-                    following = f"{record.get('session_id')}.part{record.get('part', 1) + 1:06d}.jsonl"
+                if session is None:
+                    session, part = record.get("session_id", ""), record.get("part", 1)
                 yield f"{path}:{number}", record
         if record.get("kind") != "continued":
             return
-        path = path.parent / Path(following).name
+        part += 1
+        path = path.parent / Path(f"{session}.part{part:06d}.jsonl").name
 
 
 class _Exporter:

@@ -1,6 +1,7 @@
 """Real instances of awp-edge, built from this checkout."""
 
 import contextlib
+import fcntl
 import json
 import os
 import shutil
@@ -76,7 +77,9 @@ def no_other_world():
 def binary():
     path = ROOT / ".cache/test/python/awp-edge"
     build = ["go", "build", "-buildvcs=false", "-o", path, "./cmd/awp-edge"]
-    subprocess.run(build, cwd=ROOT, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
+    with open(__file__) as lock:  # so that no worker runs the file while another writes it
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(build, cwd=ROOT, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
     return path
 
 

@@ -81,6 +81,72 @@ def test_asyncio(instance, binding):
     asyncio.run(asyncio.wait_for(policy(), PATIENCE_S))
 
 
+@pytest.mark.parametrize("binding", ["shm", "ws"])
+def test_tasks_may_read_one_channel_at_once(instance, binding):
+    async def policy():
+        async with await aio.connect(state_dir=instance.dir, binding=binding) as robot:
+            camera = await robot.camera()
+            images = await asyncio.gather(*(camera.read(PATIENCE_S) for _ in range(4)))
+            assert len({image.seq for image in images}) == 4
+
+    asyncio.run(policy())
+
+
+def test_a_task_cancelled_just_too_late_leaves_nothing_behind(instance):
+    async def cancel_once(work, finished):
+        task = asyncio.create_task(work)
+        await asyncio.sleep(0)
+        eventually(finished)  # blocks this loop, so the task has not heard of it
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    async def policy():
+        others = set(awp_edge._loop._tasks)
+        await cancel_once(
+            aio.connect(state_dir=instance.dir),
+            lambda: any("_maintain" in repr(task) for task in awp_edge._loop._tasks - others),
+        )
+        async with await aio.connect(state_dir=instance.dir) as robot:
+            params = {"q_rad": nudged(await (await robot.arm()).read(), 2), "speed_scale": 0.02}
+            await cancel_once(robot.submit("move_joints", params, basis=False), lambda: "executing" in robot.why())
+            eventually(lambda: "no action is live" in robot.why())
+            assert "cancelled" in robot.why()
+
+    asyncio.run(policy())
+
+
+def test_a_blocked_event_loop_does_not_feed_the_watchdog(start):
+    instance = start(session_watchdog_ms=1000)
+
+    async def policy():
+        async with await aio.connect(state_dir=instance.dir) as robot:
+            params = {"q_rad": nudged(await (await robot.arm()).read(), 2), "speed_scale": 0.02}
+            move = asyncio.create_task(robot.do("move_joints", params, basis=False))
+            await asyncio.sleep(0)
+            eventually(lambda: "the last one" in robot.why())
+            with pytest.raises(awp_edge.ActionFailed, match="connection_lost"):
+                await move
+
+    asyncio.run(policy())
+
+
+def test_an_action_that_awaits_approval_has_no_basis_to_go_stale(instance):
+    with instance.connect() as robot:
+        robot.arm().read()
+        time.sleep(0.6)
+        robot.submit("park")
+        assert "approval" in robot.why()
+
+
+def test_a_submission_that_costs_the_connection_is_given_up(instance, monkeypatch):
+    monkeypatch.setattr(awp_edge._actions, "_MAX_PARAMS_BYTES", 1 << 20)
+    with instance.connect() as robot:
+        with pytest.raises(awp_edge.Error, match="each of 3 tries"):
+            robot.submit("stop", {"padding": "x" * 300_000})
+        robot.do("stop")
+
+
 def test_bad_input_is_refused_and_the_stream_goes_on(instance):
     with instance.connect() as robot, (arm := robot.arm()).servo() as servo:
         target = nudged(arm.read(), 0.05)
@@ -89,6 +155,8 @@ def test_bad_input_is_refused_and_the_stream_goes_on(instance):
                 servo.send(bad)
         with pytest.raises(ValueError, match="not finite"):
             arm.follow(np.full((3, 7), np.inf), 0.1)
+        with pytest.raises(ValueError, match="bytes as JSON"):
+            arm.follow(np.tile(target, (5000, 1)), 0.001)
         with pytest.raises(awp_edge.Refused, match=arm.joint_names[0]):
             arm.move_joints(nudged(arm.read(), 100))
         with pytest.raises(awp_edge.Error, match="gripper_01"):
@@ -108,10 +176,10 @@ def test_stop_works_when_a_stale_basis_refuses_actions(instance):
         arm = robot.arm()
         state = arm.read()
         moves = [
-            robot.submit("move_joints", {"q_rad": nudged(state, by), "speed_scale": 0.01}, preempt="queue")
+            robot.submit("move_joints", {"q_rad": nudged(state, by), "speed_scale": 0.01}, preempt="queue", basis=False)
             for by in (2, -2)  # sooner after each other than the world's rate limit allows
         ]
-        robot.do("gripper_set", {"opening": 0.5})
+        robot.do("gripper_set", {"opening": 0.5}, basis=False)
         time.sleep(0.6)
         with pytest.raises(awp_edge.Refused, match="read a fresh frame"):
             robot.submit("stop")
@@ -121,6 +189,7 @@ def test_stop_works_when_a_stale_basis_refuses_actions(instance):
 
 
 def test_ctrl_c_ends_a_wait_and_cancels_the_move(instance):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with instance.connect() as robot:
         arm = robot.arm()
         state = arm.read()
@@ -135,8 +204,8 @@ def test_ctrl_c_ends_a_wait_and_cancels_the_move(instance):
         eventually(lambda: "cancelled" in robot.why())
 
         slow = robot.channel("arm_state", rate_hz=0.01)
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
         with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
             list(slow)
 
 
@@ -158,9 +227,9 @@ def test_warming_up_keeps_the_session_but_stalling_loses_the_motion(start):
 def test_a_stream_without_setpoints_says_why_it_ended(start):
     with start(command_watchdog_ms=300).connect() as robot:
         arm = robot.arm()
-        servo = arm.servo()
-        eventually(lambda: servo.action.done)
         with pytest.raises(awp_edge.ActionFailed, match="setpoints stopped coming"):
+            servo = arm.servo()
+            eventually(lambda: servo.action.done)
             servo.send(arm.read().q_rad)
 
 
