@@ -13,7 +13,7 @@ import socket
 import sys
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from time import monotonic_ns
 
@@ -23,12 +23,12 @@ PATIENCE_S = 30
 Arrivals = Iterator[tuple[int, int]]
 
 
-def await_file(path):
+def await_file(path: str) -> None:
     while not Path(path).exists():
         time.sleep(0.005)
 
 
-def read_shm(directory, size, spins) -> Arrivals:
+def read_shm(directory: str, size: int, spins: bool) -> Arrivals:
     from awp_edge import Channel, Frame, _native
 
     with socket.socket(socket.AF_UNIX) as writer:
@@ -47,7 +47,7 @@ def read_shm(directory, size, spins) -> Arrivals:
         del data
 
 
-def read_iceoryx2(directory, size, spins) -> Arrivals:
+def read_iceoryx2(directory: str, size: int, spins: bool) -> Arrivals:
     import iceoryx2 as iox2
 
     await_file(f"{directory}/open")
@@ -66,22 +66,23 @@ def read_iceoryx2(directory, size, spins) -> Arrivals:
         while (sample := receive()) is None:
             if wait:
                 wait()
-        data = as_array(at_address(sample.payload_ptr), uint8)
+        data = as_array(at_address(sample.payload_ptr), uint8)  # type: ignore[call-overload, unused-ignore]
         arrived = monotonic_ns()
         yield int.from_bytes(data[:8], sys.byteorder), arrived
         del data, sample
 
 
-def read_zenoh(directory, size, spins) -> Arrivals:
+def read_zenoh(directory: str, size: int, spins: bool) -> Arrivals:
     import zenoh
 
-    def on_sample(sample):
+    def on_sample(sample: zenoh.Sample) -> None:
         data = as_array(sample.payload.to_bytes(), uint8)  # a copy: the package lends no view of a payload
         arrived = monotonic_ns()
         arrivals.put((int.from_bytes(data[:8], sys.byteorder), arrived))
 
     await_file(f"{directory}/socket")
-    arrivals, as_array, uint8 = queue.SimpleQueue(), np.frombuffer, np.dtype(np.uint8)
+    arrivals: queue.SimpleQueue[tuple[int, int]] = queue.SimpleQueue()
+    as_array, uint8 = np.frombuffer, np.dtype(np.uint8)
     config = {
         "mode": "peer",
         "scouting": {"multicast": {"enabled": False}, "gossip": {"enabled": False}},
@@ -98,13 +99,13 @@ def read_zenoh(directory, size, spins) -> Arrivals:
     yield from iter(arrivals.get, None)
 
 
-def reply(cpu_ns, samples):
+def reply(cpu_ns: int, samples: Sequence[int]) -> None:
     sys.stdout.buffer.write(array("q", [cpu_ns, len(samples), *samples]))
     sys.stdout.buffer.flush()
     signal.alarm(0)
 
 
-def main():
+def main() -> None:
     system, directory, _, _, size, waiting, _ = sys.argv[1:]
     signal.alarm(PATIENCE_S)  # an end that has lost its partner must not wait or spin for ever
     read = {"shm": read_shm, "iceoryx2": read_iceoryx2, "zenoh": read_zenoh}[system]
@@ -115,7 +116,8 @@ def main():
     for order in sys.stdin:
         due, period, frames = map(int, order.split())
         signal.alarm(PATIENCE_S + period * frames // 10**9)
-        samples, cpu_ns = [], time.process_time_ns()
+        samples: list[int] = []
+        cpu_ns = time.process_time_ns()
         while len(samples) < frames:
             number, arrived = next(arrivals)
             while due <= number:

@@ -18,11 +18,13 @@ import awp_edge
 PERIOD_NS = 1_000_000
 
 
-def run(robot, arm, servo, ticks):
+def run(robot: awp_edge.Session, arm: awp_edge.Arm, servo: awp_edge.Servo, ticks: int) -> tuple[list[int], list[int]]:
     origin_ns = min(-robot.now_ns() + time.monotonic_ns() for _ in range(100))
     state = arm.read()
     rest, target = state.q_rad.copy(), state.q_rad.copy()
-    until_sent, until_written, unwritten = [], [], deque()
+    until_sent: list[int] = []
+    until_written: list[int] = []
+    unwritten: deque[tuple[int, int]] = deque()
     while len(until_written) < ticks:
         previous_ns, state = state.ts_mono_ns, arm.read()
         np.subtract(rest, state.q_rad, out=target)
@@ -35,11 +37,11 @@ def run(robot, arm, servo, ticks):
             until_sent.append(sent_ns - read_ns)
             unwritten.append((servo.seq, read_ns))
         while unwritten[0][0] <= state.setpoint_seq:  # the servo stamps a state as sent once it has written
-            until_written.append(state.ts_send_ns - unwritten.popleft()[1])
+            until_written.append((state.ts_send_ns or 0) - unwritten.popleft()[1])
     return until_sent, until_written
 
 
-def main():
+def main() -> None:
     for variable in ("AWP_URL", "AWP_TOKEN"):  # never drive a robot that the environment names
         os.environ.pop(variable, None)
     with awp_edge.connect(state_dir=sys.argv[1], binding="shm") as robot:
