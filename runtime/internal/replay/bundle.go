@@ -123,7 +123,8 @@ func (b *bundle) addMessage(from auditlog.Direction, message wire.Message) {
 	if from != auditlog.FromWorld {
 		// A resumption initializes again, which a replay's one connection must not.
 		again := message.Method == wire.MethodInitialize && len(b.calls) > 0
-		if slices.Contains(replayed, message.Method) && message.ID != nil && !again {
+		heeded := message.ID != nil || message.Method == wire.MethodEStop
+		if slices.Contains(replayed, message.Method) && heeded && !again {
 			c := &call{Message: message}
 			b.calls = append(b.calls, c)
 			b.closed = b.closed || message.Method == wire.MethodSessionClose

@@ -100,7 +100,7 @@ func (r *Report) play(ctx context.Context, recorded *bundle, live *agent) error 
 			then := approvalID(params)
 			params = bytes.Replace(params, []byte(then), []byte(approvals[then]), 1)
 		case wire.MethodSessionOpen:
-			params = withoutTakeover(params)
+			params = replayableOpen(params)
 		}
 		response, err := live.call(ctx, c.Method, params)
 		if err != nil {
@@ -118,10 +118,11 @@ func (r *Report) play(ctx context.Context, recorded *bundle, live *agent) error 
 	return nil
 }
 
-// withoutTakeover opens the session as recorded, but for the predecessor that a replay lacks.
-func withoutTakeover(params json.RawMessage) json.RawMessage {
+// replayableOpen leaves out the predecessor, which a replay lacks, and the task, which may be redacted and moves nothing.
+func replayableOpen(params json.RawMessage) json.RawMessage {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(params, &fields) // the world accepted it
+	delete(fields, "task")
 	delete(fields, "takeover")
 	delete(fields, "transfer_token")
 	params, _ = json.Marshal(fields)

@@ -104,6 +104,9 @@ func (m *Machine) receive(c *connection, text []byte) {
 	if s != nil {
 		m.audit(s, FromAgent, text)
 	}
+	if msg.Method != nil && msg.ID == nil && *msg.Method == wire.MethodEStop {
+		m.engageEStop(c, msg.Params) // a caller that wants no answer still wants the stop
+	}
 	if msg.Method == nil || msg.ID == nil {
 		return // pongs and obs.report ask for nothing
 	}

@@ -218,3 +218,21 @@ func TestATaskCannotOverflowAnOperatorsConnection(t *testing.T) {
 		t.Errorf("a task beyond the limit got %v", refusal)
 	}
 }
+
+func TestASessionEndsBeforeItsClockLeavesTheIntegerRange(t *testing.T) {
+	b := newBench(t)
+	wantCode(t, b.call(1, wire.MethodSubmit, b.submission("move", `{}`)), 0)
+	s := b.m.sessions[0]
+	s.ClockOriginNS -= maxSessionClockNS - int64(time.Second)
+	if runTimersUntil(b.m, &b.now, b.now+int64(950*time.Millisecond)); s.closing != "" {
+		t.Fatal("the session closed early")
+	}
+	runTimersUntil(b.m, &b.now, b.now+int64(950*time.Millisecond))
+	if a := b.m.live[b.started]; a == nil || a.cancellation != wire.ReasonSessionClosed {
+		t.Fatalf("the move is not braking for the close: %+v", a)
+	}
+	if b.m.AtRest(b.now, b.started); s.state != wire.SessionStateClosed || b.m.sessionClock(s) > wire.MaxInteger {
+		t.Fatalf("at %d ns the session is %s", b.m.sessionClock(s), s.state)
+	}
+	wantCode(t, b.call(1, wire.MethodSessionOpen, `{"mode":"streaming","embodiment":"arm"}`), 0)
+}

@@ -80,7 +80,11 @@ func (m *Machine) input(now int64, apply func()) {
 // settle takes the steps that wait for a condition instead of an input.
 func (m *Machine) settle() {
 	for i := len(m.sessions) - 1; i >= 0; i-- {
-		if s := m.sessions[i]; s.closing != "" && !s.moving() {
+		s := m.sessions[i]
+		if m.sessionClock(s) >= maxSessionClockNS {
+			m.beginClose(s, "session_closed")
+		}
+		if s.closing != "" && !s.moving() {
 			m.finishClose(s)
 		}
 	}

@@ -2,6 +2,7 @@ package world
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/awp-edge/awp-edge/wire"
@@ -71,15 +72,19 @@ func (m *Machine) anyEStop() bool {
 }
 
 func (m *Machine) requestEStop(r call) *wire.Error {
+	m.engageEStop(r.conn, r.params)
+	m.reply(r.request, empty)
+	return nil
+}
+
+func (m *Machine) engageEStop(caller *connection, text json.RawMessage) {
 	var params wire.EStop
-	_ = decode(r.params, &params) // whatever is wrong with the params, the caller wants a stop
-	source := r.conn.role.String()
+	_ = decode(text, &params) // whatever is wrong with the params, the caller wants a stop
+	source := caller.role.String()
 	reason := clip(cmp.Or(params.Reason, "engaged by an "+source))
 	m.gateway.EngageEStop(reason)
 	m.latch(m.bodies, estop{source, reason})
 	m.answerReleases(refuse(wire.CodeEStopActive, "the e-stop was engaged again"))
-	m.reply(r.request, empty)
-	return nil
 }
 
 func (m *Machine) requestRelease(r call) *wire.Error {

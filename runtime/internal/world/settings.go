@@ -52,6 +52,8 @@ const (
 	defaultMaxAbortNS = 5000 * millisecond
 	releaseTimeoutNS  = 2000 * millisecond
 	idleTimeoutNS     = 15_000 * millisecond
+	// maxSessionClockNS ends a session six hours before its timestamps would leave the protocol's integer range.
+	maxSessionClockNS = int64(104 * 24 * time.Hour)
 	// telemetryPeriodNS leaves room for a late timer within the protocol's second.
 	telemetryPeriodNS = 900 * millisecond
 
