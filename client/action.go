@@ -28,9 +28,20 @@ type Request struct {
 	// ValidFor bounds the time from now until it begins.
 	ValidFor time.Duration
 	// BasisNS is the capture time of the observation that the action relies on.
-	// The default is that of the newest frame that the policy has read.
+	// The default is that of the newest frame that the policy has read, or NoBasis
+	// for an action that needs approval, unless the world requires one.
 	BasisNS int64
 }
+
+// NoBasis is the BasisNS of an action that relies on no observation, and so cannot go stale while it waits.
+const NoBasis = -1
+
+const (
+	// maxParamsBytes keeps a submission within 256 KiB. At a larger message awp-edge hangs up.
+	maxParamsBytes = 255 << 10
+	// maxLostSubmissions bounds the resending of a submission that may itself be what costs the connection.
+	maxLostSubmissions = 3
+)
 
 // Action is a submitted action. Its methods are safe for concurrent use.
 type Action struct {
@@ -74,7 +85,7 @@ func (s *Session) Submit(ctx context.Context, request Request) (*Action, error) 
 		return a, nil
 	}
 	err = explainRefusal(request.Type, err)
-	if wire.CodeOf(err) == 0 && ctx.Err() != nil { // the world may have it
+	if wire.CodeOf(err) == 0 && ctx.Err() != nil || errors.Is(err, errLinkLost) { // the world may have it
 		a.abandon()
 	} else {
 		a.end(err)
@@ -103,6 +114,9 @@ func (s *Session) compose(request Request) (*wire.Submit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the params of %s: %w", request.Type, err)
 	}
+	if len(params) > maxParamsBytes {
+		return nil, fmt.Errorf("the params of %s have %d bytes as JSON; the limit is %d", request.Type, len(params), maxParamsBytes)
+	}
 	if string(params) == "null" {
 		params = []byte("{}")
 	}
@@ -113,12 +127,22 @@ func (s *Session) compose(request Request) (*wire.Submit, error) {
 	if request.ValidFor != 0 && !s.lockstep {
 		submit.ValidUntilNS = new(max(0, s.Now()+int64(request.ValidFor)))
 	}
-	if request.BasisNS != 0 {
-		submit.BasisNS = &request.BasisNS
-	} else if newest := s.basis.capturedNS.Load(); newest != noBasis {
-		submit.BasisNS = &newest
+	if basis := s.basisOf(request); basis != NoBasis {
+		submit.BasisNS = &basis
 	}
 	return submit, nil
+}
+
+// basisOf spares an action that awaits approval a basis, which would go stale before any person could decide.
+func (s *Session) basisOf(request Request) int64 {
+	if request.BasisNS != 0 {
+		return request.BasisNS
+	}
+	declared, _ := s.findActionType(request.Type)
+	if declared.RequiresApproval && s.manifest.SafetyPolicy.Vendor[wire.VendorPrefix+"require_basis"] != true {
+		return NoBasis
+	}
+	return s.basis.capturedNS.Load()
 }
 
 // performer picks the embodiment for a request, and refuses what was not granted (AWP-AGT-003).
@@ -153,7 +177,7 @@ func rateWait(err error) time.Duration {
 
 func (a *Action) admit(ctx context.Context, submit *wire.Submit) error {
 	s := a.session
-	for waited := time.Duration(0); ; {
+	for waited, lost := time.Duration(0), 0; ; {
 		l, err := s.awaitLink(ctx)
 		switch {
 		case a.statusNow().State != "": // the replay reported it
@@ -170,6 +194,8 @@ func (a *Action) admit(ctx context.Context, submit *wire.Submit) error {
 			}
 		} else if !errors.Is(err, errLinkLost) {
 			return err
+		} else if lost++; lost == maxLostSubmissions {
+			return fmt.Errorf("given up after %d tries: %w", lost, err)
 		}
 	}
 }

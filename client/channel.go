@@ -183,8 +183,6 @@ func (c *Channel) endLocked(cause error) {
 	c.moveLocked(last)
 }
 
-const noBasis = -1
-
 // basis is the newest observation that the policy has read.
 type basis struct {
 	capturedNS atomic.Int64 // session clock

@@ -67,7 +67,7 @@ func newSession(options Options, address address) *Session {
 		events: make(chan wire.Event, maxEvents), changed: make(chan struct{}),
 		channels: map[uint16]*Channel{}, commands: map[string]*commandChannel{}, reportedNS: agentNow(),
 	}
-	s.basis.capturedNS.Store(noBasis)
+	s.basis.capturedNS.Store(NoBasis)
 	s.ctx, s.finish = context.WithCancelCause(context.Background())
 	return s
 }

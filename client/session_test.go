@@ -154,6 +154,23 @@ func TestSubmissionSurvivesALostConnection(t *testing.T) {
 	wantError(t, <-submitted, "stopped before the world had it")
 }
 
+func TestAStopOutlivesItsContext(t *testing.T) {
+	t.Parallel()
+	ctx := patient(t)
+	cable := layCable(t, startSim(t, "--watchdog-ms", "20000"))
+	session, _ := connect(t, cable.address, client.Options{})
+	move := must(session.Submit(ctx, slowMove("")))(t)
+	cable.unplugged.Store(true)
+	cable.cut()
+	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer cancel()
+	if err := session.Stop(brief); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a stop without a connection gave %v", err)
+	}
+	cable.unplugged.Store(false)
+	wantEnd(t, move.Wait(ctx), wire.Cancelled, wire.ReasonCancelledByAgent)
+}
+
 func TestWaitsOutADeadPredecessor(t *testing.T) {
 	t.Parallel()
 	address := startSim(t, "--watchdog-ms", "500", "--reconnect-window-ms", "1000")

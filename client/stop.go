@@ -13,7 +13,8 @@ import (
 
 // Stop cancels every live action and waits until they have ended, with the robot
 // at rest. Unlike a submitted action, it cannot be refused. In lockstep it
-// returns without waiting, since braking takes ticks.
+// returns without waiting, since braking takes ticks. The context bounds only the
+// wait: the cancels are still delivered once a lost connection is resumed.
 func (s *Session) Stop(ctx context.Context) error {
 	s.mu.Lock()
 	actions := slices.Clone(s.live)
@@ -36,17 +37,11 @@ func (s *Session) cancel(ctx context.Context, actions ...*Action) error {
 	for _, a := range actions {
 		a.withdrawn.Store(true)
 	}
-	for todo := slices.Clone(actions); ; {
-		if todo = slices.DeleteFunc(todo, func(a *Action) bool { return isClosed(a.done) }); len(todo) == 0 {
-			break
+	if err := s.deliverCancels(ctx, actions); err != nil {
+		if ctx.Err() != nil {
+			go func() { _ = s.deliverCancels(context.Background(), actions) }()
 		}
-		l, err := s.awaitLink(ctx)
-		if err == nil {
-			todo, err = s.cancelOn(ctx, l, todo)
-		}
-		if err != nil {
-			return err
-		}
+		return err
 	}
 	if s.lockstep {
 		return nil
@@ -61,6 +56,21 @@ func (s *Session) cancel(ctx context.Context, actions ...*Action) error {
 		}
 	}
 	return nil
+}
+
+func (s *Session) deliverCancels(ctx context.Context, actions []*Action) error {
+	for todo := slices.Clone(actions); ; {
+		if todo = slices.DeleteFunc(todo, func(a *Action) bool { return isClosed(a.done) }); len(todo) == 0 {
+			return nil
+		}
+		l, err := s.awaitLink(ctx)
+		if err == nil {
+			todo, err = s.cancelOn(ctx, l, todo)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // cancelOn sends all the cancels before it reads an answer, and returns the actions that need another.
@@ -82,7 +92,6 @@ func (s *Session) cancelOn(ctx context.Context, l *link, actions []*Action) (aga
 			case <-a.settled:
 				again = append(again, a)
 			case <-ctx.Done():
-				a.abandon()
 				return nil, ctx.Err()
 			}
 		case err != nil:

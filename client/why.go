@@ -20,7 +20,7 @@ var reasonAdvice = map[wire.Reason]string{
 	wire.ReasonWatchdog:       "setpoints stopped coming; start a new stream to move again",
 	wire.ReasonConnectionLost: "the world heard nothing of the policy for its watchdog time; read frames, Wait or call KeepAlive while an action runs",
 	wire.ReasonSafeState:      "the world's watchdog tripped before it began",
-	wire.ReasonStaleIntent:    "the observation that it relied on grew too old while it waited",
+	wire.ReasonStaleIntent:    "the observation that it relied on grew too old while it waited; see Request.BasisNS",
 }
 
 func (e *ActionError) Error() string {

@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"math"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -134,6 +136,35 @@ func TestGoClientEStop(t *testing.T) {
 			t.Errorf("an action under e-stop gave %v", err)
 		}
 		instance.Run("estop", "--release")
+	}
+}
+
+func TestGoClientDoesNotResendWhatTheWorldCannotRead(t *testing.T) {
+	t.Parallel()
+	ctx, instance := rig.Context(t), rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
+	session := instance.Connect(client.Options{})
+	err := session.Do(ctx, "move_joints", map[string]any{"q_rad": make([]float64, 200_000)})
+	if err == nil || !strings.Contains(err.Error(), "the limit is") || instance.Output.Has("resuming") {
+		t.Errorf("oversized params gave %v", err)
+	}
+	if err := session.Do(ctx, "move_joints", json.RawMessage("{\"not UTF-8\":\"\xff\"}")); err == nil || !strings.Contains(err.Error(), "given up") {
+		t.Errorf("unreadable params gave %v", err)
+	}
+	rig.Check(t, session.Do(ctx, "stop", nil))
+}
+
+func TestGoClientGivesNoBasisToAnActionThatWaits(t *testing.T) {
+	t.Parallel()
+	ctx, instance := rig.Context(t), rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant + "max_basis_age_ms = 1\n"})
+	session := instance.Connect(client.Options{})
+	rig.Check(t, rig.Must(session.Channel(ctx, "proprio"))(t).Read(ctx, &client.Frame{}))
+	time.Sleep(5 * time.Millisecond)
+	if err := session.Do(ctx, "stop", nil); wire.CodeOf(err) != wire.CodeStaleIntent {
+		t.Errorf("an action on a stale frame gave %v", err)
+	}
+	rig.Must(session.Submit(ctx, client.Request{Type: "stop", BasisNS: client.NoBasis}))(t)
+	if status := rig.Must(session.Submit(ctx, client.Request{Type: "park"}))(t).Status(); status.State != wire.PendingApproval {
+		t.Errorf("park is %+v", status)
 	}
 }
 
