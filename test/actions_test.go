@@ -30,6 +30,15 @@ func latest(t *testing.T, session *client.Session, armID string) *client.JointSt
 	return &state
 }
 
+// do names no basis, which a stall of the machine would make stale.
+func do(t *testing.T, session *client.Session, actionType string, params object) error {
+	action, err := session.Submit(rig.Context(t), client.Request{Type: actionType, Params: params, BasisNS: client.NoBasis})
+	if err != nil {
+		return err
+	}
+	return action.Wait(rig.Context(t))
+}
+
 func near(got, want []float64, tolerance float64) bool {
 	return slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) <= tolerance })
 }
@@ -49,26 +58,26 @@ func TestEachActionArrives(t *testing.T) {
 	session := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant}).Connect(client.Options{Embodiments: []string{"arm_01", "gripper_01"}})
 	ctx := rig.Context(t)
 
-	rig.Check(t, session.Do(ctx, "move_to_pose", poseAt(0.3, 0.2, 0.5)))
+	rig.Check(t, do(t, session, "move_to_pose", poseAt(0.3, 0.2, 0.5)))
 	if state := latest(t, session, ""); !near(state.ToolPosition[:], []float64{0.3, 0.2, 0.5}, 0.005) {
 		t.Errorf("the tool is at %v", state.ToolPosition)
 	}
 
 	target := slices.Clone(latest(t, session, "").Applied)
 	target[0] -= 0.3
-	rig.Check(t, session.Do(ctx, "move_joints", object{"q_rad": target}))
+	rig.Check(t, do(t, session, "move_joints", object{"q_rad": target}))
 	if state := latest(t, session, ""); !near(state.Applied, target, 1e-6) {
 		t.Errorf("the joints are at %v, not %v", state.Applied, target)
 	}
 
-	rig.Check(t, session.Do(ctx, "follow_trajectory", chunkFrom(target, 15, 0.01)))
+	rig.Check(t, do(t, session, "follow_trajectory", chunkFrom(target, 15, 0.01)))
 	target[0] += 0.15
 	if state := latest(t, session, ""); !near(state.Applied, target, 1e-6) {
 		t.Errorf("the chunk ended at %v, not %v", state.Applied, target)
 	}
 
 	gripper := rig.Must(session.Channel(ctx, "gripper_state"))(t)
-	rig.Check(t, session.Do(ctx, "gripper_set", object{"opening": 0.25}))
+	rig.Check(t, do(t, session, "gripper_set", object{"opening": 0.25}))
 	for opening := -1.0; math.Abs(opening-0.25) > 0.01; {
 		var frame client.Frame
 		rig.Check(t, gripper.Read(ctx, &frame))
@@ -112,7 +121,7 @@ func TestRefusalsSayWhyAndMoveNothing(t *testing.T) {
 	backwards["points"].([]object)[2]["t_s"] = 0.01
 	crowded := chunkFrom(here, 2, 0)
 	crowded["points"].([]object)[1]["t_s"] = 1.0/30 + 1e-9
-	expired := object{"timed_from": "basis", "points": []object{{"t_s": 1e-6, "positions_rad": here}}}
+	timed := object{"timed_from": "basis", "points": []object{{"t_s": 1e-6, "positions_rad": here}}}
 
 	for _, c := range []struct {
 		action string
@@ -128,15 +137,22 @@ func TestRefusalsSayWhyAndMoveNothing(t *testing.T) {
 		{"move_joints", object{"q_rad": here[:6]}, wire.CodeParamsInvalid, "has 7 joints"},
 		{"move_joints", object{"q_rad": append([]float64{1e300}, here[1:]...)}, wire.CodeEnvelopeExceeded, "joint position"},
 		{"follow_trajectory", backwards, wire.CodeParamsInvalid, "times must rise"},
+		{"follow_trajectory", timed, wire.CodeParamsInvalid, "no basis"},
 		{"follow_trajectory", crowded, wire.CodeParamsInvalid, "times must rise"},
 		{"follow_trajectory", chunkFrom(here, 3, 0.5), wire.CodeEnvelopeExceeded, "above its limit"},
-		{"follow_trajectory", expired, wire.CodeStaleIntent, ""},
 	} {
-		latest(t, session, "")
-		err := session.Do(rig.Context(t), c.action, c.params)
+		err := do(t, session, c.action, c.params)
 		if wire.CodeOf(err) != c.code || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s %v: got %v, want %v with %q", c.action, c.params, err, c.code, c.says)
 		}
+	}
+	if err := session.Do(rig.Context(t), "follow_trajectory", timed); wire.CodeOf(err) != wire.CodeStaleIntent {
+		t.Errorf("an expired chunk gave %v", err)
+	}
+	crawl := poseAt(0.3, 0.2, 0.5)
+	crawl["max_velocity_mps"] = 1e-300
+	if err := do(t, session, "move_to_pose", crawl); err == nil || !strings.Contains(err.Error(), "would take") {
+		t.Errorf("an endless move gave %v", err)
 	}
 	rig.StaysAt(t, panel, cursor, rest.Position)
 }
@@ -158,7 +174,7 @@ func TestAPushedArmFailsItsActionWithAnEnvelopeViolation(t *testing.T) {
 	session, panel, ctx := instance.Connect(client.Options{}), instance.Panel("arm_01"), rig.Context(t)
 	target := slices.Clone(latest(t, session, "").Applied)
 	target[0] += 2
-	action := rig.Must(session.Submit(ctx, client.Request{Type: "move_joints", Params: object{"q_rad": target, "speed_scale": 1}}))(t)
+	action := rig.Must(session.Submit(ctx, client.Request{Type: "move_joints", Params: object{"q_rad": target, "speed_scale": 1}, BasisNS: client.NoBasis}))(t)
 	rig.AwaitCruise(t, panel)
 	panel.Push(2, 1)
 
@@ -193,12 +209,12 @@ func TestTwoArmsAndTwoCameras(t *testing.T) {
 	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + secondArmAndCamera + rig.Tolerant})
 	session, ctx := instance.Connect(client.Options{Embodiments: []string{"arm_01", "left"}}), rig.Context(t)
+	left := rig.Must(session.Arm(ctx, "left"))(t)
+	servo := rig.Must(left.Servo(ctx))(t)
 	right := slices.Clone(latest(t, session, "arm_01").Applied)
 	target := slices.Clone(latest(t, session, "left").Applied)
 	target[0] += 0.1
 
-	left := rig.Must(session.Arm(ctx, "left"))(t)
-	servo := rig.Must(left.Servo(ctx))(t)
 	for state := (client.JointState{}); !near(state.Applied, target, 1e-6); {
 		rig.Check(t, servo.Send(target))
 		rig.Check(t, left.Read(ctx, &state))

@@ -203,6 +203,19 @@ func TestStarterRunsAsItIs(t *testing.T) {
 	}
 }
 
+func TestAJointWithoutTravelIsBlamedOnTheURDF(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "exported.urdf")
+	exported := `<robot name="r"><link name="a"/><link name="b"/><joint name="j" type="revolute">
+		<parent link="a"/><child link="b"/><limit lower="0" upper="0" effort="0" velocity="0"/></joint></robot>`
+	if err := os.WriteFile(path, []byte(exported), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := config.Parse(path+".toml", []byte("[[arm]]\ndriver = 'sim'\nurdf = 'exported.urdf'"), drivers, false)
+	if err == nil || !strings.Contains(err.Error(), "arm.joint.j.min_rad: the URDF gives this joint no travel") {
+		t.Error(err)
+	}
+}
+
 func TestStarterKeepsJawsOutOfTheArm(t *testing.T) {
 	// Each joint is named after the link that it moves, and hangs on the one before.
 	for links, want := range map[string]string{

@@ -135,6 +135,8 @@ func (e *Executor) planPose(l *lane, action *world.Action, goal *poseGoal, blend
 		return func() {
 			switch {
 			case l.action != action: // ended meanwhile
+			case err == nil && plan.Times[len(plan.Times)-1] > maxChunkS:
+				e.fail(l, wire.ReasonDeadlineExceeded, fmt.Errorf("at this speed the move would take %.3g s", plan.Times[len(plan.Times)-1]))
 			case err == nil:
 				if plan.OrientationMiss > notableMissRad {
 					l.remark = fmt.Sprintf("the arm has too few joints for this orientation, and ends %.3f rad from it", plan.OrientationMiss)

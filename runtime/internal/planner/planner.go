@@ -5,6 +5,7 @@ package planner
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/kinematics"
@@ -49,7 +50,12 @@ func New(device hal.ArmConfig, limits motion.Limits) (*Planner, error) {
 // Reachable tells whether some joint positions put the tool at pose, inside its box.
 // from is where the joints stand, with or without the gripper's.
 func (p *Planner) Reachable(pose kinematics.Pose, from []float64) error {
-	_, err := p.solve(pose, from[:p.limits.ArmJoints])
+	from = from[:p.limits.ArmJoints]
+	// Such an arm takes any orientation, and the search for the best is long enough to make a basis stale.
+	if p.chain.Underactuated() && p.outsideBy(pose.Position) == 0 && p.chain.TrackPosition(pose.Position, slices.Clone(from)) {
+		return nil
+	}
+	_, err := p.solve(pose, from)
 	return err
 }
 

@@ -149,6 +149,16 @@ func TestArmWithFewJointsMeetsThePosition(t *testing.T) {
 	if !plan.Straight || plan.OrientationMiss < 0.01 || !slices.Equal(end[5:], r.Device.Rest[5:]) {
 		t.Errorf("straight %v, missing by %g rad, at %v", plan.Straight, plan.OrientationMiss, end)
 	}
+
+	// Allocations count the solver's steps on any machine.
+	admitting := testing.AllocsPerRun(1, func() { err = r.Reachable(target, r.Device.Rest) })
+	solving := testing.AllocsPerRun(1, func() { _, _ = r.chain.Solve(target, r.Device.Rest) })
+	if err != nil || admitting > solving/10 {
+		t.Errorf("admission gave %v after %v allocations, and solving takes %v", err, admitting, solving)
+	}
+	if r.Reachable(upright(kinematics.Vec3{0.7, 0.7, 1}), r.Device.Rest) == nil {
+		t.Error("a position out of reach was admitted")
+	}
 }
 
 func TestRefusalsGiveTheReason(t *testing.T) {
