@@ -43,8 +43,10 @@ type Arm struct {
 	ThreadID int     `json:"thread_id"`
 	Priority int     `json:"priority"`
 	RateHz   float64 `json:"rate_hz"`
-	Fault    string  `json:"fault,omitempty"`
-	Losses   uint64  `json:"losses"` // servos that died or hung
+	// Fault stays until the e-stop's release. FaultCleared says that it no longer stands in the way of that.
+	Fault        string `json:"fault,omitempty"`
+	FaultCleared bool   `json:"fault_cleared,omitempty"`
+	Losses       uint64 `json:"losses"` // servos that died or hung
 	// Groups are the arm's embodiment and its gripper's.
 	Groups []Group `json:"groups"`
 

@@ -11,6 +11,8 @@ import (
 // refusalMatters is how long a refusal is offered as the reason for standing still.
 const refusalMatters = time.Minute
 
+const howToRelease = "; an operator releases it with `awp-edge estop --release`"
+
 // Answer says what an embodiment is doing or, if nothing, why.
 type Answer struct {
 	Embodiment string `json:"embodiment"`
@@ -65,10 +67,12 @@ func (d *Document) answer(e Embodiment) Answer {
 	switch {
 	case !d.Control.Answering:
 		answer.Text = "the control thread does not answer, so the servo's lease runs out"
+	case arm.FaultCleared:
+		answer.Text = "the e-stop is engaged for a fault that has cleared (" + arm.Fault + ")" + howToRelease
 	case arm.Fault != "":
 		answer.Text = "fault: " + arm.Fault
 	case e.EStop:
-		answer.Text = e.Idle + "; an operator releases it with `awp-edge estop --release`"
+		answer.Text = e.Idle + howToRelease
 	case e.Idle != "":
 		answer.Text = e.Idle + d.lastRefusal(e)
 	default:

@@ -40,6 +40,7 @@ func TestAnswerNamesTheFirstCause(t *testing.T) {
 		{func(d *Document) { d.World.Sessions[0].Actions[0].Stream.FramesApplied = 0 }, "no setpoint has come on servo_arm"},
 		{func(d *Document) { d.World.Embodiments[0].EStop = true }, "--release`"},
 		{func(d *Document) { d.World.Embodiments[0].EStop, d.Arms[0].Fault = true, "hot" }, "fault: hot"},
+		{func(d *Document) { d.Arms[0].Fault, d.Arms[0].FaultCleared = "hot", true }, "has cleared (hot)" + howToRelease},
 		{func(d *Document) { d.Control.Answering, d.Arms[0].Fault = false, "hot" }, "lease runs out"},
 		{refusal("s", 3*time.Second), "idle; 3 s ago park was refused or failed: no (too far)"},
 		{refusal("s", time.Hour), "idle"},

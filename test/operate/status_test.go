@@ -90,6 +90,10 @@ func TestStatusSaysWhyItIsNotMoving(t *testing.T) {
 	i.Panel("arm_01").Fault(true)
 	awaitStatus(t, i, "arm_01 not moving: fault: ", nil)
 	awaitHealth(t, i, http.StatusServiceUnavailable)
+	i.Panel("arm_01").Fault(false)
+	awaitStatus(t, i, "arm_01 not moving: the e-stop is engaged for a fault that has cleared", nil)
+	i.Run("estop", "--release")
+	awaitHealth(t, i, http.StatusOK)
 }
 
 func TestStatusCountsClamps(t *testing.T) {

@@ -4,9 +4,11 @@ package camera
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -20,6 +22,11 @@ import (
 // JPEGSuffix turns a camera's id, which names its raw channel, into the name of its JPEG channel.
 const JPEGSuffix = "_jpeg"
 
+// firstPicturePatience bounds how long Start waits for a camera that someone depends on.
+const firstPicturePatience = time.Second
+
+var errNoPictureYet = errors.New("no picture yet")
+
 // Options describe one camera.
 type Options struct {
 	// Config has its Device's StateDir and Scene filled in.
@@ -27,7 +34,8 @@ type Options struct {
 	Driver hal.CameraDriver
 	Hub    *fanout.Hub
 	// OnStale, if set, hears when the camera falls silent, with the reason, and when it recovers, with nil.
-	// Its calls are in order and must not block. Subscribed sessions hear through the hub.
+	// The camera is silent until its first picture. The calls are in order and must not block.
+	// Subscribed sessions hear through the hub.
 	OnStale func(reason error)
 	Logger  zerolog.Logger
 }
@@ -63,11 +71,23 @@ func Start(options Options) (*Camera, error) {
 		c.closeShared()
 		return nil, fmt.Errorf("camera %s: %w", settings.Device.ID, err)
 	}
+	ready := make(chan struct{})
+	if options.OnStale == nil {
+		close(ready)
+	} else {
+		options.OnStale(errNoPictureYet)
+		c.health.tellFirst = func() { options.OnStale(nil); close(ready) }
+	}
 	c.health.start(settings.StaleAfter, c.tellStale)
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.workers.Go(func() { c.run(ctx) })
 	c.workers.Go(func() { c.convert(ctx) })
+	// This spares a policy that connects at once a refusal.
+	select {
+	case <-ready:
+	case <-time.After(min(settings.StaleAfter, firstPicturePatience)):
+	}
 	return c, nil
 }
 

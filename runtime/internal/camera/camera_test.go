@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/rt"
@@ -162,8 +164,8 @@ func TestRequiredCameraGoesStaleAndRecoversOnReplug(t *testing.T) {
 	stale := make(chan error, 100)
 	r.Config.Required, r.Config.StaleAfter, r.OnStale = true, 100*time.Millisecond, func(reason error) { stale <- reason }
 	camera := r.start()
-	if <-stale == nil {
-		t.Fatal("recovered before it was stale")
+	if !errors.Is(<-stale, errNoPictureYet) || <-stale == nil {
+		t.Fatal("a camera without a picture passed as fresh")
 	}
 	r.device.pictures <- nil
 	r.device.pictures <- grey(1)[1:]
@@ -179,6 +181,29 @@ func TestRequiredCameraGoesStaleAndRecoversOnReplug(t *testing.T) {
 	}
 	if <-stale == nil {
 		t.Error("a frozen camera was not reported")
+	}
+}
+
+// stuckLog announces each line, and never finishes writing it before the test does.
+type stuckLog struct {
+	ctx     context.Context
+	writing chan struct{}
+}
+
+func (l stuckLog) Write(line []byte) (int, error) {
+	l.writing <- struct{}{}
+	<-l.ctx.Done()
+	return len(line), nil
+}
+
+func TestStuckLogHidesNoStaleCamera(t *testing.T) {
+	r := newRig(t, false)
+	log, stale := stuckLog{t.Context(), make(chan struct{}, 1)}, make(chan error, 2)
+	r.Config.Required, r.Config.StaleAfter, r.Logger = true, time.Millisecond, zerolog.New(log)
+	r.OnStale = func(reason error) { stale <- reason }
+	camera := r.start()
+	if <-log.writing; len(stale) != 2 || !camera.Stats().Stale {
+		t.Errorf("told %d times, and %+v", len(stale), camera.Stats())
 	}
 }
 

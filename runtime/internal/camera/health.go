@@ -3,6 +3,7 @@ package camera
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,11 +12,15 @@ type health struct {
 	staleAfter time.Duration
 	tell       func(reason error)
 
-	mu        sync.Mutex // held while telling, which keeps the news in order
-	timer     *time.Timer
-	deadline  time.Time // zero while no picture is expected
-	stale     bool
-	lastError error // since the last picture
+	// These are read without the lock, behind which a log may be blocking.
+	stale     atomic.Bool
+	lastError atomic.Pointer[error] // since the last picture
+
+	mu       sync.Mutex // held while telling, which keeps the news in order
+	timer    *time.Timer
+	deadline time.Time // zero while no picture is expected
+	// tellFirst, if set, hears of a first picture that comes in time.
+	tellFirst func()
 }
 
 func (h *health) start(staleAfter time.Duration, tell func(reason error)) {
@@ -28,12 +33,12 @@ func (h *health) start(staleAfter time.Duration, tell func(reason error)) {
 func (h *health) expire() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.stale || h.deadline.IsZero() || time.Now().Before(h.deadline) {
+	if h.stale.Load() || h.deadline.IsZero() || time.Now().Before(h.deadline) {
 		return
 	}
-	h.stale = true
-	if h.lastError != nil {
-		h.tell(fmt.Errorf("no picture for %v: %w", h.staleAfter, h.lastError))
+	h.stale.Store(true)
+	if cause := h.lastError.Load(); cause != nil {
+		h.tell(fmt.Errorf("no picture for %v: %w", h.staleAfter, *cause))
 	} else {
 		h.tell(fmt.Errorf("no picture for %v", h.staleAfter))
 	}
@@ -51,11 +56,14 @@ func (h *health) sawPicture() {
 	h.expect()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.lastError = nil
-	if h.stale {
-		h.stale = false
+	h.lastError.Store(nil)
+	if h.stale.Load() {
 		h.tell(nil)
+		h.stale.Store(false)
+	} else if h.tellFirst != nil {
+		h.tellFirst()
 	}
+	h.tellFirst = nil
 }
 
 func (h *health) rest() {
@@ -65,17 +73,11 @@ func (h *health) rest() {
 	h.timer.Stop()
 }
 
-func (h *health) failed(err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.lastError = err
-}
+func (h *health) failed(err error) { h.lastError.Store(&err) }
 
 func (h *health) status() (stale bool, lastError string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.lastError != nil {
-		lastError = h.lastError.Error()
+	if cause := h.lastError.Load(); cause != nil {
+		lastError = (*cause).Error()
 	}
-	return h.stale, lastError
+	return h.stale.Load(), lastError
 }

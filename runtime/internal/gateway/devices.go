@@ -43,12 +43,18 @@ type armState struct {
 	servo.Stamp
 	groups [motion.Groups]packed.State
 	fault  string
+	// known is false while the driver has never given a reading. Only fault is set then.
+	known bool
 }
 
 func readState(handle servo.Handle) *armState {
 	state := &armState{fault: handle.Fault()}
-	state.Stamp, _ = handle.State(motion.ArmGroup, &state.groups[motion.ArmGroup])
-	handle.State(motion.GripperGroup, &state.groups[motion.GripperGroup])
+	stamp, arm := handle.State(motion.ArmGroup, &state.groups[motion.ArmGroup])
+	_, gripper := handle.State(motion.GripperGroup, &state.groups[motion.GripperGroup])
+	if !arm || !gripper {
+		return &armState{fault: state.fault}
+	}
+	state.Stamp, state.known = stamp, true
 	return state
 }
 

@@ -5,10 +5,31 @@ import (
 	"errors"
 	"time"
 
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/executor"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 )
 
 const releaseTimeout = 2 * time.Second
+
+// robot is the executor as the machine sees it.
+type robot struct {
+	*executor.Executor
+	gateway *Gateway
+}
+
+func (r robot) ReleaseEStop() { r.gateway.orderRelease() }
+
+// orderRelease refuses what may have waited through a freeze. Its sender has been told that the
+// e-stop stays engaged, may have engaged it again, and may be standing beside the arm.
+func (g *Gateway) orderRelease() {
+	nowNS := rt.Now()
+	if !g.ControlAlive() || g.thawedNS != 0 && nowNS-g.thawedNS < int64(controlPatience) {
+		g.estop.ReleaseRefused(nowNS, "the runtime has just been frozen, so this request may be an old one: ask again")
+		return
+	}
+	g.executor.ReleaseEStop()
+}
 
 // estopWatch is the machine as the executor sees it. It also answers the releases that come
 // from the operator's socket, of which the machine knows nothing. The control thread owns it.
@@ -46,25 +67,28 @@ func (g *Gateway) estopChanged(engaged bool, reason string) {
 }
 
 func (g *Gateway) releaseEStop(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
 	answer := make(chan error, 1)
 	g.thread.Post(func() {
+		if ctx.Err() != nil {
+			return
+		}
 		g.estop.tell(errors.New("another release took its place"))
 		g.estop.answer = answer
 		for arm := range g.servos { // an e-stop that was engaged just now is released too
 			g.executor.Drain(arm)
 		}
 		if g.estop.engaged {
-			g.executor.ReleaseEStop()
+			g.orderRelease()
 		} else {
 			g.estop.tell(nil)
 		}
 	})
-	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
-	defer cancel()
 	select {
 	case err := <-answer:
 		return err
 	case <-ctx.Done():
-		return errors.New("a servo did not answer")
+		return errors.New("a servo or the control thread did not answer")
 	}
 }

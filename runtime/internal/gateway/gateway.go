@@ -84,6 +84,8 @@ type Gateway struct {
 	executor *executor.Executor
 	estop    estopWatch
 	seed     uint64
+	// thawedNS is when the thread last came back from being stuck.
+	thawedNS int64
 	peers    *peers
 	sessions *sessions
 
@@ -116,6 +118,8 @@ func Start(ctx context.Context, options Options) (*Gateway, error) {
 			return nil, errors.Join(err, g.Close())
 		}
 	}
+	// The arms brake before anything is waited for.
+	g.onClose(g.endSessions)
 	g.reportRefusals()
 	g.Log.Info().Str("url", g.URL()).Str("mode", string(g.Mode)).Str("state_dir", string(g.Dir)).Msg("serving " + g.Robot.Name)
 	return g, nil
@@ -213,7 +217,7 @@ func (g *Gateway) buildMachine() (err error) {
 	g.machine, err = world.New(&g.catalog.Manifest, world.Settings{
 		Heartbeat: safety.Heartbeat, ReconnectWindow: safety.ReconnectWindow, RequireBasis: safety.RequireBasis,
 		ClockHeadStart: time.Second, Tick: lockstepTick, Random: rand.Text,
-	}, effects{g.peers, g.sessions, g.executor, simulation{g}})
+	}, effects{g.peers, g.sessions, robot{g.executor, g}, simulation{g}})
 	g.estop.Machine = g.machine
 	g.executor.Attach(&g.estop)
 	return err
@@ -230,7 +234,7 @@ func (g *Gateway) startControl() error {
 	g.controlDueNS.Store(rt.Now())
 	g.grant = g.thread.Start(g.peers)
 	g.onClose(func() {
-		g.thread.Post(func() { g.machine.Shutdown(rt.Now()) })
+		g.endSessions()
 		select {
 		case <-g.stopped:
 		case <-time.After(shutdownTimeout):
@@ -240,6 +244,8 @@ func (g *Gateway) startControl() error {
 	})
 	return nil
 }
+
+func (g *Gateway) endSessions() { g.thread.Post(func() { g.machine.Shutdown(rt.Now()) }) }
 
 // reportRefusals says once what the system denied, and how to grant it.
 func (g *Gateway) reportRefusals() {

@@ -43,12 +43,19 @@ func phase(status packed.Status) string {
 }
 
 func statePayload(state *packed.State, fault string, opening *float64) []byte {
-	payload, _ := json.Marshal(embodimentState{phase(state.Status), state.Status&packed.EStopped != 0, fault[:min(len(fault), faultMaxBytes)], opening})
+	status := state.Status
+	if fault != "" { // a servo that is dead, or has no reading, cannot say so in a state
+		status |= packed.EStopped
+	}
+	payload, _ := json.Marshal(embodimentState{phase(status), status&packed.EStopped != 0, fault[:min(len(fault), faultMaxBytes)], opening})
 	return payload
 }
 
-// gripperOpening is the mean over the gripper's joints, from 0 (closed) to 1 (open).
+// gripperOpening is the mean over the gripper's joints, from 0 (closed) to 1 (open). It is nil without a reading.
 func gripperOpening(arm *catalog.Arm, gripper *packed.State) *float64 {
+	if gripper.Joints == 0 {
+		return nil
+	}
 	sum := 0.0
 	for i, closed := range arm.GripperClosed {
 		if travel := arm.GripperOpen[i] - closed; travel != 0 {

@@ -38,6 +38,9 @@ func (p *peers) Timer(nowNS int64) int64 {
 		p.machine.Timers(nowNS)
 	}
 	if nowNS >= p.nextRenewalNS {
+		if !p.ControlAlive() {
+			p.thawedNS = nowNS
+		}
 		lease := int64(p.Robot.Safety.Lease)
 		p.executor.Renew(nowNS + lease)
 		p.nextRenewalNS = nowNS + lease/renewalsPerLease

@@ -58,9 +58,11 @@ func (g *Gateway) derivedChannels() (all []derived) {
 	}
 	transforms := g.sourceConfig(catalog.Transforms, transformsBytesPerLink*len(g.catalog.FrameTree.Frames))
 	return append(all, derived{transforms, 0, func(read stateReader) []byte {
-		var links []linkTransform
+		links := []linkTransform{}
 		for i, arm := range g.catalog.Arms {
-			links = appendTransforms(links, arm, read(i).positions())
+			if state := read(i); state.known {
+				links = appendTransforms(links, arm, state.positions())
+			}
 		}
 		return transformsPayload(links)
 	}})
@@ -107,6 +109,9 @@ func (g *Gateway) publish(ctx context.Context, source *fanout.Source, channel de
 			ticking = true
 		}
 		state := read(channel.arm)
+		if !state.known && (channel.Class != wire.Reliable || state.fault == "") {
+			continue
+		}
 		payload := channel.encode(func(arm int) *armState {
 			if arm == channel.arm {
 				return state

@@ -8,6 +8,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/version"
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 )
 
@@ -42,6 +43,8 @@ func (g *Gateway) armStatus(index int) status.Arm {
 		SetpointsApplied: stats.SetpointsApplied, SetpointsRefused: stats.SetpointsRefused,
 		Lateness: distributionOf(&stats.Lateness), Work: distributionOf(&stats.Work), SetpointToDriver: distributionOf(&stats.SetpointToDriver),
 	}
+	// A servo without a reading publishes no state, so only one of the latest tick can tell.
+	arm.FaultCleared = arm.Fault != "" && stats.PID != 0 && state.TimeNS >= stats.DueNS && state.groups[motion.ArmGroup].Status&packed.Faulted == 0
 	if stats.VerdictNS != 0 && !stats.Verdict.Applied() && rt.Now()-stats.VerdictNS < int64(time.Second) {
 		arm.Refusing = stats.Verdict.String()
 	}

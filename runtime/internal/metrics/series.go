@@ -40,7 +40,7 @@ func describe(s scope, d *status.Document) {
 }
 
 func describeArm(s scope, arm status.Arm) {
-	s.flag("servo_fault", "Whether a fault stands, or no servo runs.", arm.Fault != "")
+	s.flag("servo_fault", "Whether a fault or a lost servo has engaged the e-stop, until its release.", arm.Fault != "")
 	s.gauge("servo_priority", "The loop's SCHED_FIFO priority, or 0.", float64(arm.Priority))
 	s.counter("servo_losses", "Servos that died or hung.", arm.Losses)
 	s.counter("servo_ticks", "Ticks run.", arm.Ticks)
