@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -35,7 +38,15 @@ func newRunCommand() *cobra.Command {
 			options.Ready = func(instance edge.Instance) {
 				announce(instance, func(hint string) { options.Log.Info().Msg(hint) })
 			}
-			return edge.Run(cmd.Context(), options)
+			// A log's reader may go first, as `tee` does at Ctrl-C, and the audit log must still be closed.
+			signal.Ignore(syscall.SIGPIPE)
+			ctx := cmd.Context()
+			if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+				var stop context.CancelFunc
+				ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+				defer stop()
+			}
+			return edge.Run(ctx, options)
 		},
 	}
 	flags := cmd.Flags()
@@ -64,5 +75,5 @@ func announce(instance edge.Instance, log func(hint string)) {
 		return
 	}
 	page, _, _ := strings.Cut(instance.ConsoleURL, "#")
-	log(fmt.Sprintf("Console: %s; `awp-edge console --state-dir %s` prints the link with its credential", page, instance.StateDir))
+	log(fmt.Sprintf("Console: %s; `awp-edge console --state-dir %s` prints the link with its credential", page, shellWord(instance.StateDir)))
 }

@@ -41,7 +41,7 @@ It needs Linux 5.8, and root or the capabilities CAP_BPF and CAP_PERFMON.`,
 		if _, unavailable := errors.AsType[*schedtrace.Unavailable](err); unavailable && os.Geteuid() != 0 {
 			// Root has another default directory, and perhaps another PATH.
 			program, _ := os.Executable()
-			return fmt.Errorf("%w\n  sudo %q trace --state-dir %q", err, program, dir)
+			return fmt.Errorf("%w\n  sudo %s trace --state-dir %s", err, shellWord(program), shellWord(string(dir)))
 		} else if err != nil {
 			return err
 		}

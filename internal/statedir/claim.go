@@ -39,12 +39,24 @@ func (d Dir) Claim(agentGroup string) (*Claim, error) {
 		err = fmt.Errorf("another instance is running in %s: stop it, or give this one its own --state-dir and --listen", d)
 	}
 	if err == nil {
+		claim.forgetPredecessor()
 		err = claim.setAccess()
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return claim, nil
+}
+
+// forgetPredecessor removes what a killed instance left to say where it listened and how many arms it had.
+func (c *Claim) forgetPredecessor() {
+	_ = os.Remove(c.InstanceFile())
+	entries, _ := os.ReadDir(c.Agent())
+	for _, entry := range entries {
+		if left, _ := filepath.Match("estop-*.sock", entry.Name()); left {
+			_ = os.Remove(filepath.Join(c.Agent(), entry.Name()))
+		}
+	}
 }
 
 func groupID(name string) (int, error) {

@@ -185,12 +185,14 @@ func TestSignalsBringTheArmToRestFirst(t *testing.T) {
 	}{
 		"SIGINT":                   {syscall.SIGINT, func(gateway, _ int) []int { return []int{gateway} }},
 		"SIGTERM":                  {syscall.SIGTERM, func(gateway, _ int) []int { return []int{gateway} }},
+		"SIGHUP":                   {syscall.SIGHUP, func(gateway, _ int) []int { return []int{gateway} }},
 		"SIGINT to the group":      {syscall.SIGINT, func(gateway, _ int) []int { return []int{-gateway} }},
 		"SIGTERM to the group":     {syscall.SIGTERM, func(gateway, _ int) []int { return []int{-gateway} }},
 		"SIGTERM to every process": {syscall.SIGTERM, func(gateway, servo int) []int { return []int{servo, gateway} }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, rig.Options{Config: rig.SlowRobot(t) + rig.Tolerant, OwnGroup: true})
+			// The tests themselves may run under nohup.
+			s := newScene(t, rig.Options{Config: rig.SlowRobot(t) + rig.Tolerant, OwnGroup: true, Under: []string{"env", "--default-signal=HUP"}})
 			servo := rig.AwaitCruise(t, s.arm).PID
 			cursor := s.arm.Written()
 			s.brakesAfter(func() {
