@@ -134,8 +134,11 @@ class Session {
 
   #grant(grants) {
     for (const { channel: name, channel_id: id } of grants) {
+      if (this.#channels.has(id)) continue;
+      // A channel that is subscribed to afresh has a new id.
+      for (const old of this.#channels.values()) if (old.name === name) this.#channels.delete(old.id);
       const command = this.manifest.command_channels?.some((declared) => declared.id === name);
-      if (!this.#channels.has(id)) this.#channels.set(id, { id, name, command, seq: 0 });
+      this.#channels.set(id, { id, name, command, seq: 0 });
     }
   }
 

@@ -76,6 +76,24 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	c.says("#headline", "Stopped")
 }
 
+func TestApprovalWhereEveryActionNeedsAFreshBasis(t *testing.T) {
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + "require_basis = true\n" + noWebRTC})
+	c, policy := open(t, link(instance)), instance.Connect(client.Options{})
+	submit := func() (park *client.Action) {
+		rig.Eventually(t, "a submission in time", func() bool {
+			var err error
+			park, err = policy.Submit(rig.Context(t), client.Request{Type: "park", BasisNS: policy.Now()})
+			return err == nil
+		})
+		return park
+	}
+	asking := submit()
+	c.says(".approve", "Allow for 30 s")
+	c.Click(".approve")
+	endedBy(t, asking.Wait(rig.Context(t)), wire.ReasonStaleIntent)
+	rig.Check(t, submit().Wait(rig.Context(t)))
+}
+
 func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	options := rig.Options{Config: rig.Robot(t) + patient + noWebRTC}
 	instance := rig.Start(t, options)
@@ -85,9 +103,20 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	camera := instance.Panel("camera")
 	c.Await(`document.querySelector(".cover").hidden`)
 	camera.Freeze(true)
-	c.says(".cover", "No picture for")
+	c.says(".cover", "s old")
 	camera.Freeze(false)
 	c.Await(`document.querySelector(".cover").hidden`)
+
+	c.Eval(`import("/client/awp.js").then(async ({connect}) => {
+		const session = await connect({url: "ws://" + location.host, token: sessionStorage.token, bindings: [], timeoutMs: 30000});
+		const sessions = Object.getPrototypeOf(session), now = sessions.now;
+		sessions.now = function () { return now.call(this) + window.delayNs; };
+		window.delayNs = 100e9; // as if every frame had been that long on its way
+		await session.close();
+	})`, nil)
+	c.Await(`/ 1\d\d s old/.test(document.querySelector(".cover").textContent)`)
+	c.says(".arm .note", "is late")
+	c.Eval(`delayNs = 0`, nil)
 
 	arm := instance.Panel("arm_01")
 	arm.Fault(true)
@@ -96,7 +125,7 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	c.Click("#release-confirm")
 	c.says("#release-error", "It stays engaged")
 	arm.Fault(false)
-	rig.AwaitRest(t, arm)
+	c.says("#reason", "had a fault, which has cleared")
 	c.Click("#release-ask")
 	c.Click("#release-confirm")
 	c.says("#headline", "Not moving")

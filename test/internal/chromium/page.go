@@ -88,19 +88,26 @@ func (p *Page) Await(expression string) {
 }
 
 // Click waits until an element is enabled and nothing covers it, then clicks it with the mouse.
+// It aims again if the page has moved it meanwhile.
 func (p *Page) Click(selector string) {
 	p.t.Helper()
-	centre := fmt.Sprintf(`(element => {
+	aim := fmt.Sprintf(`(element => {
 		element.scrollIntoView({block: "nearest"});
 		const box = element.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
-		return !element.disabled && element.contains(document.elementFromPoint(x, y)) && {x, y};
+		const target = (window.clickTarget = {x, y, hit: false});
+		element.addEventListener("click", () => (target.hit = true), {once: true});
+		return !element.disabled && element.contains(document.elementFromPoint(x, y));
 	})(document.querySelector(%q))`, selector)
-	p.Await(centre)
-	var at struct{ X, Y float64 }
-	p.Eval(centre, &at)
-	for _, event := range []string{"mousePressed", "mouseReleased"} {
-		p.Call("Input.dispatchMouseEvent", Params{"type": event, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}, nil)
-	}
+	rig.Eventually(p.t, "a click on "+selector, func() (hit bool) {
+		p.Await(aim)
+		var at struct{ X, Y float64 }
+		p.Eval("clickTarget", &at)
+		for _, event := range []string{"mousePressed", "mouseReleased"} {
+			p.Call("Input.dispatchMouseEvent", Params{"type": event, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}, nil)
+		}
+		p.Eval("clickTarget.hit", &hit)
+		return hit
+	})
 }
 
 // Resize sets the window's size in CSS pixels, and the device pixels in each.

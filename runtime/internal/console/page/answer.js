@@ -19,9 +19,11 @@ export function answer(link, arms) {
   const plotOf = (id) => arms.find((arm) => arm.id === id);
   // The joint stream knows sooner than the status does.
   const moving = why.filter(({ embodiment, moving }) => (plotOf(embodiment)?.fresh ? plotOf(embodiment).moving : moving));
-  const faulty = servos?.find((arm) => arm.fault);
+  const faulty = servos?.find((arm) => arm.fault && !arm.fault_cleared);
+  const recovered = servos?.find((arm) => arm.fault_cleared);
   const stopped = world.embodiments.find((embodiment) => embodiment.estop);
   if (faulty) return say("stopped", "Fault", `${faulty.id}: ${faulty.fault}`);
+  if (recovered) return say("stopped", "Stopped", `${recovered.id} had a fault, which has cleared: ${recovered.fault}`);
   if (stopped) return say("stopped", moving.length > 0 ? "Stopping" : "Stopped", sentence(stopped.idle));
 
   const idle = (id) => world.embodiments.find((embodiment) => embodiment.id === id).idle;

@@ -11,7 +11,7 @@ export class CameraView {
   #staleMs;
   #newest;
   #decoding = false;
-  #shownMs;
+  #capturedMs; // of the picture on show
 
   constructor({ id, schema: { width, height }, rate_hz, stale_after_ms = 0 }) {
     this.#staleMs = rate_hz ? Math.max(MIN_STALE_MS, stale_after_ms) : Infinity;
@@ -21,8 +21,8 @@ export class CameraView {
       el("div.picture", this.#canvas, this.#warning));
   }
 
-  take({ payload }) {
-    this.#newest = payload;
+  take({ payload }, capturedMs) {
+    this.#newest = { payload, capturedMs };
     if (!this.#decoding) this.#decode();
   }
 
@@ -30,21 +30,22 @@ export class CameraView {
   async #decode() {
     this.#decoding = true;
     while (this.#newest) {
-      const jpeg = new Blob([this.#newest], { type: "image/jpeg" });
+      const { payload, capturedMs } = this.#newest;
+      const jpeg = new Blob([payload], { type: "image/jpeg" });
       this.#newest = undefined;
       const picture = await createImageBitmap(jpeg).catch(() => undefined);
       if (!picture) continue; // the last good one goes stale
       this.#canvas.getContext("2d").drawImage(picture, 0, 0, this.#canvas.width, this.#canvas.height);
       picture.close();
-      this.#shownMs = performance.now();
+      this.#capturedMs = capturedMs;
     }
     this.#decoding = false;
   }
 
   draw() {
-    if (this.#shownMs === undefined) return;
-    const ageMs = performance.now() - this.#shownMs;
+    if (this.#capturedMs === undefined) return;
+    const ageMs = performance.now() - this.#capturedMs;
     this.#warning.hidden = ageMs < this.#staleMs;
-    if (!this.#warning.hidden) setText(this.#warning, `No picture for ${Math.round(ageMs / 1000)} s`);
+    if (!this.#warning.hidden) setText(this.#warning, `This picture is ${Math.round(ageMs / 1000)} s old`);
   }
 }

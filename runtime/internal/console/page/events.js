@@ -65,6 +65,8 @@ function factsOf({ world, arms }) {
     }
   }
   for (const hold of world.holds ?? []) found.set(hold, { began: sentence(hold), ended: `Cleared: ${hold}`, tone: "bad" });
-  for (const { id, fault } of arms ?? []) if (fault) found.set(`${id} fault`, { began: `${id}: ${fault}`, ended: `${id}: the fault has cleared`, tone: "bad" });
+  for (const { id, fault, fault_cleared } of arms ?? []) {
+    if (fault && !fault_cleared) found.set(`${id} fault`, { began: `${id}: ${fault}`, ended: `${id}: the fault has cleared`, tone: "bad" });
+  }
   return found;
 }

@@ -45,9 +45,9 @@ export class ArmPlots {
     return this.#frameMs - this.#movingMs < LINGER_MS;
   }
 
-  take({ payload, ts_mono_ns: timeNs }) {
+  take({ payload, ts_mono_ns: timeNs }, capturedMs) {
     const state = { ...decodeJoints(payload), timeNs };
-    this.#frameMs = performance.now();
+    this.#frameMs = capturedMs;
     if (state.moving) this.#movingMs = this.#frameMs;
     const samples = this.#samples;
     if (samples.length > 1 && samples.at(-1).timeNs - samples.at(-2).timeNs < MIN_STEP_NS) samples.pop();
@@ -59,7 +59,7 @@ export class ArmPlots {
   draw() {
     const stale = this.#streaming && !this.fresh && this.#samples.length > 0;
     this.element.classList.toggle("stale", stale);
-    if (stale) setText(this.#tool, "No joint state is arriving");
+    if (stale) setText(this.#tool, "The joint state is late, or has stopped");
     if (!this.#changed) return;
     this.#changed = false;
     const samples = this.#samples;
@@ -68,7 +68,7 @@ export class ArmPlots {
     const starts = samples.map(({ timeNs }, i) => `${i === 0 || timeNs - samples[i - 1].timeNs > GAP_NS ? "M" : "L"}${xs[i]} `);
     const limited = samples.map(({ clamped }, i) => (clamped && i > 0 ? `M${xs[i - 1]} ${HEIGHT}H${xs[i]}` : "")).join("");
     this.#rows.forEach((row, joint) => row.draw(samples, joint, starts, limited));
-    setText(this.#tool, `tool at ${newest.toolPosition.map(signed).join(", ")} m`);
+    if (!stale) setText(this.#tool, `tool at ${newest.toolPosition.map(signed).join(", ")} m`);
   }
 }
 

@@ -34,8 +34,11 @@ const link = new Link({
   },
   onFrame(channel, frame) {
     const { view, latency } = views.get(channel);
-    view.take(frame);
-    if (link.status.world.mode === "streaming" && link.session) timing.measure(latency, link.session.now() - frame.ts_mono_ns);
+    const timed = link.status.world.mode === "streaming" && link.session;
+    const ageNs = timed ? Math.max(0, link.session.now() - frame.ts_mono_ns) : 0;
+    if (timed) timing.measure(latency, ageNs);
+    // Frames that keep coming, but late, must not look live.
+    view.take(frame, performance.now() - ageNs / 1e6);
   },
   onNotification(method, params) {
     if (method === "world.event") noteEvent(params);

@@ -7,6 +7,7 @@ import { note } from "./events.js";
 const CONFIRM_MS = 1000;
 // A prompt that has just appeared or moved cannot be approved by a click meant for something else.
 const SETTLE_MS = 700;
+const STANDING_S = 30;
 
 export function wireEStop(link) {
   const alarm = byId("alarm");
@@ -56,7 +57,7 @@ export function showApprovals(link, status) {
   }
   for (const request of pending) {
     if (!prompts.has(request.approval_id)) prompts.set(request.approval_id, new Prompt(link, request, status));
-    prompts.get(request.approval_id).showTimeLeft(status);
+    prompts.get(request.approval_id).update(status, link.session?.manifest);
   }
   if (gone.length > 0) prompts.forEach((prompt) => prompt.settle());
 }
@@ -65,19 +66,21 @@ class Prompt {
   #request;
   #approve = el("button.go.approve", "Approve");
   #timeLeft = el("small");
+  #advice = el("p.note");
   #settling;
+  #standing;
 
   constructor(link, request, status) {
     const { approval_id, requester, type, params, task } = (this.#request = request);
     const who = agentName(status, requester.session);
     const deny = el("button.deny", "Deny");
     const error = el("p.error");
-    const decide = (decision, verb) =>
-      link.call("safety.approval.respond", { approval_id, decision }).then(
+    const decide = (decision, verb, standing) =>
+      link.call("safety.approval.respond", { approval_id, decision, standing }).then(
         () => note(`You ${verb} ${type} for ${who}`),
         (refusal) => setText(error, refusal.message),
       );
-    this.#approve.onclick = () => decide("approve", "approved");
+    this.#approve.onclick = () => decide("approve", "approved", this.#standing);
     deny.onclick = () => decide("deny", "denied");
     this.element = el("section.prompt",
       el("div",
@@ -85,6 +88,7 @@ class Prompt {
         el("p", "Asked by ", el("q", who)),
         task && el("p.quote", task.content.map(({ text }) => text).join("\n")),
         Object.keys(params ?? {}).length > 0 && el("pre.quote", JSON.stringify(params)),
+        this.#advice,
         error),
       el("div.choices", deny, this.#approve));
     byId("approvals").append(this.element);
@@ -97,8 +101,15 @@ class Prompt {
     this.#settling = setTimeout(() => (this.#approve.disabled = false), SETTLE_MS);
   }
 
-  showTimeLeft({ world }) {
-    const session = world.sessions.find(({ id }) => id === this.#request.requester.session);
-    if (session) setText(this.#timeLeft, `${Math.max(0, Math.ceil((this.#request.expires_at_ns - session.clock_ns) / 1e9))} s left`);
+  update({ world }, manifest) {
+    const { requester, type, params, expires_at_ns } = this.#request;
+    const session = world.sessions.find(({ id }) => id === requester.session);
+    if (!session) return;
+    setText(this.#timeLeft, `${Math.max(0, Math.ceil((expires_at_ns - session.clock_ns) / 1e9))} s left`);
+    // Where every action needs a fresh basis, no person is quick enough for the one that asked.
+    if (world.mode !== "streaming" || !manifest?.safety_policy["x-awpedge.require_basis"]) return;
+    this.#standing = { scope: { type, predicate: { const: params ?? {} } }, expires_at_ns: session.clock_ns + STANDING_S * 1e9 };
+    setText(this.#approve, `Allow for ${STANDING_S} s`);
+    setText(this.#advice, "This request rests on an observation that is too old by now. The agent may then submit the same again, and it runs at once.");
   }
 }
