@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
@@ -14,12 +13,12 @@ from ._link import LinkLost
 from ._loop import detach, run, run_async
 from ._native import Error, Frame
 from ._options import find
+from ._params import plain
 
 if TYPE_CHECKING:
     from ._core import Core
 
 _RATE_LIMIT_PATIENCE_S = 1.0
-_MAX_PARAMS_BYTES = 255 << 10  # at a message of more than 256 KiB, awp-edge hangs up
 _MAX_LOST_SUBMISSIONS = 3  # since a submission may itself be what costs the connection
 
 
@@ -81,25 +80,6 @@ class Action:
         return f"{self.type} is {state}" + (", clamped by a limit" if self._status.get("clamped") else "")
 
 
-def plain(params: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Copies params as JSON would carry them, arrays included."""
-
-    def to_list(value: Any) -> Any:
-        if not hasattr(value, "tolist"):
-            raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
-        return value.tolist()
-
-    try:
-        text = json.dumps(dict(params or {}), default=to_list, allow_nan=False, separators=(",", ":"))
-        copy: dict[str, Any] = json.loads(text)
-        awp.jsonrpc.check_integer_range(copy)
-    except (ValueError, awp.AwpError) as error:
-        raise ValueError(f"the params hold a number that is not finite, or is too large: {error}") from None
-    if len(text) > _MAX_PARAMS_BYTES:
-        raise ValueError(f"the params have {len(text)} bytes as JSON; the limit is {_MAX_PARAMS_BYTES}")
-    return copy
-
-
 class Actions:
     """A session's actions. All but compose, send, send_async and why run on the control thread."""
 
@@ -116,7 +96,7 @@ class Actions:
             raise TypeError(f"unexpected keyword {unknown.pop()!r}; an action's params go in a dict")
         deadline_s, valid_for_s = options.get("deadline_s"), options.get("valid_for_s")
         request = {
-            "params": plain(params),
+            "params": dict(params or {}),
             "embodiment_id": self._performer(action_type, options.get("embodiment")),
             "preempt": options.get("preempt"),
             "basis": self._basis_ns(action_type, options.get("basis")),
@@ -125,12 +105,16 @@ class Actions:
             request["deadline_ms"] = max(1, round(deadline_s * 1e3))
         if valid_for_s is not None and not pulse.lockstep:
             request["valid_until_ns"] = max(0, time.monotonic_ns() + pulse.offset_ns + round(valid_for_s * 1e9))
-        return Action(core, f"a{next(self._numbers)}", action_type, request)
+        return Action(core, f"a{next(self._numbers)}", action_type, plain(request))
 
     def _basis_ns(self, action_type: str, basis: Frame | Literal[False] | None) -> int | None:
         """By default an action that awaits approval gets none, which would go stale before a person could decide."""
+        if isinstance(basis, Frame):
+            return basis.ts_mono_ns
+        if basis is False:
+            return None
         if basis is not None:
-            return basis.ts_mono_ns if basis else None
+            raise TypeError("a basis is a frame that the policy has read, or False")
         manifest, newest_ns = self._core.manifest, self._core.pulse.basis_ns
         declared = find(manifest["action_schemas"], "action type", action_type, key="type")
         required = manifest.get("safety_policy", {}).get("x-awpedge.require_basis")

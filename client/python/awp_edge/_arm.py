@@ -81,6 +81,8 @@ class ArmBase:
         rows = np.asarray(chunk, float)
         if rows.ndim != 2 or rows.shape[1] != len(self.joint_names):
             raise ValueError(f"a chunk has the shape (steps, {len(self.joint_names)}), not {rows.shape}")
+        if not step_s > 0:
+            raise ValueError(f"step_s must be positive, not {step_s}")
         points = [{"t_s": (step + 1) * step_s, "positions_rad": row} for step, row in enumerate(rows.tolist())]
         params = {"points": points, "timed_from": "basis" if basis else "start"}
         return self._core.actions.compose(

@@ -21,6 +21,7 @@ from ._link import Link, LinkLost, log, open_websocket
 from ._loop import detach
 from ._native import Error, Frame, Pulse, Sender
 from ._options import MODALITIES, Options, find
+from ._params import plain
 from ._streams import STREAMS, Stream, WsStream
 
 _STEP_TIMEOUT_S = 15  # for a world that accepts and then says nothing
@@ -40,7 +41,7 @@ class Core:
         self.address = locate(options.url, options.token, options.state_dir)
         name = options.name or os.path.basename(sys.argv[0]) or "python"
         agent = {"name": name, "version": version("awp-edge"), "vendor": "awp-edge Python client"}
-        self.protocol = awp.ClientConnection(agent, MODALITIES, clock_ns=agent_now_ns)
+        self.protocol = awp.ClientConnection(plain(agent), MODALITIES, clock_ns=agent_now_ns)
         self.pulse = Pulse()
         self.actions = Actions(self)
         self.heartbeat = Heartbeat(self)
@@ -122,7 +123,7 @@ class Core:
 
     async def _open_session(self) -> None:
         """Waits out another session's hold on the embodiment."""
-        request, patience_s = self.options.session_open(self.manifest), self.options.patience_s
+        request, patience_s = plain(self.options.session_open(self.manifest)), self.options.patience_s
         for name in self.options.subscribe:
             self.channels[name] = new_channel(self.pulse, find(self.manifest["observation_channels"], "channel", name))
         deadline, told = time.monotonic() + patience_s, False

@@ -1,7 +1,6 @@
 """One control connection, under awp-python's state machine. A session outlives its links."""
 
 import asyncio
-import contextlib
 import logging
 import ssl
 import time
@@ -85,9 +84,13 @@ class Link:
         async with self._sending:
             if self.lost:
                 return
-            with contextlib.suppress(ConnectionClosed):  # the reader finds out
+            try:
                 for message in (*self._protocol.outgoing(), *more):
                     await self._socket.send(jsonrpc.encode(message))
+            except ConnectionClosed:  # the reader finds out
+                pass
+            except (TypeError, ValueError) as error:  # the callers of the messages behind it must not wait for ever
+                self.drop(f"a message could not be sent: {error!r}")
 
     def drop(self, why: str, code: int = 1001, reason: str = "") -> asyncio.Task[None]:
         """Returns the closing of the socket."""

@@ -61,7 +61,7 @@ class Options:
 
     def session_open(self, manifest: dict[str, Any]) -> dict[str, Any]:
         mode = manifest["time_models"][0]
-        request: dict[str, Any] = {"mode": mode, "subscribe": self.subscribe}
+        request: dict[str, Any] = {"mode": mode, "subscribe": list(self.subscribe)}
         admin = set(self.admin)
         if not self.observer:
             names = self.embodiments or [manifest["embodiments"][0]["id"]]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import operator
 from typing import Any
 
 from ._channel import COLOURS, Channel, new_channel
@@ -10,6 +11,7 @@ from ._link import LinkLost
 from ._loop import detach
 from ._native import Error, Image
 from ._options import find
+from ._params import plain
 
 
 async def subscribe(core: Core, name: str, rate_hz: float | None) -> Channel[Any]:
@@ -18,8 +20,8 @@ async def subscribe(core: Core, name: str, rate_hz: float | None) -> Channel[Any
     known = name in core.channels
     if known and rate_hz is None:
         return core.channels[name]
+    wanted = plain({"channel": name} | ({} if rate_hz is None else {"rate_hz": rate_hz}))
     channel = core.channels.setdefault(name, new_channel(core.pulse, declared))
-    wanted = {"channel": name} | ({} if rate_hz is None else {"rate_hz": rate_hz})
     try:
         await _request_channel(core, wanted)
         channel.binding = core.binding_of(name)
@@ -66,9 +68,9 @@ async def tick(core: Core, count: int) -> int:
     await core.live_link()
     if protocol.tick is None:
         raise Error("only a lockstep world has ticks; this one runs in real time")
-    if count < 1:
-        raise ValueError("the count of ticks must be at least 1")
-    target = protocol.tick + count
+    if not 1 <= count < 1 << 32:
+        raise ValueError("the count of ticks must be at least 1, and less than 2^32")
+    target = protocol.tick + operator.index(count)
     per_tick = [channel for channel in core.channels.values() if channel.declared.get("rate_hz") is None]
     for channel in per_tick:
         channel._tick = None  # which may be from before a reset

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
 from . import _requests
-from ._actions import Action, Submission, plain
+from ._actions import Action, Submission
 from ._arm import Arm, find_arm
 from ._channel import Channel
 from ._core import Core
 from ._loop import run
 from ._native import Frame, Image
 from ._options import Keywords, Options
+from ._params import plain
 
 _unclosed: set[Core] = set()
 os.register_at_fork(after_in_child=_unclosed.clear)

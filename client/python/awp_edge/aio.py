@@ -7,12 +7,13 @@ from typing import Any, Generic, Self, Unpack
 from numpy.typing import ArrayLike
 
 from . import _actions, _arm, _channel, _requests
-from ._actions import Submission, plain
+from ._actions import Submission
 from ._channel import F_co
 from ._core import Core
 from ._loop import run_async
 from ._native import Frame, Image, JointState
 from ._options import Keywords, Options
+from ._params import plain
 from ._session import SessionBase
 
 __all__ = ["Action", "Arm", "Channel", "Servo", "Session", "connect"]

@@ -140,7 +140,7 @@ def test_an_action_that_awaits_approval_has_no_basis_to_go_stale(instance):
 
 
 def test_a_submission_that_costs_the_connection_is_given_up(instance, monkeypatch):
-    monkeypatch.setattr(awp_edge._actions, "_MAX_PARAMS_BYTES", 1 << 20)
+    monkeypatch.setattr(awp_edge._params, "_MAX_PARAMS_BYTES", 1 << 20)
     with instance.connect() as robot:
         with pytest.raises(awp_edge.Error, match="each of 3 tries"):
             robot.submit("stop", {"padding": "x" * 300_000})
@@ -169,6 +169,35 @@ def test_bad_input_is_refused_and_the_stream_goes_on(instance):
             taken = eventually(lambda: (state := arm.read()).setpoint_seq == servo.seq and state)
             assert abs(taken.requested_rad[1] - target[1]) < 1e-6
         eventually(lambda: arrived(arm.read(), target))
+
+
+def test_values_that_json_lacks_cost_no_connection(instance, caplog):
+    with instance.connect() as robot:
+        arm = robot.arm()
+        assert robot.camera(rate_hz=np.float32(10)).read(PATIENCE_S)
+        for bad in (
+            lambda: robot.camera(rate_hz=np.nan),
+            lambda: robot.submit("stop", {"text": "\ud800"}),
+            lambda: robot.submit("stop", deadline_s=1e20),
+            lambda: instance.connect(observer=True, task="\ud800"),
+        ):
+            with pytest.raises(ValueError, match="the params hold"):
+                bad()
+        with pytest.raises(ValueError, match="step_s"):
+            arm.follow([arm.read().q_rad], 0)
+        with pytest.raises(TypeError, match="a basis is a frame"):
+            robot.submit("stop", basis=5)
+        robot.do("stop", basis=False)
+    assert "resuming" not in caplog.text
+
+
+def test_a_stop_during_an_outage_is_delivered_after_it(instance):
+    with instance.connect() as robot:
+        arm = robot.arm()
+        move = robot.submit("move_joints", {"q_rad": nudged(arm.read(), 2), "speed_scale": 0.02}, basis=False)
+        awp_edge._loop.control_loop().call_soon_threadsafe(robot._core.link.drop, "cut by the test")
+        robot.stop()
+        assert move.status["state"] == "cancelled" and not arm.read(PATIENCE_S).moving
 
 
 def test_stop_works_when_a_stale_basis_refuses_actions(instance):
@@ -268,7 +297,7 @@ def test_lockstep_gives_each_tick_its_frames(start, binding):
         target = nudged(arm.read(PATIENCE_S), 0.05)
         move = robot.submit("move_joints", {"q_rad": target})
         while not move.done:
-            tick = robot.tick(5)
+            tick = robot.tick(np.int64(5))
             state = arm.poll()
             assert state.tick == camera.poll().tick == tick
         move.wait()
