@@ -86,7 +86,9 @@ func TestGoInstallFromAClone(t *testing.T) {
 	rig.Binary(t) // fetches the modules
 	dir := t.TempDir()
 	run(t, dir, nil, testenv.Tool(t, "git"), "clone", "--quiet", "--depth=1", "file://"+testenv.Root(), "clone")
-	run(t, filepath.Join(dir, "clone"), []string{"GOBIN=" + dir, "GOPROXY=off"}, "go", "install", "./cmd/awp-edge")
+	// The clone's packages compile afresh, as they have new paths. That is much quicker without optimizing or debug data.
+	run(t, filepath.Join(dir, "clone"), []string{"GOBIN=" + dir, "GOPROXY=off"},
+		"go", "install", "-gcflags=./...=-N -l -dwarf=false", "-ldflags=-s", "./cmd/awp-edge")
 	rig.Check(t, os.RemoveAll(filepath.Join(dir, "clone")))
 	checkDemo(t, filepath.Join(dir, "awp-edge"))
 }

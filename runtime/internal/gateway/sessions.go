@@ -122,8 +122,13 @@ func (all *sessions) Audit(s *world.Session, sessionNS int64, from world.Directi
 
 // frameEvent runs on a goroutine of the hub's.
 func (g *Gateway) frameEvent(event fanout.Event) {
-	g.journal.add(g.Log.Info().Str("session", event.SessionID).Str("channel", event.Channel).Str("binding", event.Binding).
-		Str("detail", event.Detail), string(event.Kind))
+	line := g.Log.Info().Str("session", event.SessionID)
+	for _, field := range [][2]string{{"channel", event.Channel}, {"binding", event.Binding}, {"detail", event.Detail}} {
+		if field[1] != "" {
+			line = line.Str(field[0], field[1])
+		}
+	}
+	g.journal.add(line, string(event.Kind))
 	switch {
 	case event.Kind == fanout.ChannelDegraded || event.Kind == fanout.ChannelStale:
 		g.thread.Post(func() { g.machine.ChannelDegraded(rt.Now(), event.SessionID, event.Channel) })
