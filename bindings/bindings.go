@@ -23,6 +23,7 @@ var (
 
 // Channel is an observation or command channel as one session was granted it.
 type Channel struct {
+	// ID is new for each subscription. Keep by Name what should outlast one.
 	ID    uint16
 	Name  string
 	Class wire.LossClass
@@ -85,7 +86,8 @@ type Dialer func(ctx context.Context, endpoint wire.StreamEndpoint, options Dial
 // Conn is one stream connection at the agent end.
 type Conn interface {
 	// Receiver opens an observation channel. Frames that came before the call are kept:
-	// the newest of a latest-wins channel, all of a reliable one.
+	// the newest of a latest-wins channel, all of a reliable one. It may end the receiver
+	// of an earlier subscription to the channel.
 	Receiver(ctx context.Context, channel Channel) (Receiver, error)
 	// Sender opens a command channel.
 	Sender(ctx context.Context, channel Channel) (Sender, error)

@@ -4,23 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/internal/relay"
 	"github.com/awp-edge/awp-edge/wire"
 )
-
-// readerPatience is how long a full reliable channel may hold up the others, once, before it loses frames.
-const readerPatience = 500 * time.Millisecond
-
-type agent struct {
-	*relay.Agent
-	link          *link
-	maxFrameBytes int
-	workers       sync.WaitGroup
-}
 
 // Dial is the agent's end of the stream binding, a bindings.Dialer.
 func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.DialOptions) (bindings.Conn, error) {
@@ -29,31 +17,11 @@ func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.Di
 	if err != nil {
 		return nil, err
 	}
-	a := &agent{Agent: relay.NewAgent(options), link: newLink(call), maxFrameBytes: maxFrameBytes}
-	a.workers.Go(func() {
+	agent, l := relay.NewAgent(options), newLink(call)
+	read := func() {
 		var frame wire.Frame
-		err := a.link.read(func(message, storage []byte) ([]byte, error) {
-			return a.DeliverFrom(storage, message, &frame, readerPatience)
-		})
-		a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, err))
-	})
-	a.workers.Go(func() {
-		<-a.Done()
-		call.close()
-	})
-	return a, nil
-}
-
-func (a *agent) Sender(ctx context.Context, channel bindings.Channel) (bindings.Sender, error) {
-	outlet, err := a.link.open(ctx, channel)
-	if err != nil {
-		return nil, err
+		err := l.read(func(message, storage []byte) ([]byte, error) { return agent.DeliverShared(storage, message, &frame) })
+		agent.End(fmt.Errorf("%w: %w", bindings.ErrClosed, err))
 	}
-	return a.NewSender(channel, a.maxFrameBytes, outlet), nil
-}
-
-func (a *agent) Close() error {
-	a.End(bindings.ErrClosed)
-	a.workers.Wait()
-	return nil
+	return agent.Start(maxFrameBytes, l.open, read, call.close), nil
 }

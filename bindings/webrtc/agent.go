@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/pion/ice/v4"
 	pion "github.com/pion/webrtc/v4"
@@ -24,8 +22,6 @@ const (
 	// receiveBufferBytes is shared by all channels, so it must hold the window of each that has stalled.
 	receiveBufferBytes = 64 * maxWindowBytes
 	maxChannels        = 1024
-	// forever lets a full reliable channel wait for its reader, which holds up no other.
-	forever = time.Duration(math.MaxInt64)
 )
 
 type agent struct {
@@ -112,7 +108,7 @@ func (a *agent) accept(opened *pion.DataChannel) error {
 	if err != nil {
 		return malformed("a data channel's label is no channel id")
 	}
-	channel, err := opened.Detach()
+	channel, err := detach(opened)
 	if err != nil {
 		return err
 	}
@@ -133,13 +129,10 @@ func (a *agent) accept(opened *pion.DataChannel) error {
 		close(c.open)
 		return nil
 	}
-	// Knowing the class, the inbox pushes back on a reliable channel that nobody reads yet.
-	if _, err := a.Receiver(a.link.ended, bindings.Channel{ID: uint16(id), Class: wire.LossClass(opened.Protocol())}); err != nil {
-		return err
-	}
+	class := wire.LossClass(opened.Protocol())
 	a.link.workers.Go(func() {
 		var frame wire.Frame
-		a.link.end(readFrames(channel, a.maxFrameBytes, func(encoded []byte) ([]byte, error) { return a.Deliver(encoded, &frame, forever) }))
+		a.link.end(readFrames(channel, a.maxFrameBytes, func(encoded []byte) ([]byte, error) { return a.DeliverOwn(encoded, &frame, class) }))
 	})
 	return nil
 }

@@ -3,7 +3,6 @@ package webrtc
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
@@ -11,10 +10,14 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
+// maxQueuedBytes holds back a sender whose peer sends receipts for pieces that it has not
+// taken, since the library would queue without limit. An honest peer's window fills first.
+const maxQueuedBytes = 2 * maxWindowBytes
+
 // outlet is the sending end of a data channel. One goroutine at a time may write.
 type outlet struct {
 	link    *link
-	channel io.ReadWriter
+	channel dataChannel
 	message []byte
 
 	mu      sync.Mutex
@@ -22,11 +25,13 @@ type outlet struct {
 	widened chan struct{}
 }
 
-func newOutlet(l *link, channel io.ReadWriter, class wire.LossClass) *outlet {
+func newOutlet(l *link, channel dataChannel, class wire.LossClass) *outlet {
 	o := &outlet{
 		link: l, channel: channel, message: make([]byte, headerBytes, maxMessageBytes),
 		window: newWindow(class), widened: make(chan struct{}, 1),
 	}
+	channel.queue.SetBufferedAmountLowThreshold(maxQueuedBytes)
+	channel.queue.OnBufferedAmountLow(o.widen)
 	l.workers.Go(func() { l.end(o.readReceipts()) })
 	return o
 }
@@ -40,10 +45,14 @@ func (o *outlet) readReceipts() error {
 		o.mu.Lock()
 		o.window.receipt(h.number, time.Now())
 		o.mu.Unlock()
-		select {
-		case o.widened <- struct{}{}:
-		default:
-		}
+		o.widen()
+	}
+}
+
+func (o *outlet) widen() {
+	select {
+	case o.widened <- struct{}{}:
+	default:
 	}
 }
 
@@ -53,7 +62,7 @@ func (o *outlet) Close() {}
 func (o *outlet) full() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.window.full()
+	return o.window.full() || o.channel.queue.BufferedAmount() > maxQueuedBytes
 }
 
 // Ready waits for room in the window.

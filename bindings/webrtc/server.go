@@ -49,7 +49,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reached, ok := socket.LocalAddr().(*net.TCPAddr); ok && candidate.IP.IsUnspecified() {
 		candidate.IP = reached.IP
 	}
-	c := &worldConn{link: newLink(signaling, socket), attachment: attachment, maxFrameBytes: s.maxFrameBytes, outlets: map[uint16]*sharedOutlet{}}
+	c := &worldConn{link: newLink(signaling, socket), attachment: attachment, maxFrameBytes: s.maxFrameBytes}
 	c.serve(oneCandidate{s.mux, &candidate})
 }
 

@@ -52,6 +52,17 @@ func listenUDP(address *net.UDPAddr) (*ice.UDPMuxDefault, error) {
 	return ice.NewUDPMuxDefault(ice.UDPMuxParams{UDPConn: socket, Logger: silent.NewLogger("")}), nil
 }
 
+// dataChannel is a detached channel, and the handle that shows its send queue.
+type dataChannel struct {
+	io.ReadWriter
+	queue *pion.DataChannel
+}
+
+func detach(opened *pion.DataChannel) (dataChannel, error) {
+	detached, err := opened.Detach()
+	return dataChannel{detached, opened}, err
+}
+
 // link is what both ends hold: the signaling WebSocket and the peer connection, which end together.
 type link struct {
 	signaling *websocket.Conn

@@ -99,6 +99,37 @@ func TestAgentMayOpenNoDataChannel(t *testing.T) {
 	}
 }
 
+func TestReceiptsForPiecesNotTakenFillNoQueue(t *testing.T) {
+	host := bindingtest.NewHost()
+	a, opened := dial(t, serve(t, host, 0)), make(chan dataChannel, 1)
+	a.link.peer.OnDataChannel(func(channel *pion.DataChannel) { channel.OnOpen(func() { opened <- must(detach(channel)) }) })
+	feed := (<-host.Attachments).Subscribe(bindings.Channel{ID: 1, Class: wire.Reliable})
+	const size = 16_000 // one piece
+	const frames, room = 2 * receiveBufferBytes / size, (receiveBufferBytes + 2*maxQueuedBytes) / size
+	for frame := (wire.Frame{Payload: make([]byte, size)}); frame.Seq < frames; frame.Seq++ {
+		feed.Publish(frame)
+	}
+	channel, taken := bindingtest.Await(t, "the data channel", opened), 0
+	confirmBlindly := func() (progress bool) {
+		before := taken
+		taken, _, _ = feed.Progress()
+		for back := range 5 {
+			must(channel.Write(piece(flagWantsReceipt, uint32(taken-back), nil)))
+		}
+		return taken > before
+	}
+	for idle := 0; idle < 200; time.Sleep(time.Millisecond) {
+		if idle++; confirmBlindly() {
+			idle = 0
+		}
+	}
+	if taken > room {
+		t.Errorf("the world took %d frames, and the agent has room for %d", taken, room)
+	}
+	go func() { _ = readFrames(channel, 2*size, func(encoded []byte) ([]byte, error) { return encoded, nil }) }()
+	bindingtest.Eventually(t, "the channel to go on", func() bool { taken, _, _ = feed.Progress(); return taken > room+100 })
+}
+
 func signal(t *testing.T, endpoint wire.StreamEndpoint, message any) (answer pion.SessionDescription, err error) {
 	conn, _, err := wslink.Dial(t.Context(), wslink.Hooks{}, endpoint.Signaling, withToken)
 	if err != nil {

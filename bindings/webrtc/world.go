@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/pion/ice/v4"
@@ -30,9 +28,6 @@ type worldConn struct {
 	*link
 	attachment    bindings.Attachment
 	maxFrameBytes int
-
-	mu      sync.Mutex
-	outlets map[uint16]*sharedOutlet // kept when a channel leaves, for its return
 }
 
 func (c *worldConn) serve(mux ice.UDPMux) {
@@ -100,34 +95,30 @@ func withoutCandidates(offer pion.SessionDescription) (string, error) {
 	return string(text), err
 }
 
-func (c *worldConn) openChannel(channel bindings.Channel, protocol string) (*pion.DataChannel, io.ReadWriter, error) {
+func (c *worldConn) openChannel(channel bindings.Channel, protocol string) (dataChannel, error) {
 	// A lost packet need not hold up newer frames where each is a single piece.
 	small := channel.MaxPayloadBytes > 0 && channel.MaxPayloadBytes+wire.MaxFrameHeaderBytes <= maxPieceBytes
 	created, err := c.peer.CreateDataChannel(strconv.Itoa(int(channel.ID)),
 		&pion.DataChannelInit{Protocol: &protocol, Ordered: new(channel.Class == wire.Reliable || !small)})
 	if err != nil {
-		return nil, nil, err
+		return dataChannel{}, err
 	}
-	detached, err := created.Detach() // it is open at once, since the connection is up
-	return created, detached, err
+	return detach(created) // it is open at once, since the connection is up
 }
 
 func (c *worldConn) readCommands(sink bindings.Sink) error {
-	created, channel, err := c.openChannel(sink.Channel(), commandProtocol)
+	channel, err := c.openChannel(sink.Channel(), commandProtocol)
 	if err != nil {
 		return err
 	}
 	sinks := relay.Sinks{sink.Channel().ID: sink}
 	var frame wire.Frame
-	return readFrames(boundedReceipts{channel, created}, sinks.ReadLimit(c.maxFrameBytes), func(encoded []byte) ([]byte, error) {
+	return readFrames(boundedReceipts{channel}, sinks.ReadLimit(c.maxFrameBytes), func(encoded []byte) ([]byte, error) {
 		return encoded, sinks.Deliver(encoded, &frame)
 	})
 }
 
-type boundedReceipts struct {
-	io.ReadWriter
-	queue *pion.DataChannel
-}
+type boundedReceipts struct{ dataChannel }
 
 func (b boundedReceipts) Write(receipt []byte) (int, error) {
 	if b.queue.BufferedAmount() > maxUnsentReceiptBytes {
@@ -136,38 +127,11 @@ func (b boundedReceipts) Write(receipt []byte) (int, error) {
 	return b.ReadWriter.Write(receipt)
 }
 
-// sharedOutlet serves one channel's successive feeds in turn.
-type sharedOutlet struct {
-	*outlet
-	turn chan struct{}
-}
-
-func (o *sharedOutlet) Close() { <-o.turn }
-
-// openOutlet waits until the channel's previous feed, if any, has finished its frame.
-func (c *worldConn) openOutlet(ctx context.Context, channel bindings.Channel) (relay.Outlet, error) {
-	o, err := c.outletOf(channel)
+func (c *worldConn) openOutlet(_ context.Context, channel bindings.Channel) (relay.Outlet, error) {
+	opened, err := c.openChannel(channel, string(channel.Class))
 	if err != nil {
 		c.end(err)
 		return nil, bindings.ErrClosed
 	}
-	select {
-	case o.turn <- struct{}{}:
-		return o, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (c *worldConn) outletOf(channel bindings.Channel) (*sharedOutlet, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.outlets[channel.ID] == nil {
-		_, detached, err := c.openChannel(channel, string(channel.Class))
-		if err != nil {
-			return nil, err
-		}
-		c.outlets[channel.ID] = &sharedOutlet{newOutlet(c.link, detached, channel.Class), make(chan struct{}, 1)}
-	}
-	return c.outlets[channel.ID], nil
+	return newOutlet(c.link, opened, channel.Class), nil
 }

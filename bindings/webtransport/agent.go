@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"sync"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -26,15 +24,13 @@ const (
 
 type agent struct {
 	*relay.Agent
-	conn          *quic.Conn
-	session       *wt.Session
-	maxFrameBytes int
-	workers       sync.WaitGroup
+	conn    *quic.Conn
+	session *wt.Session
 }
 
 // Dial is the agent's end, a bindings.Dialer.
 func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.DialOptions) (bindings.Conn, error) {
-	a := &agent{Agent: relay.NewAgent(options), maxFrameBytes: cmp.Or(endpoint.MaxFrameBytes, wire.DefaultMaxFrameBytes)}
+	a, maxFrameBytes := &agent{Agent: relay.NewAgent(options)}, cmp.Or(endpoint.MaxFrameBytes, wire.DefaultMaxFrameBytes)
 	transport := wt.Transport{
 		TLSClientConfig: pinned(options.TLS, endpoint.CertificateHashes),
 		// The connection's window is open even when every stream is stalled.
@@ -53,15 +49,13 @@ func Dial(ctx context.Context, endpoint wire.StreamEndpoint, options bindings.Di
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", endpoint.URL, err)
 	}
-	in := &inlet{session: a.session, maxBytes: a.maxFrameBytes, deliver: a.deliver, fail: func(cause error) {
+	in := &inlet{session: a.session, maxBytes: maxFrameBytes, deliver: a.DeliverOwn, fail: func(cause error) {
 		if closed, ok := errors.AsType[*wt.SessionError](cause); ok {
 			cause = fmt.Errorf("the world hung up with code %d %w", closed.ErrorCode, cause)
 		}
 		a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, cause))
 	}}
-	a.workers.Go(in.run)
-	a.workers.Go(a.hangUpAtEnd)
-	return a, nil
+	return a.Start(maxFrameBytes, outletsOf(a.session), in.run, a.leave), nil
 }
 
 func (a *agent) greet(ctx context.Context, token string) error {
@@ -86,16 +80,7 @@ func (a *agent) greet(ctx context.Context, token string) error {
 	return nil
 }
 
-// deliver opens the channel, whose class the carrier shows, so that a reliable one pushes back from its first frame.
-func (a *agent) deliver(message []byte, frame *wire.Frame, class wire.LossClass) ([]byte, error) {
-	if class == wire.Reliable && wire.DecodeFrame(message, frame) == nil {
-		_, _ = a.Receiver(context.Background(), bindings.Channel{ID: frame.ChannelID, Class: class})
-	}
-	return a.Deliver(message, frame, math.MaxInt64)
-}
-
-func (a *agent) hangUpAtEnd() {
-	<-a.Done()
+func (a *agent) leave() {
 	overdue := time.AfterFunc(closeTimeout, func() { drop(a.conn) })
 	defer overdue.Stop()
 	cause := a.Err()
@@ -104,18 +89,4 @@ func (a *agent) hangUpAtEnd() {
 	}
 	hangUp(a.session, cause)
 	drop(a.conn)
-}
-
-func (a *agent) Sender(ctx context.Context, channel bindings.Channel) (bindings.Sender, error) {
-	outlet, err := openOutlet(ctx, a.session, channel)
-	if err != nil {
-		return nil, err
-	}
-	return a.NewSender(channel, a.maxFrameBytes, outlet), nil
-}
-
-func (a *agent) Close() error {
-	a.End(bindings.ErrClosed)
-	a.workers.Wait()
-	return nil
 }

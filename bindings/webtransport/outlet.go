@@ -15,16 +15,18 @@ import (
 // copyBytes is the payload size up to which one write beats two.
 const copyBytes = 16 << 10
 
-// openOutlet prepares the sending half of a channel, at either end.
-func openOutlet(ctx context.Context, session *wt.Session, channel bindings.Channel) (relay.Outlet, error) {
-	if channel.Class != wire.Reliable {
-		return newNewestOutlet(session), nil
+// outletsOf prepares the sending halves of a session's channels, at either end.
+func outletsOf(session *wt.Session) relay.OpenOutlet {
+	return func(ctx context.Context, channel bindings.Channel) (relay.Outlet, error) {
+		if channel.Class != wire.Reliable {
+			return newNewestOutlet(session), nil
+		}
+		stream, err := session.OpenUniStreamSync(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return &reliableOutlet{stream: stream}, nil
 	}
-	stream, err := session.OpenUniStreamSync(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &reliableOutlet{stream: stream}, nil
 }
 
 // reliableOutlet leaves pacing to the stream's flow control.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quic-go/quic-go"
 	wt "github.com/quic-go/webtransport-go"
 
 	"github.com/awp-edge/awp-edge/bindings"
@@ -124,7 +125,10 @@ func TestSmallFrameIsADatagramAndTheLastIsRepeated(t *testing.T) {
 	must(t, err)
 	readFrame(t, stream) // the resync
 	_, _ = stream.Write(receipt)
-	time.Sleep(2 * minPatience) // a receipt that is overdue still counts, once it is there
+	// A receipt that is overdue still counts, once it is there. A pause of the machine uses up only one nap.
+	for range 50 {
+		time.Sleep(2 * minPatience / 50)
+	}
 	feed.Publish(wire.Frame{ChannelID: 1, Seq: 2})
 	datagram, err := session.ReceiveDatagram(t.Context())
 	must(t, err)
@@ -173,6 +177,25 @@ func TestStrangersMakeRoomForAnAgent(t *testing.T) {
 	bindingtest.Await(t, "the oldest stranger to be dropped", first.Context().Done())
 	must(t, agent.Context().Err())
 	greeted(t, endpoint)
+}
+
+func TestUnfinishedHandshakesAreBounded(t *testing.T) {
+	server, err := Listen("127.0.0.1:0", bindingtest.NewHost(), Options{})
+	must(t, err)
+	defer server.Close()
+	ctx, end := context.WithCancel(t.Context())
+	for range maxHandshakes - 1 {
+		_, err := server.beginHandshake(ctx, nil)
+		must(t, err)
+	}
+	greeted(t, server.Endpoint()) // takes the last place, and gives it back
+	_, err = server.beginHandshake(ctx, nil)
+	must(t, err)
+	if _, _, err := open(t, server.Endpoint(), nil); !errors.Is(err, &quic.TransportError{Remote: true, ErrorCode: quic.ConnectionRefused}) {
+		t.Errorf("a handshake beyond the limit gave %v", err)
+	}
+	end()
+	bindingtest.Eventually(t, "failed handshakes to make room", func() bool { return server.handshakes.Load() == 0 })
 }
 
 func TestCertificatesRotateWithinABrowsersRules(t *testing.T) {

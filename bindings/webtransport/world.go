@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -28,6 +29,8 @@ const (
 	tokenTimeout = 5 * time.Second
 	// maxStrangers bounds such connections. The oldest makes room.
 	maxStrangers = 64
+	// maxHandshakes bounds those that have not come so far. The library keeps each for five seconds, and would take any number.
+	maxHandshakes = 256
 	// maxAgentStreams has room for 64 beside the session's and HTTP/3's own.
 	maxAgentStreams = 64 + 4
 )
@@ -51,12 +54,16 @@ type Server struct {
 	listener     *quic.Listener
 	sessions     wt.Server
 	serving      sync.WaitGroup
+	handshakes   atomic.Int64
 
 	mu        sync.Mutex
 	strangers []*quic.Conn // oldest first
 }
 
-type connKey struct{}
+type (
+	connKey      struct{}
+	handshakeKey struct{}
+)
 
 // Listen serves on a UDP address, with certificates of its own making.
 func Listen(address string, host bindings.Host, options Options) (*Server, error) {
@@ -65,7 +72,12 @@ func Listen(address string, host bindings.Host, options Options) (*Server, error
 		return nil, err
 	}
 	options.MaxFrameBytes = cmp.Or(options.MaxFrameBytes, wire.DefaultMaxFrameBytes)
-	s := &Server{host: host, options: options, transport: &quic.Transport{Conn: socket}}
+	s := &Server{host: host, options: options}
+	s.transport = &quic.Transport{
+		Conn: socket, ConnContext: s.beginHandshake,
+		// Packets from forged addresses can then take only half of the places.
+		VerifySourceAddress: func(net.Addr) bool { return s.handshakes.Load() >= maxHandshakes/2 },
+	}
 	s.sessions = wt.Server{
 		H3: &http3.Server{
 			Handler: http.HandlerFunc(s.serveRequest), MaxHeaderBytes: 16 << 10,
@@ -107,12 +119,24 @@ func (s *Server) Close() error {
 	return errors.Join(err, s.transport.Close(), s.transport.Conn.Close())
 }
 
+// beginHandshake counts a connection until it is accepted or ends.
+func (s *Server) beginHandshake(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
+	if s.handshakes.Load() >= maxHandshakes {
+		return nil, errors.New("too many handshakes at once")
+	}
+	s.handshakes.Add(1)
+	finish := sync.OnceFunc(func() { s.handshakes.Add(-1) })
+	context.AfterFunc(ctx, finish)
+	return context.WithValue(ctx, handshakeKey{}, finish), nil
+}
+
 func (s *Server) accept() {
 	for {
 		conn, err := s.listener.Accept(context.Background())
 		if err != nil {
 			return
 		}
+		conn.Context().Value(handshakeKey{}).(func())()
 		s.mu.Lock()
 		var oldest *quic.Conn
 		if s.strangers = append(s.strangers, conn); len(s.strangers) > maxStrangers {
@@ -214,11 +238,7 @@ func (s *Server) serveSession(conn *quic.Conn, session *wt.Session, attachment b
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	workers.Go(in.run)
-	workers.Go(func() {
-		relay.PumpFeeds(attachment, s.options.MaxFrameBytes, func(ctx context.Context, channel bindings.Channel) (relay.Outlet, error) {
-			return openOutlet(ctx, session, channel)
-		})
-	})
+	workers.Go(func() { relay.PumpFeeds(attachment, s.options.MaxFrameBytes, outletsOf(session)) })
 	<-attachment.Done()
 	if browser { // a session that its server closes in good order can crash Chromium's tab
 		drop(conn)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -14,9 +13,6 @@ import (
 	"github.com/awp-edge/awp-edge/bindings/internal/wslink"
 	"github.com/awp-edge/awp-edge/wire"
 )
-
-// readerPatience is how long a full reliable channel may hold up the others, once, before it loses frames.
-const readerPatience = 500 * time.Millisecond
 
 type agent struct {
 	*relay.Agent
@@ -50,7 +46,7 @@ func (a *agent) read() {
 	var err error
 	for err == nil {
 		if message, err = readMessage(a.conn, message); err == nil {
-			message, err = a.Deliver(message, &frame, readerPatience)
+			message, err = a.DeliverShared(message, message, &frame)
 		}
 	}
 	a.End(fmt.Errorf("%w: %w", bindings.ErrClosed, err))

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -39,6 +40,29 @@ func stalledReader(t *testing.T, r *rig) {
 		t.Errorf("%d MiB of unread frames grew the heap by %d MiB", count*size>>20, grown>>20)
 	}
 	for r.receive(receiver).Seq < count {
+	}
+}
+
+// subscribingAgain gives each subscription a new id, as the world does, and leaves a frame of each unread.
+func subscribingAgain(t *testing.T, r *rig) {
+	r.start()
+	const rounds, size = 50, 100 << 10
+	id, heap, goroutines := uint16(100), liveHeapBytes(), runtime.NumGoroutine()
+	for seq := range uint64(rounds) {
+		for _, channel := range []bindings.Channel{camera, events} {
+			id++
+			channel.ID, channel.MaxPayloadBytes = id, size
+			feed, receiver := r.subscribe(channel)
+			frame := sample(channel, 2*seq+1, size)
+			feed.Publish(frame)
+			r.same(r.receive(receiver), frame)
+			feed.Publish(sample(channel, 2*seq+2, size))
+			r.awaitTaken(feed)
+			feed.End()
+		}
+	}
+	if bytes, more := liveHeapBytes()-heap, runtime.NumGoroutine()-goroutines; bytes > rounds*size || more > rounds/2 {
+		t.Errorf("%d subscriptions left %d MiB and %d goroutines", 2*rounds, bytes>>20, more)
 	}
 }
 

@@ -48,6 +48,7 @@ func Run(t *testing.T, binding Binding) {
 		{"a reader that keeps up gets every frame once", everyFrameOnce, true},
 		{"frames from before the receiver are kept", earlyFrames, true},
 		{"a channel leaves and returns", channelLeaves, true},
+		{"subscribing again costs no memory", subscribingAgain, true},
 		{"a held frame does not change", heldFrame, true},
 		{"an observation of 16 MiB passes", largestObservation, true},
 		{"a command of 16 MiB passes", largestCommand, !binding.NoFrameLimit},

@@ -34,22 +34,46 @@ var ErrOverflow = errors.New("frames of a reliable channel were lost: the agent 
 type Inbox struct {
 	mu       sync.Mutex
 	channels map[uint16]*queue
-	err      error
+	// retired has the ids of replaced subscriptions, whose late frames are discarded.
+	retired map[uint16]bool
+	err     error
 }
 
 // New returns an empty inbox.
-func New() *Inbox { return &Inbox{channels: map[uint16]*queue{}} }
+func New() *Inbox { return &Inbox{channels: map[uint16]*queue{}, retired: map[uint16]bool{}} }
 
-// Receiver opens a channel, with the frames that came before the call.
+// Receiver opens a channel, with the frames that came before the call. Each subscription has
+// a new id, so it ends the receiver of an earlier one to that channel, and lets go of its frames.
 func (b *Inbox) Receiver(channel bindings.Channel) bindings.Receiver {
-	q := b.queue(channel.ID, true)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for id, q := range b.channels {
+		if q.name != "" && (q.name == channel.Name) != (id == channel.ID) {
+			q.close(bindings.ErrClosed)
+			delete(b.channels, id)
+			b.retired[id] = true
+		}
+	}
+	delete(b.retired, channel.ID)
+	q := b.channels[channel.ID]
+	if q == nil {
+		q = b.addLocked(channel.ID)
+	}
+	q.name = channel.Name
 	q.open(channel.Class)
 	return q
 }
 
+// Expect tells a channel's class ahead of its receiver.
+func (b *Inbox) Expect(channelID uint16, class wire.LossClass) {
+	if q := b.queue(channelID); q != nil {
+		q.open(class)
+	}
+}
+
 // Put stores a copy of the frame. It never blocks.
 func (b *Inbox) Put(frame *wire.Frame) {
-	if q := b.queue(frame.ChannelID, false); q != nil {
+	if q := b.queue(frame.ChannelID); q != nil {
 		q.put(frame, nil)
 	}
 }
@@ -57,7 +81,7 @@ func (b *Inbox) Put(frame *wire.Frame) {
 // Swap is Put for a frame whose payload lies in buffer. It may keep the buffer in place
 // of copying, and returns the one, possibly nil, that the caller may use from now on.
 func (b *Inbox) Swap(frame *wire.Frame, buffer []byte) []byte {
-	q := b.queue(frame.ChannelID, false)
+	q := b.queue(frame.ChannelID)
 	if q == nil {
 		return buffer
 	}
@@ -71,7 +95,7 @@ func (b *Inbox) Swap(frame *wire.Frame, buffer []byte) []byte {
 // AwaitRoom lets a slow reader push back: it waits while an open reliable channel is full,
 // for at most patience. It does not wait for a reader that is already losing frames.
 func (b *Inbox) AwaitRoom(channelID uint16, patience time.Duration) {
-	if q := b.queue(channelID, false); q != nil {
+	if q := b.queue(channelID); q != nil {
 		q.awaitRoom(patience)
 	}
 }
@@ -91,13 +115,18 @@ func (b *Inbox) Close(cause error) {
 	}
 }
 
-func (b *Inbox) queue(id uint16, wanted bool) *queue {
+// queue is nil for a channel whose frames are discarded.
+func (b *Inbox) queue(id uint16) *queue {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	q := b.channels[id]
-	if q == nil && (wanted || len(b.channels) < maxUnopened) {
-		q = &queue{err: b.err, filled: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
-		b.channels[id] = q
+	if q == nil && !b.retired[id] && len(b.channels) < maxUnopened {
+		q = b.addLocked(id)
 	}
 	return q
+}
+
+func (b *Inbox) addLocked(id uint16) *queue {
+	b.channels[id] = &queue{err: b.err, filled: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
+	return b.channels[id]
 }

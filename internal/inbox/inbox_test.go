@@ -104,3 +104,19 @@ func TestSteadyStateDoesNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+func TestANewSubscriptionRetiresTheOld(t *testing.T) {
+	box := New()
+	old := box.Receiver(bindings.Channel{ID: 1, Name: "events", Class: wire.Reliable})
+	fill(box, 1, MaxFrames)
+	box.Receiver(bindings.Channel{ID: 2, Name: "events", Class: wire.Reliable})
+	box.Expect(1, wire.Reliable)
+	fill(box, 9000, 9000+MaxFrames)
+	box.AwaitRoom(1, time.Hour) // frames that nobody will read hold up none that follow
+	expect(t, old, 1, MaxFrames, bindings.ErrClosed)
+
+	reused := box.Receiver(bindings.Channel{ID: 1, Name: "camera", Class: wire.LatestWins})
+	box.Receiver(bindings.Channel{ID: 3, Name: "events", Class: wire.Reliable})
+	fill(box, 1, 2)
+	expect(t, reused, 2, 2, nil)
+}

@@ -19,6 +19,7 @@ type entry struct {
 // queue is one channel. Until it is opened its class is unknown, and it keeps frames as a reliable one does.
 type queue struct {
 	filled, drained chan struct{}
+	name            string // the inbox's lock guards it
 
 	mu      sync.Mutex
 	class   wire.LossClass

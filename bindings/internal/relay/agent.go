@@ -2,6 +2,8 @@ package relay
 
 import (
 	"context"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
@@ -24,22 +26,34 @@ func NewAgent(options bindings.DialOptions) *Agent {
 	return a
 }
 
-// Deliver decodes a message into frame and stores it for its receiver, waiting up to patience if that is a
-// full reliable channel. It may keep message, and returns the buffer to read the next one into.
-func (a *Agent) Deliver(message []byte, frame *wire.Frame, patience time.Duration) ([]byte, error) {
-	return a.DeliverFrom(message, message, frame, patience)
-}
+// sharedPatience is how long a full reliable channel may hold up the others, once, before it loses frames.
+const sharedPatience = 500 * time.Millisecond
 
-// DeliverFrom is Deliver for a message that lies within a larger buffer, which is what it may keep.
-func (a *Agent) DeliverFrom(buffer, message []byte, frame *wire.Frame, patience time.Duration) ([]byte, error) {
+// DeliverShared decodes a message into frame and stores it for its receiver, on a carrier that all channels share.
+// It may keep buffer, in which the message lies, and returns the one to read the next message into.
+func (a *Agent) DeliverShared(buffer, message []byte, frame *wire.Frame) ([]byte, error) {
 	if err := wire.DecodeFrame(message, frame); err != nil {
 		return buffer, err
 	}
+	return a.store(buffer, frame, sharedPatience), nil
+}
+
+// DeliverOwn is DeliverShared for a channel with a carrier of its own, which shows its class.
+// A reliable one pushes back from its first frame, and for as long as it is full.
+func (a *Agent) DeliverOwn(message []byte, frame *wire.Frame, class wire.LossClass) ([]byte, error) {
+	if err := wire.DecodeFrame(message, frame); err != nil {
+		return message, err
+	}
+	a.inbox.Expect(frame.ChannelID, class)
+	return a.store(message, frame, math.MaxInt64), nil
+}
+
+func (a *Agent) store(buffer []byte, frame *wire.Frame, patience time.Duration) []byte {
 	if a.onArrival != nil {
 		a.onArrival(frame)
 	}
 	a.inbox.AwaitRoom(frame.ChannelID, patience)
-	return a.inbox.Swap(frame, buffer), nil
+	return a.inbox.Swap(frame, buffer)
 }
 
 // End marks the connection as lost. The first cause stands.
@@ -58,3 +72,37 @@ func (a *Agent) Done() <-chan struct{} { return a.ended.Done() }
 
 // Err is End's cause.
 func (a *Agent) Err() error { return context.Cause(a.ended) }
+
+// conn is the agent's end of a binding on which it opens its own outlets.
+type conn struct {
+	*Agent
+	maxFrameBytes int
+	open          OpenOutlet
+	workers       sync.WaitGroup
+}
+
+// Start completes the agent. Read runs until the transport fails, and hangUp, which
+// runs once the agent has ended, makes it fail. Close waits for both.
+func (a *Agent) Start(maxFrameBytes int, open OpenOutlet, read, hangUp func()) bindings.Conn {
+	c := &conn{Agent: a, maxFrameBytes: maxFrameBytes, open: open}
+	c.workers.Go(read)
+	c.workers.Go(func() {
+		<-a.Done()
+		hangUp()
+	})
+	return c
+}
+
+func (c *conn) Sender(ctx context.Context, channel bindings.Channel) (bindings.Sender, error) {
+	outlet, err := c.open(ctx, channel)
+	if err != nil {
+		return nil, err
+	}
+	return c.NewSender(channel, c.maxFrameBytes, outlet), nil
+}
+
+func (c *conn) Close() error {
+	c.End(bindings.ErrClosed)
+	c.workers.Wait()
+	return nil
+}

@@ -12,7 +12,7 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// Outlet carries one observation channel, for one goroutine.
+// Outlet carries one channel, for one goroutine at a time.
 type Outlet interface {
 	// Ready waits until a frame could leave at once. The frame is chosen afterwards.
 	Ready(ctx context.Context) error
@@ -28,51 +28,73 @@ type OpenOutlet func(ctx context.Context, channel bindings.Channel) (Outlet, err
 // closes the attachment. It returns when the attachment has ended and every feed is closed, so
 // the caller must then interrupt any Write that does not heed its context.
 func PumpFeeds(attachment bindings.Attachment, maxFrameBytes int, open OpenOutlet) {
+	// Each subscription has a new id. Going by name bounds what an agent can make the world hold.
+	lanes := map[string]*lane{}
 	var senders sync.WaitGroup
-	defer senders.Wait()
 	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	// A sender that waits for a stalled peer does not see its feed end, so its successor stops it.
-	supersede := map[uint16]context.CancelFunc{}
 	for {
 		feed, err := attachment.NextFeed(ctx)
 		if err != nil {
-			return
+			break
 		}
-		id := feed.Channel().ID
-		if stop := supersede[id]; stop != nil {
-			stop()
+		name := feed.Channel().Name
+		if lanes[name] == nil {
+			lanes[name] = &lane{open: open, turn: make(chan struct{}, 1), supersede: func() {}}
 		}
+		l := lanes[name]
+		l.supersede()
 		var current context.Context
-		current, supersede[id] = context.WithCancel(ctx)
+		current, l.supersede = context.WithCancel(ctx)
 		senders.Go(func() {
 			defer feed.Close()
-			if err := pump(ctx, current, feed, maxFrameBytes, open); ctx.Err() == nil && !errors.Is(err, bindings.ErrClosed) && !errors.Is(err, current.Err()) {
-				attachment.Close(fmt.Errorf("channel %s: %w", feed.Channel().Name, err))
+			if err := l.pump(ctx, current, feed, maxFrameBytes); ctx.Err() == nil && !errors.Is(err, bindings.ErrClosed) && !errors.Is(err, current.Err()) {
+				attachment.Close(fmt.Errorf("channel %s: %w", name, err))
 			}
 		})
 	}
+	cancel()
+	senders.Wait()
+	for _, l := range lanes {
+		if l.outlet != nil {
+			l.outlet.Close()
+		}
+	}
+}
+
+// lane is one channel's outlet, which its successive feeds use in turn.
+type lane struct {
+	open   OpenOutlet
+	turn   chan struct{} // held while outlet is opened or used
+	outlet Outlet
+	// supersede stops the newest feed's sender, which does not see its feed end while it waits for a stalled peer.
+	supersede context.CancelFunc
 }
 
 // pump waits only while it is current, but finishes a frame that it has begun.
-func pump(ctx, current context.Context, feed bindings.Feed, maxFrameBytes int, open OpenOutlet) error {
-	outlet, err := open(current, feed.Channel())
-	if err != nil {
-		return err
+func (l *lane) pump(ctx, current context.Context, feed bindings.Feed, maxFrameBytes int) (err error) {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-current.Done():
+		return current.Err()
 	}
-	defer outlet.Close()
-	var frame wire.Frame
-	for {
-		if err := outlet.Ready(current); err != nil {
+	if l.outlet == nil {
+		if l.outlet, err = l.open(current, feed.Channel()); err != nil {
 			return err
 		}
-		if err := feed.Next(ctx, &frame); err != nil {
+	}
+	var frame wire.Frame
+	for {
+		if err := l.outlet.Ready(current); err != nil {
+			return err
+		}
+		if err := feed.Next(current, &frame); err != nil {
 			return err
 		}
 		if frame.EncodedLen() > maxFrameBytes {
 			return bindings.ErrFrameTooLarge
 		}
-		if err := outlet.Write(ctx, &frame); err != nil {
+		if err := l.outlet.Write(ctx, &frame); err != nil {
 			return err
 		}
 	}
