@@ -82,10 +82,16 @@ func scanPort(path string, options scanOptions) (sts.Survey, error) {
 	if !slices.Contains(sts.Bauds, options.baud) {
 		return sts.Survey{}, fmt.Errorf("--baud must be one of %v", sts.Bauds)
 	}
+	if options.patience <= 0 {
+		return sts.Survey{}, errors.New("--timeout must be positive, such as 50ms")
+	}
 	var ids []byte
 	for _, id := range options.ids {
 		if id > sts.MaxID {
 			return sts.Survey{}, fmt.Errorf("--ids go up to %d", sts.MaxID)
+		}
+		if slices.Contains(ids, byte(id)) {
+			return sts.Survey{}, fmt.Errorf("--ids names %d twice", id)
 		}
 		ids = append(ids, byte(id))
 	}

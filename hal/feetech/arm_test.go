@@ -89,22 +89,15 @@ func TestRidesOutBadReplies(t *testing.T) {
 	for mishap := range ststest.Mishaps {
 		r.Afflict(mishap, 0.01/float64(ststest.Mishaps))
 	}
-	const cycles = 4000
-	lost := 0
-	for range cycles {
-		if err := r.cycle(); errors.Is(err, hal.ErrNoSample) {
-			lost++
-		} else if err != nil || !slices.Equal(r.state.Position, truth) {
-			t.Fatalf("read %v, %v; the arm is at %v", r.state.Position, err, truth)
+	for range 4000 {
+		if r.run(1); !slices.Equal(r.state.Position, truth) {
+			t.Fatalf("read %v; the arm is at %v", r.state.Position, truth)
 		}
 	}
 	for mishap := range ststest.Mishaps {
 		if r.Afflict(mishap, 0) == 0 {
 			t.Errorf("mishap %d never happened", mishap)
 		}
-	}
-	if lost > cycles/2 {
-		t.Errorf("lost %d of %d readings", lost, cycles)
 	}
 	r.expectGentle(0)
 }
@@ -180,6 +173,20 @@ func TestABlockedServoStopsStraining(t *testing.T) {
 	}
 }
 
+func TestAReleaseForgetsTheGoalOfABlockedJoint(t *testing.T) {
+	r := newRig(t).open().release()
+	r.With(2, func(s *emulated) { s.Blocked = true })
+	stands := r.Servo(2).Position()
+	r.command.Position[2] += 120 * radiansPerTick // below the load that is a fault
+	r.run(5)
+	r.command.EStopped = true
+	r.run(5)
+	r.release().run(5)
+	if lead := r.goals()[2] - stands; lead != maxSagTicks {
+		t.Errorf("the goal leads by %d ticks", lead)
+	}
+}
+
 func TestFaultsNameTheServo(t *testing.T) {
 	for want, change := range map[string]func(*emulated){
 		"reports bad voltage and overload": func(s *emulated) { s.ErrorBits = 0x21 },
@@ -205,6 +212,21 @@ func TestMakeSafeGetsPastADeadServo(t *testing.T) {
 	}
 	if r.Servo(5).Holding() {
 		t.Error("a limp servo got torque")
+	}
+}
+
+func TestMakeSafeMovesNoArmThatDisagreesWithTheFile(t *testing.T) {
+	r := newRig(t)
+	r.With(5, func(s *emulated) {
+		s.Calibrate(0, 500, 1900)
+		s.Place(1000)
+		s.Hold()
+		s.Blocked = true
+		s.SetWord(sts.Goal, 600)
+	})
+	must(t, Driver{}.MakeSafe(r.config))
+	if goal := r.goals()[5]; goal != 1000-maxSagTicks {
+		t.Errorf("a servo at 1000 is told %d", goal)
 	}
 }
 

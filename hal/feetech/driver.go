@@ -143,10 +143,14 @@ func stopShort(bus *sts.Bus, j joint) error {
 			continue
 		}
 		r := readingOf(&reply)
+		if r.position < 0 || r.position >= sts.Ticks {
+			continue
+		}
 		if !r.holding || abs(r.goal-r.position) <= maxSagTicks {
 			return nil
 		}
-		if err := bus.SyncWrite(sts.Goal, 2, appendWord([]byte{j.id}, j.clamp(r.position+r.sag()))); err != nil {
+		// The file may have changed or be another arm's, so its range has no say in the goal.
+		if err := bus.SyncWrite(sts.Goal, 2, appendWord([]byte{j.id}, min(max(r.position+r.sag(), 0), sts.Ticks-1))); err != nil {
 			return err
 		}
 	}

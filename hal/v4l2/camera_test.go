@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -165,6 +166,15 @@ func TestOpenNamesTheFix(t *testing.T) {
 	}
 	if _, err := (Driver{}).Open(hal.CameraConfig{Options: "device = '/dev/null'"}); err == nil || !strings.Contains(err.Error(), "not a camera") {
 		t.Errorf("got %v from the kernel", err)
+	}
+}
+
+func TestAClosedDeviceClosesNoOtherFile(t *testing.T) {
+	closed, _ := openFile(os.DevNull)
+	_ = closed.close()
+	successor, _ := openFile(os.DevNull) // which gets the same descriptor
+	if again, other := closed.close(), successor.close(); again == nil || other != nil {
+		t.Errorf("closing again gave %v, and closing the other file %v", again, other)
 	}
 }
 

@@ -17,16 +17,16 @@ type node interface {
 	close() error
 }
 
-type file int
+type file struct{ fd int }
 
 func openFile(path string) (node, error) {
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	return file(fd), err
+	return &file{fd}, err
 }
 
-func (f file) ioctl(request uintptr, argument unsafe.Pointer) error {
+func (f *file) ioctl(request uintptr, argument unsafe.Pointer) error {
 	for {
-		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(f), request, uintptr(argument)); errno {
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(f.fd), request, uintptr(argument)); errno {
 		case 0:
 			return nil
 		case unix.EINTR:
@@ -36,14 +36,19 @@ func (f file) ioctl(request uintptr, argument unsafe.Pointer) error {
 	}
 }
 
-func (f file) mmap(offset, length uint32) ([]byte, error) {
-	return unix.Mmap(int(f), int64(offset), int(length), unix.PROT_READ, unix.MAP_SHARED)
+func (f *file) mmap(offset, length uint32) ([]byte, error) {
+	return unix.Mmap(f.fd, int64(offset), int(length), unix.PROT_READ, unix.MAP_SHARED)
 }
 
-func (file) munmap(memory []byte) error { return unix.Munmap(memory) }
+func (*file) munmap(memory []byte) error { return unix.Munmap(memory) }
 
-func (f file) wait(limit time.Duration) {
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(f), Events: unix.POLLIN}}, int(limit.Milliseconds()))
+func (f *file) wait(limit time.Duration) {
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(f.fd), Events: unix.POLLIN}}, int(limit.Milliseconds()))
 }
 
-func (f file) close() error { return unix.Close(int(f)) }
+// close forgets the descriptor, whose number may soon be another file's.
+func (f *file) close() error {
+	fd := f.fd
+	f.fd = -1
+	return unix.Close(fd)
+}

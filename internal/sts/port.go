@@ -37,7 +37,7 @@ func openPort(path string, baud int) (port, error) {
 	return p, nil
 }
 
-func (p port) setBaud(baud int) error {
+func (p *port) setBaud(baud int) error {
 	settings := unix.Termios{
 		Cflag: unix.CS8 | unix.CREAD | unix.CLOCAL | unix.BOTHER, Ispeed: uint32(baud), Ospeed: uint32(baud),
 	}
@@ -45,19 +45,22 @@ func (p port) setBaud(baud int) error {
 	return p.failure(unix.IoctlSetTermios(p.fd, unix.TCSETS2, &settings))
 }
 
-func (p port) close() error {
-	_ = unix.IoctlSetInt(p.fd, unix.TIOCNXCL, 0)
-	return unix.Close(p.fd)
+// close forgets the descriptor, whose number may soon be another file's.
+func (p *port) close() error {
+	fd := p.fd
+	p.fd = -1
+	_ = unix.IoctlSetInt(fd, unix.TIOCNXCL, 0)
+	return unix.Close(fd)
 }
 
-func (p port) failure(err error) error {
+func (p *port) failure(err error) error {
 	if err == nil {
 		return nil
 	}
 	return &fs.PathError{Op: "serial port", Path: p.path, Err: err}
 }
 
-func (p port) discardInput() error {
+func (p *port) discardInput() error {
 	return p.failure(unix.IoctlSetInt(p.fd, unix.TCFLSH, unix.TCIFLUSH))
 }
 
@@ -66,7 +69,7 @@ const maxQueuedBytes = 256
 
 // write never waits. It throws away what a stalled adapter has not sent, so that old
 // goals cannot arrive in a burst later.
-func (p port) write(packet []byte) error {
+func (p *port) write(packet []byte) error {
 	if queued, _ := unix.IoctlGetUint32(p.fd, unix.TIOCOUTQ); queued > maxQueuedBytes {
 		_ = unix.IoctlSetInt(p.fd, unix.TCFLSH, unix.TCOFLUSH)
 	}
@@ -77,7 +80,7 @@ func (p port) write(packet []byte) error {
 }
 
 // read returns no bytes only at the deadline.
-func (p port) read(into []byte, deadlineNS int64) (int, error) {
+func (p *port) read(into []byte, deadlineNS int64) (int, error) {
 	for {
 		switch n, err := unix.Read(p.fd, into); {
 		case err == nil && n == 0:

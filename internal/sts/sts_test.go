@@ -92,3 +92,16 @@ func TestOpenNamesTheFix(t *testing.T) {
 		}
 	}
 }
+
+func TestAClosedBusTouchesNoOtherFile(t *testing.T) {
+	emulator := ststest.Start(t, 1)
+	closed := open(t, emulator)
+	_ = closed.Close()
+	successor := open(t, emulator) // which gets the same descriptor
+	if closed.SyncWrite(Torque, 1, []byte{1, 1}) == nil || closed.Close() == nil {
+		t.Error("a closed bus still has a file")
+	}
+	if _, err := successor.Insist(1, Model, 2, patience); err != nil {
+		t.Error(err)
+	}
+}

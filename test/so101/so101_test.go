@@ -149,3 +149,13 @@ func TestAForbiddenPortGivesOneMessage(t *testing.T) {
 	}
 	expectOneLine(t, cmd, "no permission to open "+port+": run `sudo "+fix)
 }
+
+func TestScanRefusesFlagsThatWouldBlameTheBus(t *testing.T) {
+	t.Parallel()
+	port := newBench(t).Port
+	for flag, want := range map[string]string{
+		"--timeout=0": "must be positive", "--ids=1,1": "names 1 twice", "--ids=253": "go up to 252", "--baud=9600": "must be one of",
+	} {
+		expectOneLine(t, exec.Command(rig.Binary(t), "scan", port, flag), want)
+	}
+}

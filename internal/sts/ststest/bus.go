@@ -3,6 +3,7 @@
 package ststest
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -127,7 +128,10 @@ func (b *Bus) Plug() {
 	b.stop = sync.OnceFunc(func() {
 		unplugged.Store(true)
 		<-done
-		_, _, _ = os.Remove(b.Port), unix.Close(master), unix.Close(slave)
+		_, lost := os.Stat(b.Port)
+		if err := errors.Join(lost, os.Remove(b.Port), unix.Close(master), unix.Close(slave)); err != nil {
+			b.t.Errorf("something else removed the emulator's link or closed its descriptors: %v", err)
+		}
 	})
 }
 
