@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"flag"
@@ -12,10 +13,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/awp-edge/awp-edge/internal/estop"
 	"github.com/awp-edge/awp-edge/internal/testenv"
+	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
 
@@ -37,13 +41,6 @@ approval_timeout_ms = 2000
 max_action_duration_ms = 6000
 `
 
-// The suite has wall-clock bounds. A troubled test runs again only if the machine
-// kept the suite from running for at least excusingStall during that very test.
-const (
-	attempts      = 3
-	excusingStall = 50 * time.Millisecond
-)
-
 type row struct{ ID, Outcome, Detail string }
 
 type report struct {
@@ -54,23 +51,25 @@ type report struct {
 	}
 	Requirements []row
 	Tests        []struct{ Test, Outcome string }
-	stallsS      map[string]float64 // the longest of each test
+	stalls       map[string]time.Duration // the longest of each test
 }
 
-func TestSuiteInStreaming(t *testing.T) { runSuite(t, "streaming") }
+func TestSuiteInStreaming(t *testing.T) { runSuite(t, "streaming", excusingStall) }
 
-func TestSuiteInLockstep(t *testing.T) { runSuite(t, "lockstep", "--profile", "sim") }
+// In lockstep no motion depends on the wall clock, and the suite's remaining bounds are wide.
+func TestSuiteInLockstep(t *testing.T) { runSuite(t, "lockstep", 5*excusingStall, "--profile", "sim") }
 
-func runSuite(t *testing.T, mode string, args ...string) {
+func runSuite(t *testing.T, mode string, excuse time.Duration, args ...string) {
 	t.Parallel()
 	python := testenv.Python(t, "python")
 	robot := rig.Robot(t,
-		"[arm.limits]", "[arm.options]\nrate_hz = 100\n\n[arm.limits]\nmax_action_rate_hz = 10",
+		"[arm.limits]", "[arm.options]\nrate_hz = 50\n\n[arm.limits]\nmax_action_rate_hz = 10",
 		"max_jerk_radps3 = 400.0", "max_jerk_radps3 = 40.0", // an abort lasts long enough to interrupt
 		"width = 640", "width = 32", "height = 480", "height = 24", "rate_hz = 30", "rate_hz = 15")
 	instance := rig.Start(t, rig.Options{Config: robot + suiteSettings, Args: []string{"--mode", mode}})
 
-	stallsFile := filepath.Join(t.TempDir(), "stalls.json")
+	button := estopButton(t, instance)
+	machine, stallsFile := watchStalls(t), filepath.Join(t.TempDir(), "stalls.json")
 	args = append([]string{"testdata/suite.py", stallsFile, "world", instance.URL, "--json", "--fixture", writeFixture(t, instance)}, args...)
 	run := func(attempt int, tests []string) (result report) {
 		cmd := instance.Command(python, args...)
@@ -80,27 +79,33 @@ func runSuite(t *testing.T, mode string, args ...string) {
 		if *reports != "" {
 			cmd.Args = append(cmd.Args, "--out", filepath.Join(*reports, fmt.Sprintf("%s-%d", mode, attempt)))
 		}
-		cmd.Env = append(cmd.Env, "AWP_TOKEN="+instance.Token(), "AWP_EDGE="+rig.Binary(t))
+		cmd.Env = append(cmd.Env, "AWP_TOKEN="+instance.Token(), "AWP_EDGE="+rig.Binary(t), "ESTOP_BUTTON="+button)
 		var complaints bytes.Buffer
 		cmd.Stderr = &complaints
 		output, runErr := cmd.Output()
 		if err := json.Unmarshal(output, &result); err != nil {
 			t.Fatalf("no report: %v\n%s", runErr, &complaints)
 		}
-		rig.Check(t, json.Unmarshal(rig.Must(os.ReadFile(stallsFile))(t), &result.stallsS))
+		var runs map[string]struct{ FromNS, ToNS, StallNS int64 }
+		rig.Check(t, json.Unmarshal(rig.Must(os.ReadFile(stallsFile))(t), &runs))
+		result.stalls = map[string]time.Duration{}
+		for name, run := range runs {
+			result.stalls[name] = max(time.Duration(run.StallNS), machine.longest(run.FromNS, run.ToNS)).Truncate(time.Millisecond)
+		}
 		return result
 	}
 
 	result := run(1, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }))
 	t.Log(result.Claim.Wording, result.Claim.Counts)
-	t.Logf("longest stalls, in seconds: %.3v", result.stallsS)
+	t.Log("longest stalls:", result.stalls)
 	open := result.rowsWhere(func(r row) bool { return r.wrong() || r.Outcome == "untested" && *only == "" })
 	checkPage(t, &result, len(open) == 0 && *only == "")
 	for attempt := 2; attempt <= attempts && len(result.troubledTests()) > 0; attempt++ {
-		if calm := result.troubledWithoutStall(); len(calm) > 0 {
+		if calm := result.troubledWithoutStall(excuse); len(calm) > 0 {
 			t.Fatalf("no stall of the machine explains the trouble in %v: %.400v", calm, open)
 		}
 		t.Logf("running %v again, for %.400v", result.troubledTests(), open)
+		instance.Run("estop", "--release")
 		// Without session-open the suite would leave out the rows about several sessions.
 		result = run(attempt, append(result.troubledTests(), "session-open"))
 		open = result.rowsWhere(func(r row) bool {
@@ -130,8 +135,36 @@ func (r *report) troubledTests() (names []string) {
 	return names
 }
 
-func (r *report) troubledWithoutStall() []string {
-	return slices.DeleteFunc(r.troubledTests(), func(name string) bool { return r.stallsS[name] >= excusingStall.Seconds() })
+// troubledWithoutStall also excuses trouble that directly follows excused trouble,
+// since a test that breaks off may leave the arm held or the e-stop engaged.
+func (r *report) troubledWithoutStall(excuse time.Duration) (names []string) {
+	troubled, excused := r.troubledTests(), false
+	for _, test := range r.Tests {
+		name := path.Base(test.Test)
+		if !slices.Contains(troubled, name) {
+			excused = false
+		} else if excused = excused || r.stalls[name] >= excuse; !excused {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// estopButton is a named pipe, of which each line engages the e-stop. The suite wants that
+// done while the arm brakes, which starting a program is too slow for on a busy machine.
+func estopButton(t *testing.T, instance *rig.Instance) string {
+	name := filepath.Join(t.TempDir(), "button")
+	rig.Check(t, syscall.Mkfifo(name, 0o600))
+	pipe := rig.Must(os.OpenFile(name, os.O_RDWR, 0))(t)
+	t.Cleanup(func() { _ = pipe.Close() })
+	go func() {
+		for presses := bufio.NewScanner(pipe); presses.Scan(); {
+			if request, err := estop.Send(instance.Dir.EStopSocket(0)); err == nil { // the suite reports a missing e-stop
+				request.Close()
+			}
+		}
+	}()
+	return name
 }
 
 // writeFixture adds what differs from run to run.
@@ -161,15 +194,25 @@ func protocolPage(t *testing.T) string {
 	return string(rig.Must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "protocol.md")))(t))
 }
 
+// The default timeouts apply, and a stall of a tenth of a second rightly ends a move.
 func TestOfficialDemoAgent(t *testing.T) {
-	demo := testenv.Python(t, "awp-demo")
-	instance := rig.Start(t, rig.Options{})
-	agent := rig.Spawn(t, instance.Command(demo, "--url", instance.URL, "--token="+instance.Token()))
-	rig.Check(t, agent.Wait())
-	said := agent.Output.String()
-	if strings.Count(said, "): completed\n") != 4 ||
-		!strings.Contains(said, "cancelled move: cancelled at 0.") ||
-		!strings.Contains(said, "outside the envelope: AWP_ENVELOPE_EXCEEDED") {
-		t.Error("want four moves completed, one cancelled and one refused")
+	demo, machine := testenv.Python(t, "awp-demo"), watchStalls(t)
+	for attempt := 1; ; attempt++ {
+		instance := rig.Start(t, rig.Options{})
+		beganNS := rt.Now()
+		agent := rig.Spawn(t, instance.Command(demo, "--url", instance.URL, "--token="+instance.Token()))
+		err := agent.Wait()
+		said := agent.Output.String()
+		if err == nil && strings.Count(said, "): completed\n") == 4 &&
+			strings.Contains(said, "cancelled move: cancelled at 0.") &&
+			strings.Contains(said, "outside the envelope: AWP_ENVELOPE_EXCEEDED") {
+			return
+		}
+		_ = instance.Stop()
+		stall := machine.longest(beganNS, rt.Now())
+		t.Logf("the demo ended with %v, and the machine stalled for up to %v:\n%s", err, stall, said)
+		if stall < excusingStall || attempt == attempts {
+			t.Fatal("want four moves completed, one cancelled and one refused")
+		}
 	}
 }

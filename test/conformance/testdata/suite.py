@@ -1,45 +1,59 @@
-"""The command awp-conformance, which also tells how long the machine stalled each of its tests.
+"""The command awp-conformance, which also tells when each of its tests ran and how long it stalled.
 
 Usage: suite.py STALLS_FILE ARGUMENTS...
 """
 
 import asyncio
+import functools
 import gc
 import json
 import sys
 import time
 from pathlib import Path
 
+from awp_conformance import spec
 from awp_conformance.cli import main
 from awp_conformance.world import runner
 
-PERIOD_S = 0.01
+PERIOD_NS = 10_000_000
 run_unwatched = runner._run_one
-stalls_s = {}
+schema_errors = spec.schema_errors
+runs = {}
 
 
-async def watch(name):
-    """Keep the longest delay that the suite's own computing does not account for."""
+@functools.cache
+def manifest_errors(text, sender):
+    return schema_errors("world-manifest", json.loads(text), sender=sender)
+
+
+def remembered_errors(name, instance, *, sender=False):
+    """Judge each distinct manifest once. Judging it on every connection starves the suite's own heartbeats."""
+    if name == "world-manifest":
+        return manifest_errors(json.dumps(instance), sender)
+    return schema_errors(name, instance, sender=sender)
+
+
+async def watch(run):
     while True:
-        idle_s = time.monotonic() - time.thread_time()
-        try:
-            await asyncio.sleep(PERIOD_S)
-        finally:
-            stall_s = time.monotonic() - time.thread_time() - idle_s - PERIOD_S
-            stalls_s[name] = max(stalls_s.get(name, 0), stall_s)
+        due_ns = time.monotonic_ns() + PERIOD_NS
+        await asyncio.sleep(PERIOD_NS / 1e9)
+        run["StallNS"] = max(run["StallNS"], time.monotonic_ns() - due_ns)
 
 
 async def run_watched(context, test):
-    watcher = asyncio.create_task(watch(test.name))
+    run = runs[test.name] = {"FromNS": time.monotonic_ns(), "StallNS": 0}
+    watcher = asyncio.create_task(watch(run))
     try:
         return await run_unwatched(context, test)
     finally:
+        run["ToNS"] = time.monotonic_ns()
         watcher.cancel()
 
 
 gc.disable()  # its pauses over the growing traces would trip the watchdog
+spec.schema_errors = remembered_errors
 runner._run_one = run_watched
 stalls_file = Path(sys.argv.pop(1))
 status = main()
-stalls_file.write_text(json.dumps(stalls_s))
+stalls_file.write_text(json.dumps(runs))
 sys.exit(status)
