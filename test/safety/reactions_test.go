@@ -154,7 +154,14 @@ func TestPolicyCarriesOnWithTheNextServo(t *testing.T) {
 			cruise := func() (*client.Action, sim.Write) {
 				readUntil(func() bool { return !state.EStopped })
 				servo := rig.Must(arm.Servo(ctx))(t)
-				rig.Check(t, servo.Send(append([]float64{2}, state.Position[1:]...)))
+				// Off shm the session's clock is an estimate, which may date the first setpoints before their action.
+				target, cursor := append([]float64{2}, state.Position[1:]...), panel.Written()
+				rig.Eventually(t, "a setpoint to be taken", func() bool {
+					rig.Check(t, servo.Send(target))
+					var writes []sim.Write
+					writes, cursor = panel.Writes(cursor)
+					return slices.ContainsFunc(writes, cruises)
+				})
 				return servo.Action, rig.AwaitCruise(t, panel)
 			}
 
