@@ -152,6 +152,22 @@ func TestGoClient(t *testing.T) {
 	}
 }
 
+func TestAChannelReturnsUnderANewID(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
+	for _, binding := range networkBindings {
+		ctx, session := rig.Context(t), instance.Connect(client.Options{Observer: true, Binding: binding})
+		for range 3 {
+			for _, name := range []string{"camera", "joints", "arm_state"} {
+				channel := rig.Must(session.Channel(ctx, name))(t)
+				rig.Check(t, channel.Read(ctx, new(client.Frame)))
+				rig.Check(t, channel.Close(ctx))
+			}
+		}
+		rig.Check(t, session.Close())
+	}
+}
+
 func TestInstancesOnNeighbouringPortsOfferEveryBinding(t *testing.T) {
 	t.Parallel()
 	if !netns.Isolate(t) {
