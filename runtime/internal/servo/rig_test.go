@@ -30,7 +30,7 @@ const (
 	forever  = int64(time.Hour)
 )
 
-// unplugged is a driver whose Open fails while its state directory holds a file of that name.
+// unplugged is a driver that fails while its state directory holds a file of that name.
 type unplugged struct{ sim.ArmDriver }
 
 func (d unplugged) Open(arm hal.ArmConfig) (hal.Arm, error) {
@@ -38,6 +38,13 @@ func (d unplugged) Open(arm hal.ArmConfig) (hal.Arm, error) {
 		return nil, errors.New("the cable is out")
 	}
 	return d.ArmDriver.Open(arm)
+}
+
+func (d unplugged) MakeSafe(arm hal.ArmConfig) error {
+	if _, err := os.Stat(arm.StateDir + "/unplugged"); err == nil {
+		return errors.New("no answer")
+	}
+	return d.ArmDriver.MakeSafe(arm)
 }
 
 var drivers = hal.Drivers{

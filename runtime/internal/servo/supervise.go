@@ -34,7 +34,8 @@ func (s *Servo) supervise(ctx context.Context, c *child) error {
 			return nil
 		}
 		// A signal to every process may reach the servo first, which is no failure.
-		if err := s.bury(c, cmp.Or(cause, errors.New("the servo was told to end"))); ctx.Err() != nil {
+		loss, err := s.bury(c, cmp.Or(cause, errors.New("the servo was told to end")))
+		if ctx.Err() != nil {
 			return errors.Join(cause, err)
 		}
 		if time.Since(started) > steadyAfter {
@@ -46,7 +47,7 @@ func (s *Servo) supervise(ctx context.Context, c *child) error {
 				return nil
 			case <-time.After(backoff):
 			}
-			c = s.restart(ctx, cause)
+			c = s.restart(ctx, loss)
 		}
 	}
 }
@@ -89,22 +90,23 @@ func (s *Servo) watch(ctx context.Context, c *child) error {
 }
 
 // bury tells the gateway of a loss at once. It touches the device only when the servo cannot.
-func (s *Servo) bury(c *child, cause error) error {
+func (s *Servo) bury(c *child, cause error) (loss string, err error) {
 	_ = c.cmd.Process.Kill()
-	s.setLossText(cause.Error())
+	loss = cause.Error()
+	s.setLossText(loss)
 	s.lost.Add(1)
 	s.bell.ring()
 
 	c.kill()
 	s.ports.forgetChild()
-	err := s.makeSafe()
-	if err != nil {
-		s.setLossText(fmt.Sprintf("%v, and the arm could not be made safe: %v", cause, err))
+	if err = s.makeSafe(); err != nil {
+		loss = fmt.Sprintf("%s, and the arm could not be made safe: %v", loss, err)
+		s.setLossText(loss)
 	}
 	s.madeSafe.Add(1)
 	s.bell.ring()
 	s.options.Log.Error().Err(cause).Msg("lost the servo; the e-stop is engaged")
-	return err
+	return loss, err
 }
 
 func (s *Servo) makeSafe() error {
@@ -116,13 +118,13 @@ func (s *Servo) makeSafe() error {
 }
 
 // restart returns nil if it fails.
-func (s *Servo) restart(ctx context.Context, cause error) *child {
+func (s *Servo) restart(ctx context.Context, loss string) *child {
 	c, err := s.launch(ctx, true)
 	switch {
 	case err == nil:
 		s.options.Log.Info().Int("pid", c.info.PID).Msg("restarted the servo; release the e-stop to go on")
 	case ctx.Err() == nil:
-		s.setLossText(fmt.Sprintf("%v, and cannot restart: %v", cause, err))
+		s.setLossText(fmt.Sprintf("%s; it cannot restart: %v", loss, err))
 		s.options.Log.Error().Err(err).Msg("could not restart the servo")
 	}
 	return c

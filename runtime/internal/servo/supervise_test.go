@@ -112,6 +112,17 @@ func TestOrdersForADeadServoNeverReachTheNext(t *testing.T) {
 	}
 }
 
+func TestAFailedRestartKeepsTheWarningThatTheArmIsNotSafe(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).start()
+	r.check(os.WriteFile(r.with.Dir.Operator()+"/unplugged", nil, 0o600))
+	r.signalServo(syscall.SIGKILL)
+	r.until("a failed restart", func() bool { return strings.Contains(r.Fault(), "the cable is out") })
+	if !strings.Contains(r.Fault(), "could not be made safe: no answer") {
+		t.Error(r.Fault())
+	}
+}
+
 func TestStartTellsWhyItFailed(t *testing.T) {
 	r := newRig(t)
 	r.check(os.WriteFile(r.with.Dir.Operator()+"/unplugged", nil, 0o600))
