@@ -1,6 +1,7 @@
 package rt
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -69,6 +70,27 @@ func TestAThreadGetsItsPriority(t *testing.T) {
 	}
 	if grant.Priority != 7 || seen.scheduling.Policy != unix.SCHED_FIFO || seen.scheduling.Priority != 7 {
 		t.Fatalf("granted %+v, but ran with %+v", grant, seen.scheduling)
+	}
+}
+
+func TestTheRuntimesMonitorKeepsTheHighestPriority(t *testing.T) {
+	if grant, _ := observe(Thread{Priority: 9}); len(grant.Refused) > 0 {
+		testenv.Skip(t, "%v", grant.Refused[0])
+	}
+	observe(Thread{Priority: 3})
+	id, _ := monitorID()
+	if got, err := unix.SchedGetAttr(id, 0); err != nil || got.Policy != unix.SCHED_FIFO || got.Priority < 9 {
+		t.Fatalf("thread %d runs with %+v, %v", id, got, err)
+	}
+	// Of the runtime's threads, only the monitor naps with nanosleep while a goroutine runs.
+	napping := fmt.Sprint(unix.SYS_NANOSLEEP, " ")
+	for deadline := time.Now().Add(30 * time.Second); ; {
+		call, err := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/syscall", id))
+		if strings.HasPrefix(string(call), napping) {
+			return
+		} else if err != nil || time.Now().After(deadline) {
+			t.Fatalf("thread %d is not the monitor: %s %v", id, call, err)
+		}
 	}
 }
 

@@ -41,6 +41,7 @@ func (r Refusal) String() string {
 
 // Go runs work on an OS thread of its own, and returns once that thread is set up.
 // The thread ends with work, so its settings never pass to another goroutine.
+// The one thread on which it depends, the Go runtime's monitor, keeps the highest priority granted.
 func Go(thread Thread, work func()) Grant {
 	granted := make(chan Grant)
 	go func() {
@@ -82,6 +83,7 @@ func (t Thread) applyToSelf() Grant {
 			grant.Refused = append(grant.Refused, priorityRefusal(t.Priority, err))
 		} else {
 			grant.Priority = t.Priority
+			raiseMonitor(t.Priority)
 		}
 	}
 	return grant
