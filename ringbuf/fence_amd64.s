@@ -1,16 +1,8 @@
 #include "textflag.h"
 
-TEXT ·storeRelease(SB), NOSPLIT, $0-16
-	MOVQ word+0(FP), AX
-	MOVQ value+8(FP), BX
-	MOVQ BX, (AX)
-	RET
-
-TEXT ·storeRelease32(SB), NOSPLIT, $0-12
-	MOVQ word+0(FP), AX
-	MOVL value+8(FP), BX
-	MOVL BX, (AX)
-	RET
-
-TEXT ·loadFence(SB), NOSPLIT, $0-0
+// The assembler has no name for PREFETCHW.
+TEXT ·claimLines(SB), NOSPLIT, $0-8
+	MOVQ start+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x48; BYTE $0x40 // PREFETCHW 64(AX)
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08             // PREFETCHW (AX)
 	RET

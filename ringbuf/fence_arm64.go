@@ -14,3 +14,5 @@ func storeFence()
 // loadFence keeps earlier loads before later ones. LDAR does not: an earlier plain load
 // may complete after it, and a reader would accept bytes written after its last check.
 func loadFence()
+
+func claimLines(*uint64) {}

@@ -85,6 +85,7 @@ func NewSlotWriter(mem []byte) (*SlotWriter, error) {
 // Write publishes head followed by body as one record.
 func (w *SlotWriter) Write(head, body []byte) error {
 	c := &w.cells[(w.index^1)&1]
+	claimLines(c.version)
 	length := len(head) + len(body)
 	if length > len(c.record) {
 		return ErrTooLarge
