@@ -80,6 +80,8 @@ type Options struct {
 	Suites   []string      // all, if empty
 	Duration time.Duration // of each suite; zero for its default
 	Progress io.Writer     // gets a line for each suite and a dot for each round; may be nil
+	// Awake keeps every CPU out of its idle sleep, whose cost can drown all others on a virtual machine.
+	Awake bool
 	// Peers is a directory that scripts/bench-peers has filled. With it, the suites are the comparisons.
 	Peers string
 }
@@ -108,6 +110,14 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 		if _, ok := available[name]; !ok {
 			return nil, fmt.Errorf("no benchmark is named %q: choose from %v", name, names)
 		}
+	}
+	if options.Awake {
+		stop, err := keepAwake()
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+		report.Notes = append(report.Notes, "The CPUs were kept awake.")
 	}
 	for i, name := range options.Suites {
 		fmt.Fprintf(options.Progress, "[%d/%d] ", i+1, len(options.Suites))

@@ -24,7 +24,7 @@ const (
 func init() {
 	register(suite{
 		name: "loop", duration: 30 * time.Second, open: openLoop,
-		roles: map[string]func([]string) error{cpuLoadRole: playCPULoad},
+		roles: map[string]func([]string) error{cpuLoadRole: playCPULoad, awakeRole: playAwake},
 	})
 }
 

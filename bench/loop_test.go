@@ -1,8 +1,15 @@
 package bench
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/runtime/edge"
 )
@@ -28,5 +35,30 @@ func TestEveryLoopTurnRecordsItsTicks(t *testing.T) {
 		if latencies.TotalCount() != 20 {
 			t.Errorf("%s has %d samples, want 20", name, latencies.TotalCount())
 		}
+	}
+}
+
+func TestKeepingAwakeSpinsOnEachCPUBelowEveryOtherTask(t *testing.T) {
+	stop, err := keepAwake()
+	if err != nil {
+		t.Fatal(err)
+	}
+	spinners := func() (count int) {
+		names, _ := filepath.Glob("/proc/*/task/*/comm")
+		for _, file := range names {
+			var pid, id int
+			_, _ = fmt.Sscanf(file, "/proc/%d/task/%d", &pid, &id)
+			status, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "status"))
+			if ours := strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", os.Getpid())); ours {
+				if got, err := unix.SchedGetAttr(id, 0); err == nil && got.Policy == unix.SCHED_IDLE {
+					count++
+				}
+			}
+		}
+		return count
+	}
+	during := spinners()
+	if stop(); during != runtime.NumCPU() || spinners() != 0 {
+		t.Errorf("%d spinners on %d CPUs, and %d afterwards", during, runtime.NumCPU(), spinners())
 	}
 }

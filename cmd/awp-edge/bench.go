@@ -32,6 +32,7 @@ func newBenchCommand() *cobra.Command {
 	}
 	f, flags := &benchFlags{asJSON: jsonFlag(cmd)}, cmd.Flags()
 	flags.DurationVar(&f.options.Duration, "duration", 0, "how long each benchmark measures (default: its own choice)")
+	flags.BoolVar(&f.options.Awake, "awake", false, "keep every CPU out of its idle sleep, which steadies a virtual machine")
 	flags.StringVar(&f.compare, "compare", "", "show what has changed since the report in this JSON `file`")
 	flags.StringVar(&f.from, "from", "", "show the report in this JSON `file`, and measure nothing")
 	flags.StringVar(&f.html, "html", "", "also write the report with its plots to this `file`")
