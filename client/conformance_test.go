@@ -46,6 +46,7 @@ func judgedAgent([]string) error {
 	if err != nil {
 		return err
 	}
+	time.Sleep(100 * time.Millisecond) // in lockstep it could otherwise be done before the suite has disturbed it
 	for session.Manifest().TimeModels[0] == wire.Lockstep && !move.Status().State.Terminal() {
 		if _, err := session.Tick(ctx, 1); err != nil {
 			return err

@@ -55,7 +55,9 @@ func (a *agent) read() {
 
 func (a *agent) Close() error {
 	a.End(bindings.ErrClosed)
-	wslink.HangUp(a.conn, a.socket, nil)
+	if a.Err() == bindings.ErrClosed { // otherwise the reader is hanging up, and says why
+		wslink.HangUp(a.conn, a.socket, nil)
+	}
 	a.reading.Wait()
 	return nil
 }

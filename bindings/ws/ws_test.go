@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -125,6 +126,22 @@ func TestAgentClosesOnMalformedFrame(t *testing.T) {
 	}
 	if !errors.Is(agent.Err(), wire.ErrFrameMalformed) {
 		t.Errorf("the agent saw %v", agent.Err())
+	}
+}
+
+func TestClosingALostConnectionKeepsItsReason(t *testing.T) {
+	for range 30 {
+		world, agent := rawWorld(t)
+		go func() {
+			for agent.Err() == nil && t.Context().Err() == nil {
+				runtime.Gosched()
+			}
+			_ = agent.Close()
+		}()
+		_ = world.Write(t.Context(), websocket.MessageBinary, []byte("AWPF"))
+		if _, _, err := world.Read(t.Context()); websocket.CloseStatus(err) != websocket.StatusProtocolError {
+			t.Fatal(err)
+		}
 	}
 }
 
