@@ -110,7 +110,7 @@ func (p Pins) Vacant() int {
 }
 
 // Pin claims a buffer at a vacant place.
-func (p Pins) Pin(place, buffer int) { atomic.StoreUint32(word32(p.mem, 4*place), uint32(buffer+1)) }
+func (p Pins) Pin(place, buffer int) { atomic.SwapUint32(word32(p.mem, 4*place), uint32(buffer+1)) }
 
 // Unpin gives a buffer back, after every earlier read of it. Any goroutine may call it.
 func (p Pins) Unpin(place int) { storeRelease32(word32(p.mem, 4*place), 0) }

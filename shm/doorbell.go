@@ -14,7 +14,8 @@ import (
 //	waiter: ask; look for data; sleep
 //	ringer: publish data; full fence; ring if asked
 //
-// Each side stores and then loads what the other stores, so no wake-up is lost.
+// Each side stores and then loads what the other stores, so no wake-up is lost. Asking is a
+// read-modify-write, since qemu lets an arm64 load pass an earlier atomic store.
 type WakeMe struct {
 	socket atomic.Uint32 // counts requests for a byte on the socket
 	futex  atomic.Uint32 // set by a waiter that sleeps on it, and cleared to wake it

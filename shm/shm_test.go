@@ -140,12 +140,12 @@ func TestDoorbellLosesNoWakeUpAndShowsEveryEnd(t *testing.T) {
 		go func() {
 			defer pong.Close()
 			for n := int32(1); n <= bounces && await(ctx, pinged, func() bool { return sent.Load() == n }) == nil; n++ {
-				echoed.Store(n)
+				echoed.Add(1)
 				pong.Ring()
 			}
 		}()
 		for n := int32(1); n <= bounces; n++ {
-			sent.Store(n)
+			sent.Add(1)
 			ping.Ring()
 			if err := await(ctx, ponged, func() bool { return echoed.Load() == n }); err != nil && echoed.Load() != n {
 				t.Fatalf("mode %d, bounce %d: %v", mode, n, err)

@@ -66,7 +66,7 @@ func NewWaiter(end *os.File, wakeMe *WakeMe, mode WaitMode) (*Waiter, error) {
 // Arm asks for a ring. The caller then looks for data once more, and calls Sleep if there is none.
 func (w *Waiter) Arm() {
 	if w.socket == nil {
-		w.wakeMe.futex.Store(1)
+		w.wakeMe.futex.Swap(1)
 	} else {
 		w.wakeMe.socket.Add(1)
 	}

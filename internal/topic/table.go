@@ -88,7 +88,7 @@ func (t *readerTable) install(members []*member, places int) {
 		}
 	}
 	t.departed = kept
-	t.current.Store(set)
+	t.current.Swap(set) // a full fence
 	for visit := t.visits.Load(); visit%2 == 1 && t.visits.Load() == visit; {
 		time.Sleep(50 * time.Microsecond)
 	}
