@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/role"
+	"github.com/awp-edge/awp-edge/rt"
 )
 
 // suite is one name under `awp-edge bench`. Its file registers it from init.
@@ -101,6 +102,9 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 			return nil, fmt.Errorf("scripts/bench-peers has not installed the peers: %w", err)
 		}
 		report.Notes, available = []string{strings.TrimSpace(string(notes))}, peerSuites(options.Peers)
+		for _, refusal := range rt.Go(rt.Thread{Priority: writerPriority}, func() {}).Refused {
+			report.Notes = append(report.Notes, fmt.Sprintf("Paced figures include their writer's lateness, since %v", refusal))
+		}
 	}
 	names := slices.Sorted(maps.Keys(available))
 	if len(options.Suites) == 0 {

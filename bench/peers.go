@@ -36,7 +36,7 @@ type workload struct {
 	bytes         int
 	rateHz        int
 	duration      time.Duration
-	// Back to back, ours may take these multiples of the floor and of the fastest peer. Zero sets no target.
+	// Ours may take these multiples of the floor and of the fastest peer. Zero sets no target.
 	ofFloor, ofPeers float64
 	withPython       bool
 	withLoad         bool
@@ -45,10 +45,10 @@ type workload struct {
 var workloads = []workload{
 	{waiting: "spin", size: "64B", bytes: smallFrameBytes, rateHz: 1000, duration: 10 * time.Second, ofFloor: 1.5, ofPeers: 0.7, withPython: true},
 	{waiting: "spin", size: "4kB", bytes: 4096, rateHz: 1000, duration: 4 * time.Second},
-	{waiting: "spin", size: "6MB", bytes: imageFrameBytes, rateHz: 30, duration: 16 * time.Second, ofPeers: 0.8, withPython: true},
-	{waiting: "wake", size: "64B", bytes: smallFrameBytes, rateHz: 1000, duration: 22 * time.Second, ofFloor: 1.1, ofPeers: 1, withPython: true, withLoad: true},
+	{waiting: "spin", size: "6MB", bytes: imageFrameBytes, rateHz: 30, duration: 30 * time.Second, ofPeers: 0.8, withPython: true},
+	{waiting: "wake", size: "64B", bytes: smallFrameBytes, rateHz: 1000, duration: 40 * time.Second, ofFloor: 1.1, ofPeers: 1, withPython: true, withLoad: true},
 	{waiting: "wake", size: "4kB", bytes: 4096, rateHz: 1000, duration: 7 * time.Second, ofPeers: 1},
-	{waiting: "wake", size: "6MB", bytes: imageFrameBytes, rateHz: 30, duration: 24 * time.Second, ofPeers: 1, withPython: true},
+	{waiting: "wake", size: "6MB", bytes: imageFrameBytes, rateHz: 30, duration: 45 * time.Second, ofPeers: 1, withPython: true},
 }
 
 func peerSuites(dir string) map[string]suite {
@@ -171,9 +171,8 @@ func (w workload) open(peersDir string) (*plan, error) {
 			c.addPaced(crew, s.name+paced+"/load", "", w.rateHz, true)
 		}
 	}
-	c.targets = []target{{name: "shm" + work, baseline: "floor" + work, percentile: 50, atMost: w.ofFloor}}
-	c.addRivals("shm", work, w.ofPeers)
-	for _, work := range []string{paced, paced + "/load"} {
+	for _, work := range []string{work, paced, paced + "/load"} {
+		c.targets = append(c.targets, target{name: "shm" + work, baseline: "floor" + work, percentile: 50, atMost: w.ofFloor})
 		c.addRivals("shm", work, w.ofPeers)
 		c.addRivals("shm-python", work, 0.5)
 	}

@@ -127,5 +127,5 @@ func (c *crew) order(o endOrder) (result outcome, err error) {
 
 func (c *crew) pace(period time.Duration, frames int64) (outcome, error) {
 	const readyWithinNS = 6_000_000
-	return c.order(endOrder{rt.Now() + readyWithinNS + rehearsalNS, int64(period), frames})
+	return c.order(endOrder{rt.Now() + readyWithinNS + int64(period), int64(period), frames})
 }

@@ -34,8 +34,6 @@ const (
 	endRole = "bench-end"
 	// The writer sleeps until this long before a frame is due, and spins for the rest.
 	endEarlyWakeNS = 200_000
-	// One frame that does not count goes this long before the first.
-	rehearsalNS    = 2_000_000
 	writerPriority = 50
 	// endPatience ends a process that has lost its partner, which would otherwise spin for ever.
 	endPatience   = 30 * time.Second
@@ -142,7 +140,7 @@ func (o endOrder) obey(p path, leads bool, reply *endReply) error {
 }
 
 func (o endOrder) writePaced(p path, sample func(ns int64)) error {
-	_, err := sendAt(p, o.startNS-rehearsalNS)
+	_, err := sendAt(p, o.startNS-o.periodNS) // a rehearsal, which does not count
 	for i := int64(0); i < o.frames && err == nil; i++ {
 		var costNS int64
 		costNS, err = sendAt(p, o.startNS+i*o.periodNS)

@@ -69,7 +69,7 @@ func openSubmit(ctx context.Context, peersDir string) (_ *plan, err error) {
 		request := client.Request{Type: kind, Params: map[string]float64{field: 0.05}}
 		return func() error { _, err := session.Submit(ctx, request); return err }
 	}
-	for work, pause := range map[string]time.Duration{"/submit": 150 * time.Microsecond, "/submit/50Hz": 20 * time.Millisecond} {
+	for work, pause := range map[string]time.Duration{"/submit": 150 * time.Microsecond, "/submit/after-20ms": 20 * time.Millisecond} {
 		c.addCalls("awp-edge"+work, pause, submit(sessions[0], "gripper_set", "opening"))
 		c.addCalls("awp-sim"+work, pause, submit(sessions[1], "gripper_move", "width_m"))
 		// A ping shows what the client and the machine's wake-ups cost.

@@ -16,7 +16,7 @@ import (
 func TestAStallIsChargedForEveryFrameThatItDelayed(t *testing.T) {
 	const periodNS = int64(time.Hour)
 	order := endOrder{startNS: rt.Now(), periodNS: periodNS, frames: 4}
-	arrivals := []int64{order.startNS - rehearsalNS, order.startNS, order.startNS + 3*periodNS}
+	arrivals := []int64{order.startNS - periodNS, order.startNS, order.startNS + 3*periodNS}
 	var reply endReply
 	err := order.readPaced(path{receive: func() (uint64, error) {
 		number := arrivals[0]

@@ -41,8 +41,14 @@ func (r *Report) sections() []section {
 		if result.CPUPercent > 0 {
 			cpu = fmt.Sprintf("%.1f", result.CPUPercent)
 		}
+		tail := func(ns, samplesNeeded int64) string { // with fewer, it would only repeat the maximum
+			if result.Samples < samplesNeeded {
+				return "-"
+			}
+			return microseconds(ns)
+		}
 		latencies.add(result.Name, fmt.Sprint(result.Samples),
-			microseconds(result.P50NS), microseconds(result.P99NS), microseconds(result.P999NS), microseconds(result.MaxNS), cpu)
+			microseconds(result.P50NS), tail(result.P99NS, 100), tail(result.P999NS, 1000), microseconds(result.MaxNS), cpu)
 	}
 	rates := section{Head: []string{"throughput", "frames/s", "MB/s"}}
 	for _, rate := range r.Throughputs {

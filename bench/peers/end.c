@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WARM_UP_BOUNCES = 20, FALL_ASLEEP_NS = 50000, EARLY_WAKE_NS = 200000, REHEARSAL_NS = 2000000 };
+enum { WARM_UP_BOUNCES = 20, FALL_ASLEEP_NS = 50000, EARLY_WAKE_NS = 200000 };
 enum { WRITER_PRIORITY = 50, PATIENCE_S = 30, MAX_SAMPLES = 1 << 20, NS_PER_S = 1000000000 };
 static const uint64_t LAST_BOUNCE = UINT64_C(1) << 62;
 
@@ -122,7 +122,7 @@ static int64_t send_at(int64_t due) {
 
 static void write_paced(int64_t start, int64_t period, int64_t count) {
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = WRITER_PRIORITY});
-    send_at(start - REHEARSAL_NS);
+    send_at(start - period); /* a rehearsal, which does not count */
     for (int64_t i = 0; i < count; i++) record(send_at(start + i * period));
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
 }

@@ -1,8 +1,9 @@
 """The whole loop: a policy that answers each state of a running world with a setpoint.
 
 It takes the state directory, and then orders of "spin|wake TICKS". It answers each with two replies in the form
-of bench/peers_end.go. Both count from the start of the tick in which the driver read the state: until the setpoint
-is sent, and until the driver's write of it has returned. A tick that the policy missed counts with the next it saw.
+of bench/peers_end.go. Both count from the servo's wake-up for the tick that read the state, so its lateness comes on
+top: until the setpoint is sent, and until the driver's write of it has returned. A tick that the policy missed counts
+with the next it saw.
 """
 
 import os
@@ -37,7 +38,8 @@ def run(robot: awp_edge.Session, arm: awp_edge.Arm, servo: awp_edge.Servo, ticks
             until_sent.append(sent_ns - read_ns)
             unwritten.append((servo.seq, read_ns))
         while unwritten[0][0] <= state.setpoint_seq:  # the servo stamps a state as sent once it has written
-            until_written.append((state.ts_send_ns or 0) - unwritten.popleft()[1])
+            assert state.ts_send_ns is not None
+            until_written.append(state.ts_send_ns - unwritten.popleft()[1])
     return until_sent, until_written
 
 

@@ -1,4 +1,5 @@
 /* A Unix stream socket to each reader. It copies the whole frame in and out. */
+#define _GNU_SOURCE
 #include "peer.h"
 
 #include <errno.h>
@@ -29,6 +30,10 @@ void peer_open(const peer_setup *given) {
         while (connect(own, (struct sockaddr *)&address, sizeof address) != 0) usleep(1000);
         sockets[0] = own;
     }
+    int room = 16 << 20; /* for a whole frame; without privileges, as much as net.core.wmem_max allows */
+    for (size_t i = 0; i < socket_count; i++)
+        if (setsockopt(sockets[i], SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room) != 0)
+            setsockopt(sockets[i], SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
 }
 
 void peer_send(uint64_t number) {

@@ -68,6 +68,9 @@ func BenchmarkSoak(b *testing.B) {
 	running.Wait()
 
 	after := report()
+	if states.lost > 0 || after.Audit.LostRecords > 0 {
+		b.Errorf("lost %d reliable frames and %d audit records", states.lost, after.Audit.LostRecords)
+	}
 	b.ReportMetric(0, "ns/op")
 	for unit, value := range map[string]uint64{
 		"ticks":                after.Arms[0].Ticks - before.Arms[0].Ticks,

@@ -106,7 +106,7 @@ def to_mcap(bundle: str | os.PathLike[str], destination: str | os.PathLike[str])
     try:
         from mcap.writer import Writer
     except ImportError:
-        raise Error("exporting needs the mcap package: pip install 'awp-edge[mcap]'") from None
+        raise Error("exporting needs the mcap package: pip install mcap") from None
     records = _records(Path(bundle))
     place, header = next(records, ("", {}))
     if header.get("kind") != "header" or header.get("format") != 1:
