@@ -1,22 +1,20 @@
 package rt
 
 import (
-	"runtime"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-)
 
-// yieldEveryNS is under the 10 ms after which Go preempts a running goroutine.
-const yieldEveryNS = int64(7 * time.Millisecond)
+	"github.com/awp-edge/awp-edge/internal/yield"
+)
 
 // Timer wakes one goroutine on absolute deadlines a period apart, so lateness never accumulates.
 // The goroutine keeps its P while it sleeps: leave GOMAXPROCS one to spare for each Timer.
 type Timer struct {
 	periodNS, earlyNS int64
 	nextNS            int64
-	yieldedNS         int64
+	yield             yield.Early
 }
 
 // Tick is one wake-up.
@@ -33,12 +31,10 @@ func NewTimer(period, earlyWake time.Duration) *Timer {
 	if period <= 0 {
 		panic("rt: a timer's period must be positive")
 	}
-	now := Now()
 	return &Timer{
-		periodNS:  int64(period),
-		earlyNS:   int64(min(max(earlyWake, 0), period/2)),
-		nextNS:    now + int64(period),
-		yieldedNS: now,
+		periodNS: int64(period),
+		earlyNS:  int64(min(max(earlyWake, 0), period/2)),
+		nextNS:   Now() + int64(period),
 	}
 }
 
@@ -46,10 +42,7 @@ func NewTimer(period, earlyWake time.Duration) *Timer {
 func (t *Timer) Wait() Tick {
 	due := t.nextNS
 	now := Now()
-	// Passing through Go's scheduler now, with time in hand, keeps it from forcing that on us at a deadline.
-	if due-t.yieldedNS >= yieldEveryNS {
-		t.yieldedNS = now
-		runtime.Gosched()
+	if t.yield.BeforeSleep(now, due) {
 		now = Now()
 	}
 	for wake := due - t.earlyNS; now < wake; now = Now() {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/awp-edge/awp-edge/internal/yield"
 	"github.com/awp-edge/awp-edge/rt"
 )
 
@@ -33,7 +33,7 @@ type Waiter struct {
 	hungUp  atomic.Bool
 	drained [64]byte
 
-	yieldedNS int64
+	yield yield.Early
 
 	// The last context stays watched, so that waiting on it again allocates nothing.
 	watched <-chan struct{}
@@ -86,7 +86,8 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 		w.watched, w.unwatch = done, context.AfterFunc(ctx, w.interrupt)
 	}
 	if w.socket == nil {
-		w.yieldNowAndThen()
+		now := rt.Now()
+		w.yield.BeforeSleep(now, now)
 		w.wakeMe.sleep()
 		return nil
 	}
@@ -98,15 +99,6 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 		return w.socket.SetReadDeadline(time.Time{})
 	}
 	return io.EOF
-}
-
-// yieldNowAndThen passes through Go's scheduler while there is nothing to read. To Go, a goroutine that
-// only ever sleeps in system calls is hogging its P, and after 10 ms it is preempted as a frame arrives.
-func (w *Waiter) yieldNowAndThen() {
-	if now := rt.Now(); now-w.yieldedNS > int64(7*time.Millisecond) {
-		w.yieldedNS = now
-		runtime.Gosched()
-	}
 }
 
 func (w *Waiter) interrupt() {

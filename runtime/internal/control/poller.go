@@ -5,6 +5,9 @@ import (
 	"math"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/awp-edge/awp-edge/internal/yield"
+	"github.com/awp-edge/awp-edge/rt"
 )
 
 const never = math.MaxInt64
@@ -15,6 +18,7 @@ type poller struct {
 	alarmNS                int64
 	handlers               map[int32]func(events uint32)
 	events                 [64]unix.EpollEvent
+	yield                  yield.Early
 }
 
 func newPoller() (*poller, error) {
@@ -67,6 +71,10 @@ func (p *poller) wait(untilNS int64) {
 	} else if untilNS < p.alarmNS { // setting the alarm costs more than a needless wake-up
 		p.alarmNS = untilNS
 		_ = unix.TimerfdSettime(p.alarm, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(untilNS)}, nil)
+	}
+	if timeout != 0 {
+		now := rt.Now()
+		p.yield.BeforeSleep(now, now)
 	}
 	n, err := unix.EpollWait(p.epoll, p.events[:], timeout)
 	if err != nil && err != unix.EINTR {
