@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 var (
@@ -23,6 +24,7 @@ const (
 	frameFixedBytes     = 28
 	frameExtensionBytes = 2 + 8 // type, length and value of a registered extension
 	frameIntegerLimit   = 1<<53 - 1
+	copyPieceBytes      = 64 << 10
 
 	flagHasExtensions = 1 << 2
 	payloadFlags      = Keyframe | EndOfBurst | Resync
@@ -48,8 +50,18 @@ func (f *Frame) extensionBytes() int {
 
 // AppendFrame appends the frame's binary form.
 func AppendFrame(dst []byte, f *Frame) []byte {
-	return append(AppendFrameHeader(dst, f), f.Payload...)
+	dst = slices.Grow(AppendFrameHeader(dst, f), len(f.Payload))
+	for piece := range slices.Chunk(f.Payload, copyPieceBytes) {
+		dst = appendPiece(dst, piece)
+	}
+	return dst
 }
+
+// appendPiece must stay a call: Go can preempt on entry to it but not within a copy, and a collection
+// holds every other goroutine until it has.
+//
+//go:noinline
+func appendPiece(dst, piece []byte) []byte { return append(dst, piece...) }
 
 // AppendFrameHeader appends all of the binary form that precedes the payload.
 func AppendFrameHeader(dst []byte, f *Frame) []byte {

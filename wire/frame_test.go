@@ -118,6 +118,16 @@ func TestInlineFrameRules(t *testing.T) {
 	}
 }
 
+func TestPayloadsAroundACopyPieceAreAppendedWhole(t *testing.T) {
+	for _, size := range []int{0, 64<<10 - 1, 64 << 10, 64<<10 + 1, 200_000} {
+		frame := wire.Frame{Payload: bytes.Repeat([]byte("1234567"), size)[:size]}
+		want := append(wire.AppendFrameHeader([]byte("kept"), &frame), frame.Payload...)
+		if !bytes.Equal(wire.AppendFrame([]byte("kept"), &frame), want) {
+			t.Errorf("a payload of %d bytes was not appended as it is", size)
+		}
+	}
+}
+
 func TestFrameCodecDoesNotAllocate(t *testing.T) {
 	buffer := make([]byte, 0, 512)
 	var decoded wire.Frame

@@ -49,11 +49,7 @@ func (codec) Marshal(message any) (mem.BufferSlice, error) {
 		out = binary.AppendUvarint(protowire.AppendTag(out, fieldBody, protowire.BytesType), uint64(size))
 	}
 	if p.frame != nil {
-		out = wire.AppendFrameHeader(out, p.frame)
-		for piece := range slices.Chunk(p.frame.Payload, bufferBytes) { // Go cannot preempt one copy, and stops the world for it
-			out = append(out, piece...)
-		}
-		*buffer = out
+		*buffer = wire.AppendFrame(out, p.frame)
 	} else {
 		*buffer = append(out, p.body...)
 	}
