@@ -22,6 +22,8 @@ type ArmConfig struct {
 	Joints []Joint
 	// Rest is the pose in which the arm parks, and in which a simulated arm starts.
 	Rest []float64
+	// Grasping names the joints that are meant to press on things, for as long as they hold them.
+	Grasping []string
 	// URDF describes the arm, and Tip names its tool link.
 	URDF []byte
 	Tip  string
@@ -65,7 +67,8 @@ type State struct {
 type Command struct {
 	Position []float64
 	Velocity []float64
-	// EStopped is set while the e-stop is engaged. Position still brakes, then holds.
+	// EStopped is set while the e-stop is engaged. Position still brakes, comes back to
+	// a joint that is blocked, and holds.
 	EStopped bool
 }
 
