@@ -1,0 +1,244 @@
+/* The other end of this file is the Go package hal/link. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "awp_link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { DEVICE_LOCK_BYTE = 1, MAX_NAME_BYTES = 64, NS_PER_S = 1000000000 };
+
+static const char SILENT[] = "awp-edge is not running, or is silent";
+static const char CLOSED[] = "the link is not open";
+
+static bool refuse(awp_link *link, const char *why) {
+    link->why = why;
+    return false;
+}
+
+static bool fail(awp_link *link, const char *problem, int error) {
+    snprintf(link->message, sizeof link->message, "link %s: %s%s%s", link->name, problem, error ? ": " : "",
+             error ? strerror(error) : "");
+    return refuse(link, link->message);
+}
+
+static void close_link(awp_link *link) {
+    if (link->page) munmap(link->page, AWP_PAGE_BYTES);
+    if (link->fd >= 0) close(link->fd);
+    link->page = NULL;
+    link->fd = -1;
+}
+
+static bool attach(awp_link *link, uint64_t kind) {
+    struct stat status;
+    link->fd = shm_open(link->name, O_RDWR | O_CREAT, 0600);
+    if (link->fd < 0) return fail(link, errno == EACCES ? "only the user of awp-edge may open it" : "cannot open it", errno);
+    if (fstat(link->fd, &status) != 0) return fail(link, "cannot examine it", errno);
+    /* Anyone can plant an object in /dev/shm. */
+    if (status.st_uid != geteuid() || (status.st_mode & 077) != 0)
+        return fail(link, "it must belong to this process's user, with mode 0600", 0);
+    int error = posix_fallocate(link->fd, 0, AWP_PAGE_BYTES);
+    if (error) return fail(link, "cannot reserve 4096 bytes in /dev/shm", error);
+    void *page = mmap(NULL, AWP_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, link->fd, 0);
+    if (page == MAP_FAILED) return fail(link, "cannot map it", errno);
+    link->page = page;
+
+    uint64_t found = 0, identity = 'A' | 'W' << 8 | 'P' << 16 | 'L' << 24 | (uint64_t)AWP_LINK_VERSION << 32 | kind << 48;
+    if (!__atomic_compare_exchange_n(&link->page->identity, &found, identity, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST) &&
+        found != identity)
+        return fail(link, "it holds another kind or version of link", 0);
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = DEVICE_LOCK_BYTE, .l_len = 1};
+    if (fcntl(link->fd, F_OFD_SETLK, &lock) != 0) return fail(link, "another controller or camera is using it", 0);
+    awp_slot_open_reader(&link->in, link->page->to_device, AWP_LINK_SLOT_BYTES);
+    awp_slot_open_writer(&link->out, link->page->to_runtime, AWP_LINK_SLOT_BYTES);
+    return true;
+}
+
+static bool open_link(awp_link *link, const char *name, uint64_t kind, int64_t timeout_ns) {
+    *link = (awp_link){.why = "", .fd = -1, .timeout_ns = timeout_ns};
+    snprintf(link->name, sizeof link->name, "%s", name);
+    if (name[0] != '/' || strlen(name) > MAX_NAME_BYTES || strchr(name + 1, '/'))
+        return fail(link, "a name is a slash and at most 63 other characters, such as /awp-edge.arm_01", 0);
+    if (timeout_ns <= 0) return fail(link, "the timeout must be positive", 0);
+    if (attach(link, kind)) return true;
+    close_link(link);
+    return false;
+}
+
+/* Replaces record with the slot's newest, if that is unread and whole. */
+static bool take(awp_slot *slot, void *record, size_t bytes) {
+    awp_command next; /* the largest that is read */
+    size_t rest;
+    if (awp_slot_read(slot, &next, bytes, NULL, 0, &rest) != AWP_OK) return false;
+    memcpy(record, &next, bytes);
+    return true;
+}
+
+static int64_t earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static bool silent(const awp_link *link, int64_t now) { return link->heard_ns <= 0 || now - link->heard_ns > link->timeout_ns; }
+
+static uint64_t fingerprint(const char *const *names, size_t count) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t joint = 0; joint < count; joint++)
+        for (size_t i = 0, length = strlen(names[joint]); i <= length; i++)
+            hash = (hash ^ (unsigned char)names[joint][i]) * 0x100000001b3;
+    return hash;
+}
+
+/* Voids every command until awp-edge has seen the new run, stopped, and started again from the measured pose.
+ * Runs from the clock differ from those of every earlier controller. */
+static void begin_run(awp_link_state *state, int64_t now, const char *reason) {
+    state->run = (uint64_t)now > state->run ? (uint64_t)now : state->run + 1;
+    size_t length = strnlen(reason, sizeof state->reason - 1);
+    memset(state->reason, 0, sizeof state->reason);
+    memcpy(state->reason, reason, length);
+}
+
+bool awp_controller_open(awp_controller *controller, const char *name, const char *const *joint_names, size_t joints,
+                         int64_t timeout_ns) {
+    *controller = (awp_controller){.link.fd = -1, .joints = joints};
+    if (joints < 1 || joints > AWP_MAX_JOINTS) return refuse(&controller->link, "an arm has 1 to 32 joints");
+    controller->state.joints = fingerprint(joint_names, joints);
+    begin_run(&controller->state, awp_now_ns(), "it has restarted");
+    return open_link(&controller->link, name, AWP_LINK_ARM, timeout_ns);
+}
+
+bool awp_controller_exchange(awp_controller *controller, const double *position, const double *velocity,
+                             const char *fault) {
+    awp_link *link = &controller->link;
+    awp_link_state *state = &controller->state;
+    const awp_command *command = &controller->command;
+    if (!link->page) return refuse(link, CLOSED);
+    bool news = take(&link->in, &controller->command, sizeof *command);
+    int64_t now = awp_now_ns();
+    if (news) link->heard_ns = earlier(command->time_ns, now);
+
+    if (fault)
+        begin_run(state, now, fault);
+    else if (state->time_ns != 0 && now - state->time_ns > link->timeout_ns)
+        begin_run(state, now, "its own loop stalled");
+    else if (command->run == state->run && silent(link, now))
+        begin_run(state, now, "it heard no command in time");
+    state->time_ns = now;
+    state->faulted = fault != NULL;
+    memcpy(state->position, position, controller->joints * sizeof *position);
+    memcpy(state->velocity, velocity, controller->joints * sizeof *velocity);
+    awp_slot_write(&link->out, state, sizeof *state, NULL, 0);
+
+    if (fault) return refuse(link, "the controller has a fault");
+    if (command->joints != 0 && command->joints != state->joints)
+        return refuse(link, "awp-edge has other joints, or another order: compare with `awp-edge check`");
+    if (silent(link, now)) return refuse(link, SILENT);
+    if (command->run != state->run) return refuse(link, "waiting for `awp-edge estop --release`");
+    return true;
+}
+
+void awp_controller_close(awp_controller *controller) {
+    awp_link_state *state = &controller->state;
+    if (controller->link.page) {
+        state->time_ns = awp_now_ns();
+        state->faulted = 1;
+        begin_run(state, state->time_ns, "it has closed the link");
+        awp_slot_write(&controller->link.out, state, sizeof *state, NULL, 0);
+    }
+    close_link(&controller->link);
+}
+
+bool awp_camera_open(awp_camera *camera, const char *name, int64_t timeout_ns) {
+    *camera = (awp_camera){0};
+    if (!open_link(&camera->link, name, AWP_LINK_CAMERA, timeout_ns)) return false;
+    /* A buffer that the last camera committed may be in a policy's hands by now. */
+    awp_slot own;
+    awp_link_picture last;
+    awp_slot_open_reader(&own, camera->link.page->to_runtime, AWP_LINK_SLOT_BYTES);
+    if (take(&own, &last, sizeof last)) camera->committed = last.loan;
+    return true;
+}
+
+static void drop_pool(awp_camera *camera) {
+    if (camera->pool && !camera->caller_unmaps) munmap(camera->pool, camera->pool_bytes);
+    camera->pool = NULL;
+}
+
+static bool map_pool(awp_camera *camera) {
+    awp_link *link = &camera->link;
+    char name[sizeof link->name + sizeof ".pool"];
+    snprintf(name, sizeof name, "%s.pool", link->name);
+    int fd = shm_open(name, O_RDWR, 0);
+    if (fd < 0) return fail(link, "cannot open its pool", errno);
+    struct stat status;
+    bool same = fstat(fd, &status) == 0 && status.st_ino == camera->loan.pool_inode && status.st_uid == geteuid();
+    void *pool = same ? mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0) : NULL;
+    int error = errno;
+    close(fd);
+    if (!same) return fail(link, "its pool has been replaced", 0);
+    if (pool == MAP_FAILED) return fail(link, "cannot map its pool", error);
+    camera->pool = pool;
+    camera->pool_bytes = (size_t)status.st_size;
+    camera->pool_inode = status.st_ino;
+    return true;
+}
+
+static bool try_borrow(awp_camera *camera, awp_buffer *buffer) {
+    awp_link *link = &camera->link;
+    const awp_link_loan *loan = &camera->loan;
+    bool news = take(&link->in, &camera->loan, sizeof *loan);
+    int64_t now = awp_now_ns();
+    if (news) link->heard_ns = earlier(loan->time_ns, now);
+    bool gone = loan->id == 0 || silent(link, now);
+    if (gone || loan->pool_inode != camera->pool_inode) drop_pool(camera);
+    if (gone) return refuse(link, SILENT);
+    if (loan->id == camera->committed) return refuse(link, "awp-edge has not taken the last picture yet");
+    if (!camera->pool && !map_pool(camera)) return false;
+    if (loan->offset > camera->pool_bytes || loan->room > camera->pool_bytes - loan->offset ||
+        (loan->format == AWP_RGB8 && (uint64_t)loan->width * loan->height > loan->room / 3))
+        return refuse(link, awp_describe(AWP_CORRUPT));
+    *buffer = (awp_buffer){camera->pool + loan->offset, loan->room, loan->width, loan->height, loan->format};
+    camera->borrowed = loan->id;
+    return true;
+}
+
+bool awp_camera_borrow(awp_camera *camera, awp_buffer *buffer, int64_t wait_ns) {
+    if (!camera->link.page) return refuse(&camera->link, CLOSED);
+    uint32_t *bell = &camera->link.page->device_bell;
+    camera->borrowed = 0;
+    for (int64_t start = awp_now_ns();;) {
+        uint32_t rings = __atomic_load_n(bell, __ATOMIC_ACQUIRE);
+        if (try_borrow(camera, buffer)) return true;
+        /* A dead awp-edge rings no bell, and its pool is to be given back within the timeout. */
+        int64_t left = earlier(wait_ns - (awp_now_ns() - start), camera->link.timeout_ns);
+        if (left <= 0) return false;
+        struct timespec limit = {left / NS_PER_S, left % NS_PER_S};
+        if (syscall(SYS_futex, bell, FUTEX_WAIT, rings, &limit, NULL, 0) != 0 && errno == EINTR) return false;
+    }
+}
+
+bool awp_camera_commit(awp_camera *camera, size_t bytes, int64_t captured_ns) {
+    awp_link *link = &camera->link;
+    if (!camera->borrowed) return refuse(link, "no buffer is borrowed");
+    if (bytes == 0 || bytes > camera->loan.room || (camera->loan.format == AWP_RGB8 && bytes != camera->loan.room))
+        return refuse(link, "an rgb8 picture fills its buffer, and a JPEG takes from one byte to all of it");
+    awp_link_picture picture = {camera->borrowed, captured_ns, bytes};
+    awp_slot_write(&link->out, &picture, sizeof picture, NULL, 0);
+    camera->committed = camera->borrowed;
+    camera->borrowed = 0;
+    __atomic_add_fetch(&link->page->runtime_bell, 1, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &link->page->runtime_bell, FUTEX_WAKE, 1, NULL, NULL, 0);
+    return true;
+}
+
+void awp_camera_close(awp_camera *camera) {
+    drop_pool(camera);
+    camera->borrowed = 0;
+    close_link(&camera->link);
+}
