@@ -118,6 +118,7 @@ func (r *jointReader) readLimit(joint *Joint) {
 	limit := r.part("limit")
 	r.numbers(limit, "velocity", &joint.Velocity)
 	joint.Velocity = max(joint.Velocity, 0) // exporters write -1 for "none"
+	joint.softLower, joint.softUpper = math.Inf(-1), math.Inf(1)
 	if joint.Type == Continuous {
 		joint.Lower, joint.Upper = math.Inf(-1), math.Inf(1)
 		return
@@ -127,6 +128,8 @@ func (r *jointReader) readLimit(joint *Joint) {
 	}
 	r.numbers(limit, "lower", &joint.Lower)
 	r.numbers(limit, "upper", &joint.Upper)
+	r.numbers(r.part("safety_controller"), "soft_lower_limit", &joint.softLower)
+	r.numbers(r.part("safety_controller"), "soft_upper_limit", &joint.softUpper)
 	if joint.Lower > joint.Upper {
 		r.fail(limit, "its lower limit %g is above its upper limit %g", joint.Lower, joint.Upper)
 	}

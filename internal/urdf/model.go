@@ -4,6 +4,7 @@ package urdf
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -50,7 +51,9 @@ type Joint struct {
 	Velocity float64
 	Mimic    *Mimic
 
-	line int
+	// softLower and softUpper are those of <safety_controller>, or infinite.
+	softLower, softUpper float64
+	line                 int
 }
 
 // Mimic places a joint at Multiplier × the position of an actuated joint + Offset.
@@ -75,6 +78,27 @@ func (m *Model) Joint(name string) *Joint {
 		}
 	}
 	return nil
+}
+
+// Narrow cuts a range of an actuated joint down to its soft limits, and to what the joints that mimic it allow.
+// Limits that would leave no travel are placeholders or have the wrong sign, as in many published files, and do not count.
+func (m *Model) Narrow(name string, low, high float64) (float64, float64) {
+	for i := range m.Links {
+		joint, follows := &m.Links[i].Joint, Mimic{Joint: m.Links[i].Joint.Name, Multiplier: 1}
+		if joint.Mimic != nil {
+			follows = *joint.Mimic
+		}
+		if follows.Joint != name || follows.Multiplier == 0 {
+			continue
+		}
+		for _, own := range [][2]float64{{joint.Lower, joint.Upper}, {joint.softLower, joint.softUpper}} {
+			a, b := (own[0]-follows.Offset)/follows.Multiplier, (own[1]-follows.Offset)/follows.Multiplier
+			if from, to := max(low, min(a, b)), min(high, max(a, b)); from < to && math.IsInf(from, 0) == math.IsInf(to, 0) {
+				low, high = from, to
+			}
+		}
+	}
+	return low, high
 }
 
 // Path lists the links from below the root down to link.

@@ -135,3 +135,23 @@ func TestEndlessFileIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestSoftLimitsAndMimicsNarrowARange(t *testing.T) {
+	for follower, want := range map[string][2]float64{
+		`<mimic joint="a"/>`: {-1.5, 1.8},
+		`<mimic joint="a" multiplier="-2" offset="1"/><limit lower="0" upper="3"/>`:                {-1, 0.5},
+		`<mimic joint="a"/><limit lower="-9" upper="9"/><safety_controller soft_upper_limit="1"/>`: {-1.5, 1},
+		`<mimic joint="a"/><limit lower="2" upper="3"/>`:                                           {-1.5, 1.8},
+	} {
+		model, err := urdf.Parse([]byte(`<robot name="r"><link name="0"/><link name="1"/><link name="2"/>
+			<joint name="a" type="revolute"><parent link="0"/><child link="1"/><limit lower="-2" upper="2"/>
+				<safety_controller soft_lower_limit="-1.5" soft_upper_limit="1.8"/></joint>
+			<joint name="b" type="revolute"><parent link="1"/><child link="2"/>` + follower + `</joint></robot>`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if low, high := model.Narrow("a", -2, 2); [2]float64{low, high} != want {
+			t.Errorf("%s: %v to %v, want %v", follower, low, high, want)
+		}
+	}
+}

@@ -84,8 +84,12 @@ func summarize(robot *config.Robot) string {
 			if joint.Prismatic {
 				unit = "m"
 			}
-			fmt.Fprintf(&text, "  %-24q %7.3f to %6.3f %[4]s, %g %[4]s/s, %[6]g %[4]s/s², %[7]g %[4]s/s³\n",
-				joint.Name, joint.Min, joint.Max, unit, limits.MaxVelocity, limits.MaxAcceleration, limits.MaxJerk)
+			fmt.Fprintf(&text, "  %-24q %7.3f to %6.3f %[4]s, %g %[4]s/s, %[6]g %[4]s/s², %[7]g %[4]s/s³, within %.3[8]g %[4]s",
+				joint.Name, joint.Min, joint.Max, unit, limits.MaxVelocity, limits.MaxAcceleration, limits.MaxJerk, limits.Tolerance)
+			if limits.MaxSqueeze > 0 {
+				fmt.Fprintf(&text, ", squeezes by %g %s", limits.MaxSqueeze, unit)
+			}
+			text.WriteString("\n")
 		}
 	}
 	for _, camera := range robot.Cameras {

@@ -25,7 +25,7 @@ const (
 const (
 	armGroup = "arm_motion"
 	maxQueue = 8
-	// abortMarginMS covers the servo's report and a driver that lags its commands.
+	// abortMarginMS covers the servo's report.
 	abortMarginMS = 1000
 )
 
@@ -130,12 +130,11 @@ func (c *Catalog) offer(id string, schemas ...wire.ActionSchema) {
 	}
 }
 
-// longestStopMS bounds braking from full speed and full acceleration the wrong way.
 func (c *Catalog) longestStopMS() int64 {
 	seconds := 0.0
 	for _, arm := range c.Arms {
 		for _, joint := range arm.Limits.Joints {
-			seconds = max(seconds, joint.MaxVelocity/joint.MaxAcceleration+3*joint.MaxAcceleration/joint.MaxJerk)
+			seconds = max(seconds, joint.LongestStopSeconds())
 		}
 	}
 	return int64(math.Ceil(1000*seconds)) + abortMarginMS

@@ -38,13 +38,14 @@ func (l *loader) arm(t *table, index int) Arm {
 		gripper.ignoreRest()
 		return arm
 	}
+	arm.Device.Grasping = readGrasping(t, model, arm.Device.Tip, armJoints, gripperJoints)
 	readLimits(t, model, append(armJoints, gripperJoints...), &arm)
 	arm.Limits.ArmJoints = len(armJoints)
 	if t.has("gripper") {
 		arm.GripperID = l.id(gripper, fmt.Sprintf("gripper_%02d", index+1))
 		travel := arm.Device.Joints[len(armJoints):]
-		arm.GripperClosed = readPositions(gripper, "closed", travel, ends(travel, lowerEnd))
-		arm.GripperOpen = readPositions(gripper, "open", travel, ends(travel, upperEnd))
+		arm.GripperClosed = readPositions(gripper, model, "closed", travel, ends(travel, lowerEnd))
+		arm.GripperOpen = readPositions(gripper, model, "open", travel, ends(travel, upperEnd))
 	}
 	readRest(t, model, &arm)
 	if len(t.mistakes) == before {
@@ -116,6 +117,16 @@ func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints
 	return armJoints, gripperJoints
 }
 
+// readGrasping takes the gripper's and the hand's joints, unless the file lists others.
+func readGrasping(t *table, model *urdf.Model, tip string, armJoints, gripperJoints []string) []string {
+	driven := slices.Concat(armJoints, gripperJoints)
+	names := t.texts("grasping", without(driven, without(armJoints, guessGripper(model, model.Link(tip)))))
+	for _, name := range without(names, driven) {
+		t.fail("grasping", "%q is not a joint of the arm or its gripper, which have %s", name, strings.Join(driven, ", "))
+	}
+	return names
+}
+
 func without(names, unwanted []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
 }
@@ -131,13 +142,18 @@ func ends(joints []hal.Joint, end func(hal.Joint) float64) []float64 {
 	return positions
 }
 
-// readPositions reads a position for each of joints, within their limits.
-func readPositions(t *table, key string, joints []hal.Joint, fallback []float64) []float64 {
+// readPositions reads a position for each of joints, within their limits. One that only a soft limit
+// or a mimic joint forbids moves to the end of the range.
+func readPositions(t *table, model *urdf.Model, key string, joints []hal.Joint, fallback []float64) []float64 {
 	positions := t.numbers(key, len(joints))
 	if positions == nil {
 		positions = fallback
 	}
 	for i, joint := range joints {
+		if hard := model.Joint(joint.Name); positions[i] >= hard.Lower && positions[i] <= hard.Upper {
+			low, high := model.Narrow(joint.Name, hard.Lower, hard.Upper)
+			positions[i] = min(max(positions[i], low), high)
+		}
 		if math.IsInf(positions[i], 0) {
 			t.fail(key, "must be given, since joint %q has no end of travel", joint.Name)
 		} else if positions[i] < joint.Min || positions[i] > joint.Max {
@@ -156,7 +172,7 @@ func readRest(t *table, model *urdf.Model, arm *Arm) {
 			return min(max(urdf.BuiltinRest[slices.Index(model.Actuated(), j.Name)], j.Min), j.Max)
 		})
 	}
-	arm.Device.Rest = slices.Concat(readPositions(t, "rest", joints, fallback), arm.GripperOpen)
+	arm.Device.Rest = slices.Concat(readPositions(t, model, "rest", joints, fallback), arm.GripperOpen)
 }
 
 // defaultRest is zero, or mid-range for a joint that cannot pass through zero.

@@ -82,9 +82,9 @@ func TestEverySettingArrives(t *testing.T) {
 	left, right, camera := robot.Arms[0], robot.Arms[1], robot.Cameras[1]
 	expect(t, left.Limits, motion.Limits{
 		Joints: []motion.JointLimits{
-			{Min: -1, Max: 1.5, MaxVelocity: 0.5, MaxAcceleration: 3, MaxJerk: 40, MaxFollowingError: 0.1},
-			{Min: -3.05, Max: 3.05, MaxVelocity: 2.5, MaxAcceleration: 6, MaxJerk: 70, MaxFollowingError: 0.2},
-			{Min: 0, Max: 0.04, MaxVelocity: 0.05, MaxAcceleration: 2, MaxJerk: 30, MaxFollowingError: 0.01},
+			{Min: -1, Max: 1.5, MaxVelocity: 0.5, MaxAcceleration: 3, MaxJerk: 40, MaxFollowingError: 0.1, Tolerance: 0.04},
+			{Min: -3.05, Max: 3.05, MaxVelocity: 2.5, MaxAcceleration: 6, MaxJerk: 70, MaxFollowingError: 0.2, Tolerance: 0.06},
+			{Min: 0, Max: 0.04, MaxVelocity: 0.05, MaxAcceleration: 2, MaxJerk: 30, MaxFollowingError: 0.01, Tolerance: 0.002, MaxSqueeze: 0.004},
 		},
 		ArmJoints: 2, ToolBox: &motion.Box{Min: [3]float64{-1, -2, 0}, Max: [3]float64{1, 2, 3}}, MaxToolSpeed: 0.25, Reject: true,
 	})

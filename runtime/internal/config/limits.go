@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -15,7 +16,11 @@ var (
 	cautiousPrismatic = motion.JointLimits{MaxVelocity: 0.1, MaxAcceleration: 1, MaxJerk: 20, MaxFollowingError: 0.05}
 )
 
-const cautiousToolSpeed = 0.5
+const (
+	cautiousToolSpeed = 0.5
+	// A joint's tolerance is this share of its following error's limit unless the file sets it, and at most 0.1 rad or m.
+	toleranceShare, widestDefaultTolerance = 1.0 / 3, 0.1
+)
 
 // readRates reads the keys for joints measured in unit, "rad" or "m".
 func readRates(t *table, unit string, fallback motion.JointLimits) motion.JointLimits {
@@ -24,6 +29,8 @@ func readRates(t *table, unit string, fallback motion.JointLimits) motion.JointL
 		MaxAcceleration:   t.limit("max_acceleration_"+unit+"ps2", fallback.MaxAcceleration),
 		MaxJerk:           t.limit("max_jerk_"+unit+"ps3", fallback.MaxJerk),
 		MaxFollowingError: t.limit("max_following_error_"+unit, fallback.MaxFollowingError),
+		Tolerance:         t.limit("tolerance_"+unit, fallback.Tolerance),
+		MaxSqueeze:        t.limit("max_squeeze_"+unit, fallback.MaxSqueeze),
 	}
 }
 
@@ -41,7 +48,16 @@ func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) {
 		if described.Type == urdf.Prismatic {
 			unit, shared = "m", prismatic
 		}
-		limits := readJoint(each.table(name), described, unit, shared)
+		own := each.table(name)
+		limits := readJoint(own, described, unit, shared)
+		limits.Min, limits.Max = model.Narrow(name, limits.Min, limits.Max)
+		limits.Tolerance = cmp.Or(limits.Tolerance, min(toleranceShare*limits.MaxFollowingError, widestDefaultTolerance))
+		if limits.MaxSqueeze = cmp.Or(limits.MaxSqueeze, limits.MaxFollowingError); !slices.Contains(arm.Device.Grasping, name) {
+			if limits.MaxSqueeze = 0; own.has("max_squeeze_" + unit) {
+				own.fail("max_squeeze_"+unit, "this joint does not grasp: add it to the arm's key grasping")
+			}
+		}
+		limits.Wraps = unit == "rad" && max(-described.Lower, described.Upper) > math.Pi
 		arm.Limits.Joints = append(arm.Limits.Joints, limits)
 		arm.Device.Joints = append(arm.Device.Joints, hal.Joint{Name: name, Prismatic: unit == "m", Min: limits.Min, Max: limits.Max})
 	}

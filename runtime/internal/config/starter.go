@@ -102,7 +102,8 @@ func assignment(key string, value any) (string, error) {
 func ranges(model *urdf.Model, names []string) []hal.Joint {
 	joints := make([]hal.Joint, len(names))
 	for i, name := range names {
-		joints[i] = hal.Joint{Name: name, Min: model.Joint(name).Lower, Max: model.Joint(name).Upper}
+		joints[i].Name = name
+		joints[i].Min, joints[i].Max = model.Narrow(name, model.Joint(name).Lower, model.Joint(name).Upper)
 	}
 	return joints
 }

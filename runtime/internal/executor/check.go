@@ -100,7 +100,7 @@ func (l *lane) checkMove(positions []float64, speedScale float64) world.Verdict 
 		return l.arm.wrongCount("q_rad", len(positions))
 	}
 	order := &motion.Order{Kind: motion.Move, Positions: positions, SpeedScale: speedScale}
-	if violation, ok := l.arm.checker.Target(l.group, positions); !ok {
+	if violation, ok := l.checker().Target(l.group, positions); !ok {
 		return l.arm.outside(violation, order)
 	}
 	return world.Verdict{Plan: order}
@@ -129,7 +129,7 @@ func (e *Executor) checkChunk(a *arm, action *world.Action, p *params) world.Ver
 		}
 		order.StartNS = e.ServoTime(action.BasisNS)
 	}
-	if _, violation, ok := a.checker.Chunk(motion.ArmGroup, order.Times, order.Positions); !ok {
+	if _, violation, ok := a.lanes[motion.ArmGroup].checker().Chunk(motion.ArmGroup, order.Times, order.Positions); !ok {
 		return a.outside(violation, order)
 	}
 	return world.Verdict{Plan: order}

@@ -186,6 +186,16 @@ func (e *Executor) atRest(l *lane) bool {
 	return state.Status&packed.Moving == 0
 }
 
+// checker judges requests from where the lane's joints stand.
+func (l *lane) checker() *motion.Checker {
+	checker := l.arm.checker
+	var state packed.State
+	if _, ok := l.arm.servo.State(l.group, &state); ok {
+		checker.Excuse(l.group, &state)
+	}
+	return &checker
+}
+
 // commanded is where the arm was last told to be.
 func (a *arm) commanded() []float64 {
 	var state packed.State

@@ -1,6 +1,10 @@
 package motion
 
-import "math"
+import (
+	"math"
+
+	"github.com/awp-edge/awp-edge/internal/packed"
+)
 
 // farthest stands in for the range of a continuous joint, so that no sum can overflow.
 const farthest = 1e6
@@ -10,6 +14,43 @@ const farthest = 1e6
 type Checker struct {
 	Limits Limits
 	Tool   Tool
+	// How far each joint and the tool have been seen beyond their bounds, with the side as sign.
+	jointsBeyond vector
+	toolBeyond   [3]float64
+}
+
+// Excuse lets requests lie as far outside the envelopes as the group has sagged, so that a
+// policy can ask for the pose that it sees. The command still goes no further out.
+func (k *Checker) Excuse(group Group, measured *packed.State) {
+	first, joints := k.Limits.group(group)
+	for i := range joints {
+		widen(&k.jointsBeyond[first+i], measured.Position[i], joints[i].Min, joints[i].Max)
+	}
+	if box := k.Limits.ToolBox; box != nil && group == ArmGroup {
+		for i, p := range measured.ToolPosition {
+			widen(&k.toolBeyond[i], p, box.Min[i], box.Max[i])
+		}
+	}
+}
+
+// excuseOnly withdraws the group's earlier excuses.
+func (k *Checker) excuseOnly(group Group, measured *packed.State) {
+	first, joints := k.Limits.group(group)
+	clear(k.jointsBeyond[first:][:len(joints)])
+	if group == ArmGroup {
+		clear(k.toolBeyond[:])
+	}
+	k.Excuse(group, measured)
+}
+
+func widen(beyond *float64, value, low, high float64) {
+	if by := value - clamp(value, low, high); math.Abs(by) > max(math.Abs(*beyond), onTarget) {
+		*beyond = by
+	}
+}
+
+func excused(by, beyond, tolerance float64) bool {
+	return by*beyond > 0 && math.Abs(by) <= math.Abs(beyond)+tolerance
 }
 
 func (l *Limits) group(group Group) (first int, joints []JointLimits) {
@@ -24,10 +65,11 @@ func (l *JointLimits) confine(position float64) float64 {
 }
 
 // Target checks one position of the group's joints against the joint limits and the tool's box.
-func (k Checker) Target(group Group, positions []float64) (v Violation, ok bool) {
+func (k *Checker) Target(group Group, positions []float64) (v Violation, ok bool) {
 	first, joints := k.Limits.group(group)
 	for i := range joints {
-		if bound := joints[i].confine(positions[i]); bound != positions[i] {
+		bound := joints[i].confine(positions[i])
+		if bound != positions[i] && !excused(positions[i]-bound, k.jointsBeyond[first+i], joints[i].Tolerance) {
 			return Violation{JointPosition, int32(first + i), positions[i], bound}, false
 		}
 	}
@@ -39,9 +81,14 @@ func (k Checker) Target(group Group, positions []float64) (v Violation, ok bool)
 }
 
 // Point checks a position of the tool against its box.
-func (k Checker) Point(position [3]float64) (v Violation, ok bool) {
+func (k *Checker) Point(position [3]float64) (v Violation, ok bool) {
 	if k.Limits.ToolBox == nil {
 		return v, true
+	}
+	for i, p := range position {
+		if bound := clamp(p, k.Limits.ToolBox.Min[i], k.Limits.ToolBox.Max[i]); excused(p-bound, k.toolBeyond[i], boxTolerance) {
+			position[i] = bound
+		}
 	}
 	return k.Limits.ToolBox.check(position)
 }
@@ -57,7 +104,7 @@ func (b *Box) check(position [3]float64) (v Violation, ok bool) {
 
 // Chunk checks every point as Target does, and the joint and tool speeds between points.
 // It returns the first point at fault.
-func (k Checker) Chunk(group Group, times, positions []float64) (point int, v Violation, ok bool) {
+func (k *Checker) Chunk(group Group, times, positions []float64) (point int, v Violation, ok bool) {
 	_, joints := k.Limits.group(group)
 	n := len(joints)
 	for point := range times {
@@ -78,7 +125,7 @@ func (k Checker) Chunk(group Group, times, positions []float64) (point int, v Vi
 // speedSlack forgives the rounding in a chunk that runs exactly at a limit.
 const speedSlack = 1 + 1e-6
 
-func (k Checker) jointSpeeds(group Group, from, to []float64, seconds float64) (v Violation, ok bool) {
+func (k *Checker) jointSpeeds(group Group, from, to []float64, seconds float64) (v Violation, ok bool) {
 	first, joints := k.Limits.group(group)
 	for i := range joints {
 		if speed := math.Abs(to[i]-from[i]) / seconds; speed > joints[i].MaxVelocity*speedSlack {
@@ -88,7 +135,7 @@ func (k Checker) jointSpeeds(group Group, from, to []float64, seconds float64) (
 	return v, true
 }
 
-func (k Checker) toolSpeed(from, to []float64, seconds float64) (v Violation, ok bool) {
+func (k *Checker) toolSpeed(from, to []float64, seconds float64) (v Violation, ok bool) {
 	limit := k.Limits.MaxToolSpeed
 	if limit == 0 {
 		return v, true

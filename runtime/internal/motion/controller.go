@@ -50,6 +50,8 @@ type group struct {
 	limits []JointLimits
 	rates  []rates
 	state  packed.State
+	// standSeconds and settleSeconds, in ticks.
+	standTicks, settleTicks int
 	// Valid within one Step: the rest points, and where they are to go.
 	rest, goal vector
 	memory
@@ -68,16 +70,16 @@ type memory struct {
 	// OwesRest is set while RestEpoch has had Ended but no AtRest.
 	OwesRest  bool
 	RestEpoch uint64
-	// Reseat asks for a glide of the command to the measured pose. Seating is that glide, to Seat.
-	Reseat, Seating bool
-	Seat            vector
-	ToolSpeed       float64 // the epoch's limit, or 0
+	ToolSpeed float64 // the epoch's limit, or 0
 
 	Stream  stream
 	Move    move
 	Track   track
 	Arrival arrival
 	Monitor monitor
+	// Contacts has an element for each axis.
+	Contacts []contact
+	Seat     seat
 }
 
 // New returns a controller that waits for its first reading.
@@ -87,7 +89,7 @@ func New(config Config) (*Controller, error) {
 	}
 	limits := config.Limits
 	limits.Joints = slices.Clone(limits.Joints)
-	c := &Controller{checker: Checker{limits, config.Tool}, dt: config.Period.Seconds()}
+	c := &Controller{checker: Checker{Limits: limits, Tool: config.Tool}, dt: config.Period.Seconds()}
 	c.command.Position = make([]float64, len(limits.Joints))
 	c.command.Velocity = make([]float64, len(limits.Joints))
 	c.guard = toolGuard{tool: config.Tool, box: limits.ToolBox, dt: c.dt}
@@ -98,8 +100,8 @@ func New(config Config) (*Controller, error) {
 		for _, l := range g.limits {
 			g.rates = append(g.rates, newRates(l.MaxVelocity*c.dt, l.MaxAcceleration*c.dt*c.dt, l.MaxJerk*c.dt*c.dt*c.dt))
 		}
-		g.Axes = make([]axis, len(g.limits))
-		g.Track = newTrack(len(g.limits))
+		g.standTicks, g.settleTicks = c.ticks(standSeconds), c.ticks(settleSeconds)
+		c.forget(g)
 		g.state.Joints = len(g.limits)
 		g.state.ToolOrientation[3] = 1
 	}
@@ -107,6 +109,14 @@ func New(config Config) (*Controller, error) {
 		c.engage(EStop, 0)
 	}
 	return c, nil
+}
+
+// forget leaves the group nothing but its epoch's number. It allocates.
+func (c *Controller) forget(g *group) {
+	n := len(g.limits)
+	g.memory = memory{
+		Axes: make([]axis, n), Contacts: make([]contact, n), Track: newTrack(n), Epoch: g.Epoch, ToolSpeed: c.checker.Limits.MaxToolSpeed,
+	}
 }
 
 func (config Config) check() error {
@@ -143,6 +153,8 @@ func (c *Controller) Step(in Input) *hal.Command {
 		g.state.Status = 0
 		if c.posed {
 			if fresh {
+				g.feel()
+				c.checker.Excuse(g.id, &g.state)
 				c.watch(g, in.NowNS)
 			}
 			c.drive(g, in.NowNS)
@@ -189,17 +201,24 @@ func (c *Controller) place(pose []float64) {
 		g := &c.groups[i]
 		for j := range g.Axes {
 			g.Axes[j] = axis{P: pose[g.first+j]}
-			g.state.Requested[j] = pose[g.first+j]
+			g.Contacts[j] = contact{Told: pose[g.first+j], Stood: pose[g.first+j], Weighing: g.standTicks, Unloaded: true}
+			g.state.Position[j], g.state.Requested[j] = pose[g.first+j], pose[g.first+j]
 		}
 	}
 }
 
 func (c *Controller) measure(position, velocity []float64) {
+	for i := range c.groups {
+		g := &c.groups[i]
+		for j := range g.limits {
+			reading := position[g.first+j]
+			if g.limits[j].Wraps { // no joint makes half a turn between two readings
+				reading += 2 * math.Pi * math.Round((g.state.Position[j]-reading)/(2*math.Pi))
+			}
+			g.state.Position[j], g.state.Velocity[j] = reading, velocity[g.first+j]
+		}
+	}
 	arm, gripper := &c.groups[ArmGroup].state, &c.groups[GripperGroup].state
-	copy(arm.Position[:arm.Joints], position)
-	copy(arm.Velocity[:arm.Joints], velocity)
-	copy(gripper.Position[:], position[arm.Joints:])
-	copy(gripper.Velocity[:], velocity[arm.Joints:])
 	if tool := c.checker.Tool; tool != nil {
 		arm.ToolPosition, arm.ToolOrientation = tool.ToolPose(arm.Position[:arm.Joints])
 		gripper.ToolPosition, gripper.ToolOrientation = arm.ToolPosition, arm.ToolOrientation
@@ -236,14 +255,18 @@ func (c *Controller) drive(g *group, nowNS int64) {
 		next.P = clamp(next.P, min(g.limits[i].Min, x.P), max(g.limits[i].Max, x.P))
 		g.Axes[i] = next
 	}
+	if g.Seat.busy() {
+		g.Seat.follow(g)
+	}
 }
 
 // aim sets this tick's goal, or reports false if the group is to brake.
 func (c *Controller) aim(g *group, nowNS int64) bool {
-	if g.seat() {
+	if c.planSeat(g); g.Seat.Gliding {
+		g.goal = g.Seat.Goal
 		return true
 	}
-	if g.Reseat || !g.active() {
+	if g.Seat.Due || !g.active() {
 		return false
 	}
 	g.goal = g.rest
@@ -256,10 +279,19 @@ func (c *Controller) aim(g *group, nowNS int64) bool {
 		g.Track.aim(g, nowNS, c.dt)
 	}
 	g.Begun = true
-	if g.id == GripperGroup {
-		g.limitSqueeze()
-	}
+	g.limitSqueeze()
 	return true
+}
+
+// planSeat waits while nobody knows where the joints are.
+func (c *Controller) planSeat(g *group) {
+	if c.posed && !c.faulted {
+		g.Seat.plan(g)
+	}
+}
+
+func (c *Controller) atRest(g *group) bool {
+	return g.still() && (!g.Seat.busy() || !c.posed || c.faulted)
 }
 
 func (c *Controller) publish(g *group) {
@@ -298,7 +330,7 @@ func (g *group) still() bool {
 // State is the group's state as of the last Step.
 func (c *Controller) State(group Group) *packed.State { return &c.groups[group].state }
 
-// AtRest reports whether every commanded joint is still.
+// AtRest reports whether every commanded joint is still, and none is left to be seated.
 func (c *Controller) AtRest() bool {
-	return c.groups[ArmGroup].still() && c.groups[GripperGroup].still()
+	return c.atRest(&c.groups[ArmGroup]) && c.atRest(&c.groups[GripperGroup])
 }

@@ -129,7 +129,7 @@ func TestGripperCompletesOnAnObject(t *testing.T) {
 	for range 3 {
 		r.order(Order{Kind: Move, Group: GripperGroup, Positions: []float64{0}})
 		r.ends(Completed)
-		if squeeze := 0.03 - r.at(0)[7]; squeeze < 0.005 || squeeze > 0.012 {
+		if squeeze := 0.03 - r.at(0)[7]; math.Abs(squeeze-0.005) > 1e-4 {
 			t.Fatalf("squeezes by %v m", squeeze)
 		}
 	}
@@ -140,7 +140,7 @@ func TestGripperCompletesOnAnObject(t *testing.T) {
 
 func TestCheckerNamesThePointAtFault(t *testing.T) {
 	config := allEnvelopes(t, 1000)
-	checker := Checker{config.Limits, config.Tool}
+	checker := Checker{Limits: config.Limits, Tool: config.Tool}
 	for want, second := range map[Envelope][]float64{
 		NoEnvelope: shifted(0.05), JointPosition: shifted(3), ToolPosition: shifted(1.2),
 		JointVelocity: shifted(0.2), ToolSpeed: shifted(0.149, 0.16),

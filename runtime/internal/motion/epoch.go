@@ -1,10 +1,6 @@
 package motion
 
-import (
-	"math"
-
-	"github.com/awp-edge/awp-edge/internal/packed"
-)
+import "github.com/awp-edge/awp-edge/internal/packed"
 
 // Apply takes an order and copies its points. Nothing moves before the next Step has seen the lease.
 func (c *Controller) Apply(order *Order, nowNS int64) {
@@ -20,18 +16,21 @@ func (c *Controller) Apply(order *Order, nowNS int64) {
 
 // open ends the running epoch and starts the order's. After a refused order the group brakes.
 func (c *Controller) open(g *group, order *Order, nowNS int64) {
+	// An order that takes over from another goes on where that was, and the monitor keeps its count.
+	mustSeat := g.Seat.Due
+	if !g.active() {
+		g.Monitor, mustSeat = monitor{}, g.still() || g.Seat.Due && g.strained()
+		c.checker.excuseOnly(g.id, &g.state)
+	}
 	c.end(g, Superseded, nowNS)
 	g.Epoch, g.Kind, g.Begun, g.ProgressNS = order.Epoch, Stop, false, nowNS
-	g.Tally, g.Arrival, g.Monitor = Report{Group: g.id, Epoch: order.Epoch}, arrival{}, monitor{}
-	unseated := g.Reseat || g.Seating
-	g.Reseat, g.Seating = false, false
+	g.Tally, g.Arrival, g.Seat.Due = Report{Group: g.id, Epoch: order.Epoch}, arrival{}, true
 	if order.Kind != Stop {
 		if cause := c.admit(g, order, nowNS); cause != 0 {
 			c.end(g, cause, nowNS)
 			return
 		}
-		g.Kind, g.Reseat = order.Kind, g.id == ArmGroup && (unseated || g.still())
-		g.ToolSpeed = c.checker.Limits.MaxToolSpeed
+		g.Kind, g.Seat.Due = order.Kind, mustSeat
 		if order.MaxToolSpeed > 0 && (g.ToolSpeed == 0 || order.MaxToolSpeed < g.ToolSpeed) {
 			g.ToolSpeed = order.MaxToolSpeed
 		}
@@ -61,7 +60,7 @@ func (c *Controller) admit(g *group, order *Order, nowNS int64) Cause {
 	return Invalid
 }
 
-// end closes the running epoch, if there is one. With no epoch, a group brakes and holds.
+// end closes the running epoch, if there is one. With no epoch, a group brakes, seats and holds.
 func (c *Controller) end(g *group, cause Cause, nowNS int64) {
 	if g.Kind == 0 {
 		return
@@ -71,11 +70,11 @@ func (c *Controller) end(g *group, cause Cause, nowNS int64) {
 	}
 	c.tell(g, Ended, cause, nowNS)
 	g.Kind, g.OwesRest, g.RestEpoch = 0, true, g.Epoch
+	g.Seat.Due, g.ToolSpeed = true, c.checker.Limits.MaxToolSpeed
 }
 
 // halt forgets all pending motion. A running Stop goes on to complete.
 func (c *Controller) halt(g *group, cause Cause, nowNS int64) {
-	g.Reseat, g.Seating = false, false
 	if g.active() {
 		c.end(g, cause, nowNS)
 	}
@@ -92,49 +91,15 @@ func (c *Controller) conclude(g *group, nowNS int64) {
 		g.ProgressNS = nowNS
 		c.tell(g, Progress, 0, nowNS)
 	}
-	if g.active() || g.Reseat || g.Seating || !g.still() {
+	if g.active() {
+		return
+	}
+	if c.planSeat(g); !c.atRest(g) {
 		return
 	}
 	c.tellRest(g, nowNS)
 	c.end(g, Completed, nowNS) // a Stop
 	c.tellRest(g, nowNS)
-}
-
-const (
-	// A group that gains less than stallGain on its last point in stallSeconds is held off by an envelope.
-	stallSeconds = 0.5
-	stallGain    = 1e-5
-	onTarget     = 1e-9
-	// nearTarget is what the margin inside the tool's box may cost a target on its wall.
-	nearTarget = 0.01
-)
-
-// arrival decides when a Move or Follow whose time is up has ended.
-type arrival struct {
-	Target  vector
-	Nearest float64
-	Stalled int // ticks since Nearest was set, that one included
-}
-
-func (a *arrival) judge(g *group, patience int) Cause {
-	distance, heading := 0.0, 0.0
-	for i, x := range g.Axes {
-		distance = max(distance, math.Abs(a.Target[i]-x.P))
-		heading += math.Abs(a.Target[i] - g.rest[i])
-	}
-	if a.Stalled == 0 || heading < a.Nearest-stallGain || heading <= onTarget {
-		a.Nearest, a.Stalled = heading, 0
-	}
-	a.Stalled++
-	switch {
-	case distance <= onTarget && g.still(), a.Stalled > patience && distance <= nearTarget:
-		return Completed
-	case a.Stalled > patience && g.Tally.Envelope == ToolPosition:
-		return OutOfEnvelope
-	case a.Stalled > 10*patience:
-		return OutOfEnvelope
-	}
-	return 0
 }
 
 // Fault engages the e-stop for a failed hal.Arm.Write. The fault stands until a whole tick succeeds.
@@ -152,6 +117,7 @@ func (c *Controller) engage(cause Cause, nowNS int64) {
 	if !c.eStopped {
 		c.eStopped = true
 		c.push(Report{Event: EStopEngaged, Cause: cause, TimeNS: nowNS})
+		c.seatAll()
 	}
 	c.haltAll(cause, nowNS)
 }
@@ -169,6 +135,13 @@ func (c *Controller) release(nowNS int64) {
 func (c *Controller) Shutdown(nowNS int64) {
 	c.shuttingDown = true
 	c.haltAll(ShuttingDown, nowNS)
+	c.seatAll()
+}
+
+func (c *Controller) seatAll() {
+	for i := range c.groups {
+		c.groups[i].Seat.Due = true
+	}
 }
 
 func (c *Controller) haltAll(cause Cause, nowNS int64) {

@@ -10,6 +10,19 @@ type JointLimits struct {
 	MaxAcceleration   float64
 	MaxJerk           float64
 	MaxFollowingError float64
+	// Tolerance is how far the joint may sag: from a target, and past its range.
+	Tolerance float64
+	// MaxSqueeze is how far the command stays beyond a joint that grasps something. It is 0 for other joints.
+	MaxSqueeze float64
+	// Wraps is set if a reading may be off by whole turns.
+	Wraps bool
+}
+
+// LongestStopSeconds bounds a stop: braking from full speed and full acceleration the wrong way,
+// waiting for a late joint, and gliding back to a blocked one.
+func (l *JointLimits) LongestStopSeconds() float64 {
+	braking := l.MaxVelocity/l.MaxAcceleration + 3*l.MaxAcceleration/l.MaxJerk
+	return 3*braking + settleSeconds + min(l.MaxFollowingError, l.Max-l.Min)/l.MaxVelocity
 }
 
 // Box is an axis-aligned region of frame base, in metres.

@@ -88,6 +88,7 @@ const (
 	MeasuredBreach                  // the measured motion broke an envelope
 	ShuttingDown                    //
 	ServoLost                       // the servo process died or hung; the gateway reports it in its stead
+	FellShort                       // a joint stood still outside its tolerance of the target
 )
 
 // Envelope names a limit.
@@ -103,6 +104,7 @@ const (
 	ToolPosition
 	ToolSpeed
 	FollowingError
+	TargetDistance
 )
 
 // Report is the servo's word to the gateway. It has a fixed size and no pointers.

@@ -135,7 +135,7 @@ func (a abuser) checkHistory() {
 
 func randomRates(random *rand.Rand) (l JointLimits, dt float64) {
 	spread := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
-	return JointLimits{-10, 10, spread(0.2, 5), spread(1, 100), spread(10, 1e4), 0}, 1 / spread(50, 4000)
+	return JointLimits{Min: -10, Max: 10, MaxVelocity: spread(0.2, 5), MaxAcceleration: spread(1, 100), MaxJerk: spread(10, 1e4)}, 1 / spread(50, 4000)
 }
 
 func TestVanishingSpeedsBreakNoLimit(t *testing.T) {

@@ -37,9 +37,9 @@ func jointsOnly(rateHz int) Config {
 	limits := Limits{ArmJoints: 7}
 	for i := range 7 {
 		k := float64(i)
-		limits.Joints = append(limits.Joints, JointLimits{-2.9, 2.9, 1.5 + k/7, 8 + k, 150 + 20*k, 0.2})
+		limits.Joints = append(limits.Joints, JointLimits{-2.9, 2.9, 1.5 + k/7, 8 + k, 150 + 20*k, 0.2, 0.05, 0, false})
 	}
-	limits.Joints = append(limits.Joints, JointLimits{0, 0.04, 0.1, 1, 50, 0.005})
+	limits.Joints = append(limits.Joints, JointLimits{0, 0.04, 0.1, 1, 50, 0.005, 0.002, 0.005, false})
 	return Config{Limits: limits, Period: time.Second / time.Duration(rateHz)}
 }
 

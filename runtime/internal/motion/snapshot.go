@@ -24,7 +24,7 @@ func (c *Controller) Reset(pose []float64) {
 	c.taken, c.missed = c.queued, 0
 	for i := range c.groups {
 		g := &c.groups[i]
-		g.memory = memory{Axes: g.Axes, Epoch: g.Epoch, Track: newTrack(len(g.Axes))}
+		c.forget(g)
 		g.state.Status, g.state.SetpointSeq = 0, 0
 	}
 	c.place(pose)
@@ -63,6 +63,9 @@ func (c *Controller) Restore(data []byte) error {
 	for i := range c.groups {
 		g := &c.groups[i]
 		g.memory, g.state = s.Groups[i], s.States[i]
+		for _, x := range g.Axes[min(len(g.Contacts), len(g.Axes)):] { // older snapshots have none
+			g.Contacts = append(g.Contacts, contact{Told: x.P, Stood: x.P})
+		}
 		if c.eStopped || c.shuttingDown {
 			c.halt(g, EStop, g.ProgressNS)
 		}

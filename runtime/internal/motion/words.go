@@ -25,6 +25,7 @@ func (c Cause) String() string {
 		MeasuredBreach: "the measured motion left the safety envelope",
 		ShuttingDown:   "the runtime is shutting down",
 		ServoLost:      "the servo process died or hung",
+		FellShort:      "the motion ended short of its target",
 	}, c)
 }
 
@@ -39,6 +40,7 @@ func (e Envelope) String() string {
 		ToolPosition:      "tool position",
 		ToolSpeed:         "tool speed",
 		FollowingError:    "following error",
+		TargetDistance:    "remaining distance",
 	}, e)
 }
 
