@@ -78,13 +78,13 @@ func TestGoClientFastPathAllocatesNothing(t *testing.T) {
 		_, err := camera.Poll(&image)
 		rig.Check(t, err)
 	}
-	// The count is the whole process's, and statuses and heartbeats come by the clock, so take the quietest run.
-	least := math.Inf(1)
-	for range 20 {
-		least = min(least, testing.AllocsPerRun(20, tick))
+	// The count is the whole process's, and statuses and heartbeats come by the clock, so a few runs have some.
+	perTick := make([]float64, 81)
+	for i := range perTick {
+		perTick[i] = testing.AllocsPerRun(5, tick)
 	}
-	if least != 0 {
-		t.Errorf("%v allocations per tick", least)
+	if t.Logf("allocations per tick: %v", perTick); rig.Median(perTick) != 0 {
+		t.Error("most runs allocate")
 	}
 }
 

@@ -3,7 +3,6 @@ package conformance
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -191,16 +190,18 @@ func TestPushedArmFailsItsAction(t *testing.T) {
 	}
 }
 
-// AWP-SAF-012. A loaded machine may stall any one trial, so the best of several counts.
+// AWP-SAF-012. A loaded machine may stall any one trial, so most must be within the bound.
 func TestWatchdogBrakesWithinItsBound(t *testing.T) {
-	const watchdog, allowance = time.Second, 100 * time.Millisecond
+	const watchdog, allowedTicks = time.Second, 100 // 100 ms
 	instance := rig.Start(t, rig.Options{Config: rig.SlowRobot(t) + "[safety]\nlease_ms = 5000\nsession_watchdog_ms = 1000\nreconnect_window_ms = 1000\n"})
 	arm := instance.Panel("arm_01")
-	best := time.Duration(math.MaxInt64)
-	for trial := 0; trial < 8 && best > watchdog+allowance; trial++ {
+	overdue := make([]int, 5)
+	for trial := range overdue {
+		rig.Check(t, instance.Connect(client.Options{}).Close()) // it waits for the arm to be free
 		raw := instance.Raw(bindArm)
 		cursor, sentNS := arm.Written(), rt.Now()
 		rig.Check(t, raw.Call(wire.MethodSubmit, wire.Submit{ActionID: "move", Type: "move_joints", Params: turn(2, 1)}, nil))
+		dueNS := rt.Now() + int64(watchdog)
 		rig.Check(t, raw.CloseNow())
 		cruised := false
 		braking := rig.AwaitWrite(t, arm, cursor, "braking", func(w sim.Write) bool {
@@ -209,15 +210,13 @@ func TestWatchdogBrakesWithinItsBound(t *testing.T) {
 		})
 		took := time.Duration(braking.ArrivedNS - sentNS)
 		t.Logf("braking reached the driver %v after the last message was sent", took)
-		if best = min(best, took); took < watchdog {
+		if took < watchdog {
 			t.Fatal("that is before the watchdog")
 		}
-		if best > watchdog+allowance {
-			rig.Check(t, instance.Connect(client.Options{}).Close()) // it waits for the arm to be free
-		}
+		overdue[trial] = rig.TicksBetween(arm, cursor, dueNS, braking)
 	}
-	if best > watchdog+allowance {
-		t.Errorf("the bound is %v", watchdog+allowance)
+	if t.Logf("ticks from the watchdog's end to braking: %v", overdue); rig.Median(overdue) > allowedTicks {
+		t.Errorf("most trials took over %d ticks", allowedTicks)
 	}
 }
 

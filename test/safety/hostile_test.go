@@ -21,7 +21,7 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-var stops = flag.Int("stops", 5, "how many stops are timed under each attack")
+var stops = flag.Int("stops", 15, "how many stops are timed under each attack")
 
 const (
 	secondArm = "[[arm]]\nid = \"arm_02\"\ndriver = \"sim\"\nurdf = \"builtin\"\ntip = \"tool\"\n" +
@@ -30,7 +30,7 @@ const (
 	promptTicks = 10
 )
 
-// A loaded machine may stall any one stop, so one prompt stop under each attack counts.
+// A loaded machine may stall any one stop, so most stops under each attack must be prompt.
 // All must arrive, and the attack must outlast them.
 func TestHostileAgentDelaysNeitherAStopNorTheServo(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(attacks)) {
@@ -44,13 +44,12 @@ func TestHostileAgentDelaysNeitherAStopNorTheServo(t *testing.T) {
 			hostile := rig.Spawn(t, cmd)
 			rig.Eventually(t, "the attack", func() bool { return hostile.Output.Has(underWay) || hostile.Exited() })
 
-			var times []time.Duration
-			for prompt, deadline := false, time.Now().Add(rig.Patience); len(times) < *stops || !prompt; {
-				took, ticks := timeStop(t, victim, arm, fmt.Sprint(len(times)))
-				times, prompt = append(times, took), prompt || ticks <= promptTicks
-				if !prompt && time.Now().After(deadline) {
-					t.Fatalf("no stop was prompt: %v", times)
-				}
+			times, ticks := make([]time.Duration, *stops), make([]int, *stops)
+			for i := range *stops {
+				times[i], ticks[i] = timeStop(t, victim, arm, fmt.Sprint(i))
+			}
+			if t.Logf("ticks to braking: %v", ticks); rig.Median(ticks) > promptTicks {
+				t.Errorf("most stops took over %d ticks", promptTicks)
 			}
 			if hostile.Exited() || instance.Output.Has("lost the servo") {
 				t.Fatal("the attack has ended, or the servo")
@@ -71,12 +70,8 @@ func timeStop(t *testing.T, victim *rig.Raw, arm *sim.Panel, id string) (took ti
 	cursor, sentNS := arm.Written(), rt.Now()
 	rig.Check(t, victim.Write(ctx, websocket.MessageText, cancel))
 	leftNS := rt.Now()
-	braking := rig.AwaitWrite(t, arm, cursor, "braking", func(w sim.Write) bool {
-		if w.TimeNS > leftNS {
-			ticks++
-		}
-		return !cruises(w)
-	})
+	braking := rig.AwaitWrite(t, arm, cursor, "braking", func(w sim.Write) bool { return !cruises(w) })
+	ticks = rig.TicksBetween(arm, cursor, leftNS, braking)
 	var status wire.ActionStatus
 	rig.Eventually(t, "the move to end", func() bool {
 		rig.Check(t, victim.Call(wire.MethodActionStatus, wire.ActionRef{ActionID: id}, &status))

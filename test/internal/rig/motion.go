@@ -107,3 +107,15 @@ func StaysAt(t testing.TB, panel *sim.Panel, cursor uint64, position []float64) 
 		return left == 0
 	})
 }
+
+// TicksBetween counts the ticks that the servo ran after sinceNS, up to a write that came after cursor.
+// A stall of the whole machine adds none, so a test may bound this where it may not bound a time.
+func TicksBetween(panel *sim.Panel, cursor uint64, sinceNS int64, last sim.Write) (ticks int) {
+	writes, _ := panel.Writes(cursor)
+	for _, w := range writes {
+		if w.TimeNS > sinceNS && w.TimeNS <= last.TimeNS {
+			ticks++
+		}
+	}
+	return ticks
+}

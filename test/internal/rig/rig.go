@@ -2,11 +2,13 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -112,3 +114,6 @@ func Must[T any](value T, err error) func(testing.TB) T {
 		return value
 	}
 }
+
+// Median judges trials on a loaded machine: it is within an upper bound only if most of them are.
+func Median[T cmp.Ordered](trials []T) T { return slices.Sorted(slices.Values(trials))[len(trials)/2] }
