@@ -116,6 +116,9 @@ func (j *Joint) move(to, net, seconds float64) {
 	if j.ceiling != nil && to >= *j.ceiling {
 		to, j.push = *j.ceiling, max(net, j.push)
 	}
+	if to != j.Position { // it has only just got there
+		j.push = 0
+	}
 	j.Position, j.Velocity = to, (to-j.Position)/seconds
 	if j.grip > 0 && j.push >= j.grip {
 		j.held = true
