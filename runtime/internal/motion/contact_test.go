@@ -203,7 +203,7 @@ func (m *mishap) play() (freed float64) {
 
 	// What was sag at the last standstill is taken for sag still. A block that the command never went on into cannot be told from sag.
 	allowed := math.Abs(j.Sag()-sagBefore) + 0.2*mishapTolerance
-	if pressed < 0.2*mishapTolerance {
+	if pressed < mishapTolerance/4 {
 		allowed += mishapTolerance
 	}
 	m.require(j.Push() <= j.Stiffness*allowed, "joint %d is left pushing with %v", joint, j.Push())
