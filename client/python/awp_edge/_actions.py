@@ -3,14 +3,14 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import awp
 
 from ._errors import E_STOPPED, ActionFailed, Closed, Refused, Stopped
 from ._link import LinkLost
-from ._loop import detach, run, run_async
+from ._loop import detach
 from ._native import Error, Frame
 from ._options import find
 from ._params import plain
@@ -35,10 +35,13 @@ class Submission(TypedDict, total=False):
 class Action:
     """A submitted action. Any thread may use it."""
 
-    def __init__(self, core: "Core", action_id: str, action_type: str, request: dict[str, Any]) -> None:
+    def __init__(
+        self, core: "Core", action_id: str, action_type: str, request: dict[str, Any], last_stop: object
+    ) -> None:
         self.id = action_id
         self.type = action_type
         self._core, self._request = core, request
+        self._last_stop = last_stop
         self._status: dict[str, Any] = {}
         self._withdrawn = False  # it must not be sent, nor sent again
         self._settled = False  # it will not be sent again
@@ -58,12 +61,23 @@ class Action:
         return self._ended
 
     def wait(self, timeout: float | None = None) -> None:
-        """Returns when the action completes, and raises ActionFailed when it ends otherwise."""
-        run(self._core.actions.wait(self, timeout), self._core.pulse)
+        """Returns when the action completes, and raises ActionFailed when it ends otherwise.
+
+        Ctrl-C cancels the action. A timeout does not.
+        """
+        core = self._core
+        core.control.run(core.actions.wait(self, timeout), core.pulse, undo=self._abandon)
 
     def cancel(self) -> None:
         """Is Session.stop for this action alone."""
-        run(self._core.actions.cancel([self]), self._core.pulse)
+        core = self._core
+        core.control.run(core.actions.cancel([self]), core.pulse, finish=True)
+
+    def _abandon(self) -> None:
+        self._core.actions.abandon(self)
+
+    def _never_sent(self) -> Stopped:
+        return Stopped(f"{self.type} was stopped before the world had it")
 
     def _halt(self) -> None:
         on_halt, self._on_halt = self._on_halt, None
@@ -81,17 +95,18 @@ class Action:
 
 
 class Actions:
-    """A session's actions. All but compose, send, send_async and why run on the control thread."""
+    """A session's actions. All but compose, send, send_async, stop and why run on the control thread."""
 
     def __init__(self, core: "Core") -> None:
         self.live: dict[str, Action] = {}  # oldest first
         self._core = core
         self._numbers = itertools.count(1)
         self._last_failure: Error | None = None
+        self._last_stop = object()  # a new one for each stop, which also covers the actions being composed
 
     def compose(self, action_type: str, params: Mapping[str, Any] | None, options: Submission) -> Action:
         """Runs on the policy's thread, so that the basis is what it had read when it decided."""
-        core, pulse = self._core, self._core.pulse
+        last_stop, core, pulse = self._last_stop, self._core, self._core.pulse
         if unknown := options.keys() - Submission.__annotations__.keys():
             raise TypeError(f"unexpected keyword {unknown.pop()!r}; an action's params go in a dict")
         deadline_s, valid_for_s = options.get("deadline_s"), options.get("valid_for_s")
@@ -105,7 +120,7 @@ class Actions:
             request["deadline_ms"] = max(1, round(deadline_s * 1e3))
         if valid_for_s is not None and not pulse.lockstep:
             request["valid_until_ns"] = max(0, time.monotonic_ns() + pulse.offset_ns + round(valid_for_s * 1e9))
-        return Action(core, f"a{next(self._numbers)}", action_type, plain(request))
+        return Action(core, f"a{next(self._numbers)}", action_type, plain(request), last_stop)
 
     def _basis_ns(self, action_type: str, basis: Frame | Literal[False] | None) -> int | None:
         """By default an action that awaits approval gets none, which would go stale before a person could decide."""
@@ -137,12 +152,19 @@ class Actions:
         )
 
     def send(self, action: Action) -> Action:
-        return run(self.submit(action), undo=lambda: self.abandon(action))
+        return self._core.control.run(self.submit(action), undo=action._abandon)
 
     async def send_async(self, action: Action) -> Action:
-        return await run_async(self.submit(action), undo=lambda: self.abandon(action))
+        return await self._core.control.run_async(self.submit(action), undo=action._abandon)
+
+    def stop(self) -> Coroutine[Any, Any, None]:
+        """Returns the work for the control thread."""
+        self._last_stop = object()
+        return self.cancel()
 
     async def submit(self, action: Action) -> Action:
+        if action._last_stop is not self._last_stop:
+            raise action._never_sent()
         self.live[action.id] = action
         try:
             await self._admit(action)
@@ -164,7 +186,7 @@ class Actions:
             if action._status:  # the replay reported it
                 return
             if action._withdrawn:
-                raise Stopped(f"{action.type} was stopped before the world had it")
+                raise action._never_sent()
             if lost == _MAX_LOST_SUBMISSIONS:
                 raise Error(f"{action.type} did not reach the world: the connection was lost at each of {lost} tries")
             try:
@@ -240,7 +262,7 @@ class Actions:
                 if refusal.code != awp.ErrorCode.ACTION_UNKNOWN:
                     raise
             if settled:
-                self._end(action, Stopped(f"{action.type} was stopped before the world had it"))
+                self._end(action, action._never_sent())
             await core.until(lambda: action._settled)  # the cancel overtook the submission
 
     def take_status(self, status: dict[str, Any]) -> None:

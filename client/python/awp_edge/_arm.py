@@ -13,7 +13,6 @@ from ._actions import Action
 from ._channel import Channel
 from ._core import Core
 from ._errors import Stopped
-from ._loop import control_loop, run
 from ._native import Error, Frame, JointState, Sender
 from ._options import SETPOINT_MODALITY, STATE_MODALITY
 from ._requests import subscribe
@@ -33,7 +32,7 @@ class Servo(Sender):
         self.binding = core.binding_of(channel)
         self.dropped = 0
         """Setpoints not sent because a connection was down. The world's watchdog ends the action if that lasts."""
-        self._core, self._channel_id, self._loop = core, core.protocol.channels[channel], control_loop()
+        self._core, self._channel_id = core, core.protocol.channels[channel]
 
     def stop(self) -> None:
         """Returns with the arm at rest."""
@@ -43,7 +42,8 @@ class Servo(Sender):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        if not self._core.control.inherited:
+            self.stop()
 
     def _send_bytes(self, payload: bytes) -> None:
         """The base class calls it when it has no shared memory to write to."""
@@ -52,6 +52,8 @@ class Servo(Sender):
             raise action._error.with_traceback(None)
         if action._withdrawn or action._ended:
             raise Stopped("the servo stream was stopped; call servo() to move again")
+        if core.ended:
+            raise core.ended.with_traceback(None)
         core.pulse.seen = True
         self.seq += 1
         # Over shm, an action follows only the slot that existed when it began.
@@ -60,7 +62,7 @@ class Servo(Sender):
             return
         now_ns = max(0, time.monotonic_ns() + core.pulse.offset_ns)
         frame = awp.Frame(self._channel_id, self.seq, now_ns, payload, keyframe=True)
-        self._loop.call_soon_threadsafe(core.queue_setpoint, frame)
+        core.control.post(core.queue_setpoint, frame)
 
 
 class ArmBase:
@@ -152,11 +154,11 @@ class Arm(ArmBase):
         """Returns when the arm follows setpoints. Send the first within the command watchdog, 200 ms by default."""
         self._streaming_type()
         self.read(STATE_TIMEOUT_S)  # the basis
-        return run(self._start_servo(), self._core.pulse)
+        return self._core.control.run(self._start_servo(), self._core.pulse)
 
     def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         """Moves, and returns the state on arrival. Ctrl-C stops the arm."""
-        run(self._core.actions.do(self._move_joints(q_rad, speed_scale)), self._core.pulse)
+        self._core.control.run(self._core.actions.do(self._move_joints(q_rad, speed_scale)), self._core.pulse)
         return self.read(STATE_TIMEOUT_S)
 
     def follow(self, chunk: ArrayLike, step_s: float, basis: Frame | None = None, preempt: Preempt = "blend") -> Action:

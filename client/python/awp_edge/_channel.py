@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar
@@ -11,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 import awp
 
 from ._errors import Overflow
+from ._loop import awaitable_gate, closed_gate
 from ._native import Error, Frame, Image, JointState, Pulse, Receiver, Topic
 from ._options import STATE_MODALITY
 
@@ -20,12 +19,17 @@ COLOURS = {"rgb8": 3, "bgr8": 3, "rgba8": 4, "mono8": 1}
 _MAX_QUEUED = 4096
 _HAS_TICK, _HAS_SEND_TIME = 1, 4
 
+_Received = tuple[int, int, int, int, int, int, bytes]  # a frame from the network, as Receiver._take_from reads it
+
 
 class Channel(Receiver[F_co]):
     """Threads or tasks that read it at once share its frames: each frame goes to one of them.
 
     The base class reads shared memory by itself. When it has no topic it calls the methods here,
     which give it the next topic or a frame from the network.
+
+    There is no lock, which an interrupt could leave held. Only the control thread adds to the queue,
+    and a reader takes from it in one C call.
     """
 
     def __init__(
@@ -42,11 +46,9 @@ class Channel(Receiver[F_co]):
         self.binding = "inline"
         """What carries its frames at the moment."""
         self._reliable = declared["loss_class"] == "reliable"
-        self._turn = asyncio.Lock()  # the doorbell and _wake_task serve one task
-        self._changed = threading.Condition()  # guards the next three
-        self._queue: deque[Topic | awp.Frame | Overflow] = deque()
-        self._error: Error | None = None
-        self._wake_task: Callable[[], object] | None = None
+        self._queue: deque[Topic | _Received | Overflow] = deque(maxlen=None if self._reliable else 1)
+        self._error: Error | None = None  # follows all that is queued
+        self._sleepers: set[Callable[[], None]] = set()  # each wakes one reader, which adds it and then looks again
         # The control thread's own.
         self._newest_topic: Topic | None = None
         self._tick: int | None = None
@@ -56,69 +58,92 @@ class Channel(Receiver[F_co]):
             yield self.read()
 
     def _take_queued(self) -> F_co | None:
-        with self._changed:
-            while self._queue:
-                item = self._queue.popleft()
-                if isinstance(item, Overflow):
-                    raise item
-                if isinstance(item, Topic):
-                    self._topic = item
-                    return None
-                fields = _HAS_TICK * (item.tick is not None) | _HAS_SEND_TIME * (item.ts_send_ns is not None)
-                times = (item.ts_mono_ns, item.ts_send_ns or 0, item.tick or 0)
-                if frame := self._present(item.seq, *times, item.flags, fields, item.payload):
-                    return frame
-            if self._error:
-                raise self._error.with_traceback(None)
-            return None
+        error = self._error
+        frame = self._take_from(self._queue)
+        if error and not frame and not self._topic:
+            raise error.with_traceback(None)
+        return frame
+
+    def _has_news(self) -> bool:
+        return bool(self._queue or self._error or self._topic)
 
     def _await_queued(self, timeout_s: float) -> None:
-        with self._changed:
-            if not self._queue and not self._error:
-                self._changed.wait(min(timeout_s, 0.05))
+        gate = closed_gate()
+        try:
+            self._sleepers.add(gate.release)
+            if not self._has_news():
+                gate.acquire(timeout=min(timeout_s, 0.05))
+        finally:
+            self._sleepers.discard(gate.release)
 
-    def _leave(self, topic: Topic) -> None:
-        self._topic = None
-        topic.end()
+    def _wake_readers(self) -> None:
+        for wake in self._sleepers.copy():
+            with contextlib.suppress(KeyError):  # it has left, or is woken already
+                self._sleepers.remove(wake)
+                wake()
 
     def _raise_silent(self, timeout_s: float) -> NoReturn:
         raise TimeoutError(f"no frame came on {self.name} in {timeout_s:g} s; `awp-edge status` shows its source")
 
     async def _read_async(self) -> F_co:
         await asyncio.sleep(0)  # so that a policy that always finds a frame still lets other tasks run
-        async with self._turn:
-            return await self._await_frame()
-
-    async def _await_frame(self) -> F_co:
-        loop = asyncio.get_running_loop()
         while (frame := self.poll()) is None:
-            woken = asyncio.Event()
-            if topic := self._topic:
-                if topic.arm():
-                    loop.add_reader(topic.doorbell, woken.set)
-                    try:
-                        await woken.wait()
-                    finally:
-                        loop.remove_reader(topic.doorbell)
-                continue
-            with self._changed:
-                if self._queue or self._error:
-                    continue
-                self._wake_task = functools.partial(loop.call_soon_threadsafe, woken.set)
-            await woken.wait()
+            woken, wake = awaitable_gate()
+            try:
+                self._sleepers.add(wake)
+                topic = self._topic
+                if self._listen(topic) if topic else not self._has_news():
+                    await woken
+            finally:
+                self._sleepers.discard(wake)
         return frame
+
+    def _listen(self, topic: Topic) -> bool:
+        """Has the doorbell's next ring wake every task that reads, and says whether to wait for it."""
+        loop = asyncio.get_running_loop()
+
+        def answer() -> None:
+            loop.remove_reader(topic.doorbell)
+            self._wake_readers()
+
+        if not topic.arm():
+            self._wake_readers()  # arming may have taken their ring
+            return False
+        loop.add_reader(topic.doorbell, answer)
+        return True
+
+    def _disown(self, error: Error) -> None:
+        """In a forked child, which must not take or end what its parent reads."""
+        self._queue.clear()
+        self._topic, self._error = None, error
 
     # The control thread calls the rest.
 
     def _deliver(self, frame: awp.Frame) -> None:
         self._tick = frame.tick
-        if self._reliable or not self._newest_topic:
-            self._put(frame)
+        if self._newest_topic and not self._reliable:
+            return
+        fields = _HAS_TICK * (frame.tick is not None) | _HAS_SEND_TIME * (frame.ts_send_ns is not None)
+        times = (frame.ts_mono_ns, frame.ts_send_ns or 0, frame.tick or 0)
+        received = (frame.seq, *times, frame.flags, fields, frame.payload)
+        try:
+            last = self._queue[-1]
+        except IndexError:
+            last = None
+        if len(self._queue) >= _MAX_QUEUED:
+            if not isinstance(last, Overflow):
+                self._queue.append(Overflow(f"{self.name} was read too slowly, and lost frames"))
+        elif last and last is self._newest_topic:
+            self._queue.insert(-1, received)  # it left inline before the channel moved
+        else:
+            self._queue.append(received)
+        self._wake_readers()
 
     def _attach(self, topic: Topic) -> None:
         self._detach()
         self._newest_topic, self._error = topic, None
-        self._put(topic)
+        self._queue.append(topic)
+        self._wake_readers()
 
     def _detach(self) -> None:
         topic, self._newest_topic = self._newest_topic, None
@@ -127,25 +152,10 @@ class Channel(Receiver[F_co]):
 
     def _end(self, error: Error) -> None:
         self._detach()
+        if not self._reliable:
+            self._queue.clear()
         self._error = self._error or error
-        self._put(None)
-
-    def _put(self, item: Topic | awp.Frame | None) -> None:
-        with self._changed:
-            if not self._reliable:
-                self._queue.clear()
-            if isinstance(item, awp.Frame) and len(self._queue) >= _MAX_QUEUED:
-                if not isinstance(self._queue[-1], Overflow):
-                    self._queue.append(Overflow(f"{self.name} was read too slowly, and lost frames"))
-            elif isinstance(item, awp.Frame) and self._queue and self._queue[-1] is self._newest_topic:
-                self._queue.insert(-1, item)  # it left inline before the channel moved
-            elif item:
-                self._queue.append(item)
-            self._changed.notify_all()
-            wake, self._wake_task = self._wake_task, None
-        if wake:
-            with contextlib.suppress(RuntimeError):  # its loop has closed
-                wake()
+        self._wake_readers()
 
 
 def new_channel(pulse: Pulse, declared: dict[str, Any]) -> Channel[Frame]:

@@ -1,6 +1,7 @@
-"""A session's life: opening, streams, resumption and the end. All of it runs on the control thread."""
+"""A session's life: opening, streams, resumption and the end. It runs on the session's control thread."""
 
 import asyncio
+import logging
 import os
 import sys
 import time
@@ -15,10 +16,10 @@ from awp import frames, jsonrpc
 from ._actions import Actions
 from ._address import locate
 from ._channel import Channel, new_channel
-from ._errors import Closed, Refused
+from ._errors import INHERITED, Closed, Refused
 from ._heartbeat import Heartbeat, agent_now_ns
 from ._link import Link, LinkLost, log, open_websocket
-from ._loop import detach
+from ._loop import ControlThread, detach
 from ._native import Error, Frame, Pulse, Sender
 from ._options import MODALITIES, Options, find
 from ._params import plain
@@ -55,6 +56,7 @@ class Core:
         self._changed = asyncio.Event()
         self._setpoints: dict[int, awp.Frame] = {}  # each command channel's newest unsent frame
         self._sender: asyncio.Task[None] | None = None
+        self.control = ControlThread()
 
     @property
     def binding(self) -> str:
@@ -87,7 +89,10 @@ class Core:
     async def open(self) -> None:
         try:
             await self._initialize()
-        except LinkLost as error:
+        except BaseException as error:
+            self.control.vacate()
+            if not isinstance(error, LinkLost):
+                raise
             advice = "is `awp-edge run` running? A container needs the host's network, or AWP_URL"
             raise Closed(f"cannot reach the world: {error}; {advice}") from None
         try:
@@ -105,9 +110,19 @@ class Core:
         detach(self._maintain())
 
     def abandon(self) -> None:
-        """Closes a session whose caller left as it opened."""
+        """Closes a session whose caller has left."""
         if self.opened:
             detach(self.close())
+        else:
+            self.control.vacate()
+
+    def disown(self) -> None:
+        """Runs in a forked child, whose copy of the session must not touch the parent's shared memory."""
+        self.ended = Closed(INHERITED)
+        for channel in self.channels.values():
+            channel._disown(self.ended)
+        for servo in self.servos.values():
+            servo._topic = None
 
     async def _initialize(self) -> None:
         socket = await open_websocket(self.address.url, self.address.token, self.options.tls)
@@ -140,7 +155,7 @@ class Core:
                     raise
             if not told:
                 why = "a dead policy keeps it until its reconnect window ends"
-                log.warning("another session holds the robot; waiting up to %g s, since %s", patience_s, why)
+                log(f"another session holds the robot; waiting up to {patience_s:g} s, since {why}")
             told = True
             await asyncio.sleep(_RETRY_S)
         if not self.protocol.ready:
@@ -169,7 +184,7 @@ class Core:
             case awp.Response(method="ping"):
                 self.heartbeat.set_clock()
             case awp.ProtocolViolation():
-                log.debug("%s", event.detail)
+                log(event.detail, logging.DEBUG)
 
     async def _attach(self) -> None:
         """Moves the channels to the first endpoint that works. Fails only if that is not the binding insisted on."""
@@ -190,7 +205,7 @@ class Core:
             offered = f"the world offers only {', '.join(endpoint['binding'] for endpoint in endpoints)}"
             raise Closed(f"binding {insisted} is required, but {'; '.join(failures) or offered}")
         if failures:
-            log.warning("frames fall back to %s, because of %s", self.binding, "; ".join(failures))
+            log(f"frames fall back to {self.binding}, because of {'; '.join(failures)}")
         for channel in self.channels.values():
             channel.binding = self.binding_of(channel.name)
             if insisted not in (None, channel.binding):
@@ -220,7 +235,7 @@ class Core:
                     await self._resume(self.link.lost)
                     await self._attach()
                 elif stream:
-                    log.warning("the %s stream was lost (%s); reconnecting", stream.name, stream.lost)
+                    log(f"the {stream.name} stream was lost ({stream.lost}); reconnecting")
                     await self._attach()
                     if not self.stream:  # a world sends inline again only after a resumption
                         self.link.drop("no stream could be reconnected")
@@ -231,7 +246,7 @@ class Core:
         ready = self.protocol.ready
         if not ready:
             raise Closed(why)
-        log.warning("%s; resuming the session", why)
+        log(f"{why}; resuming the session")
         self.resuming, obstacle = True, "the world does not answer"
         try:
             async with asyncio.timeout(max(1, ready.get("reconnect_window_ms", 0) / 1000)):
@@ -284,7 +299,7 @@ class Core:
                 async with asyncio.timeout(_CLOSE_GRACE_S + longest_ms / 1000):
                     await self.link.call(self.protocol.close(), "session.close")
         except (TimeoutError, Error) as error:
-            log.warning("the world did not confirm the close, so its watchdog stops the robot: %r", error)
+            log(f"the world did not confirm the close, so its watchdog stops the robot: {error!r}")
         finally:
             self._end("the session is closed")
             await self.link.drop("the session is closed")
@@ -299,3 +314,4 @@ class Core:
             channel._end(self.ended)
         self.link.drop(why, 1000)
         self.announce()
+        self.control.vacate()

@@ -8,6 +8,7 @@ from ._native import Error
 
 RELEASE_ADVICE = "an operator releases it with `awp-edge estop --release`"
 E_STOPPED = f"the e-stop is engaged; {RELEASE_ADVICE}"
+INHERITED = "the session belongs to the parent process; a forked child must connect for itself"
 
 _REASON_ADVICE = {
     "e_stop": E_STOPPED,

@@ -1,8 +1,10 @@
 """One control connection, under awp-python's state machine. A session outlives its links."""
 
 import asyncio
+import contextlib
 import logging
 import ssl
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,10 +20,18 @@ from ._errors import Closed, Refused
 from ._loop import detach
 from ._native import Error
 
-log = logging.getLogger("awp_edge")
-
 PROTOCOL_ERROR = 1002
 _MAX_MESSAGE_BYTES = 256 << 20
+_LOG_PATIENCE_S = 0.05
+_logger = logging.getLogger("awp_edge")
+
+
+def log(message: str, level: int = logging.WARNING) -> None:
+    """A control thread cannot wait for a handler, whose lock may be held by the thread that is in stop()."""
+    writer = threading.Thread(target=_logger.log, args=(level, message), name="awp-edge log", daemon=True)
+    with contextlib.suppress(RuntimeError):  # the interpreter is exiting
+        writer.start()
+        writer.join(_LOG_PATIENCE_S)
 
 
 class LinkLost(Error):

@@ -1,3 +1,4 @@
+from collections import deque
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -120,9 +121,8 @@ class Receiver(Generic[_F_co]):
         """Waits for an unread frame: the newest of a latest-wins channel, the next of a reliable one."""
     def poll(self) -> _F_co | None:
         """Is read() without the wait."""
-    def _present(
-        self, seq: int, ts_mono_ns: int, ts_send_ns: int, tick: int, flags: int, fields: int, payload: bytes, /
-    ) -> _F_co | None: ...
+    def _take_from(self, queue: deque[Any], /) -> _F_co | None:
+        """Pops until it has a frame or a topic, or raises an exception that it finds there."""
 
 class Sender:
     seq: int

@@ -3,7 +3,7 @@
 import atexit
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from typing import Any, Self, Unpack
 
 from . import _requests
@@ -11,20 +11,29 @@ from ._actions import Action, Submission
 from ._arm import Arm, find_arm
 from ._channel import Channel
 from ._core import Core
-from ._loop import run
+from ._loop import detach
 from ._native import Frame, Image
 from ._options import Keywords, Options
 from ._params import plain
 
 _unclosed: set[Core] = set()
-os.register_at_fork(after_in_child=_unclosed.clear)
 
 
 @atexit.register
 def _close_all() -> None:
-    for core in list(_unclosed):
-        if not core.ended:
-            run(core.close())
+    cores = [core for core in _unclosed.copy() if not core.ended]
+    for core in cores:  # so that no robot moves on while another brakes
+        core.control.post(core.abandon)
+    for core in cores:
+        core.control.run(core.close(), finish=True)
+
+
+def _disown_all() -> None:
+    while _unclosed:
+        _unclosed.pop().disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)
 
 
 class SessionBase:
@@ -33,9 +42,15 @@ class SessionBase:
     def __init__(self, core: Core) -> None:
         self.id = core.id
         self.manifest: dict[str, Any] = core.manifest
-        self._core = core
-        _unclosed.difference_update([other for other in list(_unclosed) if other.ended])
+        self._core, self._control = core, core.control
+        _unclosed.difference_update([other for other in _unclosed.copy() if other.ended])
         _unclosed.add(core)
+
+    @classmethod
+    async def _open(cls, core: Core) -> Self:
+        """Runs on the control thread, so that no interrupt comes between opening and being closed at exit."""
+        await core.open()
+        return cls(core)
 
     @property
     def binding(self) -> str:
@@ -58,21 +73,32 @@ class SessionBase:
         """Takes the world's events since the last call, at most the newest 256."""
         return [self._core.events.popleft() for _ in range(len(self._core.events))]
 
+    def _e_stop_servos(self) -> Coroutine[Any, Any, None] | None:
+        """Returns the work that is left for the control thread, if the servos cannot be reached directly."""
+        try:
+            self._core.address.e_stop_servos()
+        except OSError as obstacle:
+            return _requests.e_stop_through_gateway(self._core, obstacle)
+        except BaseException:  # Ctrl-C must not cost the e-stop
+            self._control.post(detach, _requests.e_stop_through_gateway(self._core, InterruptedError()))
+            raise
+        return None
+
 
 class Session(SessionBase):
     """One agent's session with a world. Any thread may use it."""
 
     def arm(self, name: str | None = None) -> Arm:
         """By default the first that the session binds."""
-        return Arm(self._core, *run(find_arm(self._core, name)))
+        return Arm(self._core, *self._control.run(find_arm(self._core, name)))
 
     def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
         """By default the first."""
-        return run(_requests.subscribe_camera(self._core, name, rate_hz))
+        return self._control.run(_requests.subscribe_camera(self._core, name, rate_hz))
 
     def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
         """Subscribes, or changes a rate. Every call with one name returns the same Channel."""
-        return run(_requests.subscribe(self._core, name, rate_hz))
+        return self._control.run(_requests.subscribe(self._core, name, rate_hz))
 
     def submit(
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
@@ -82,30 +108,30 @@ class Session(SessionBase):
 
     def do(self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]) -> None:
         """Submits an action and waits for it to complete. Ctrl-C cancels it."""
-        run(self._core.actions.do(self._core.actions.compose(action_type, params, options)), self._core.pulse)
+        actions = self._core.actions
+        self._control.run(actions.do(actions.compose(action_type, params, options)), self._core.pulse)
 
     def stop(self) -> None:
         """Cancels every live action, and returns with the robot at rest. It cannot be refused."""
-        run(self._core.actions.cancel(), self._core.pulse)
+        self._control.run(self._core.actions.stop(), self._core.pulse, finish=True)
 
     def estop(self) -> None:
         """Engages the e-stop, which only an operator releases. Locally it goes straight to the servos."""
-        try:
-            self._core.address.e_stop_servos()
-        except OSError as obstacle:
-            run(_requests.e_stop_through_gateway(self._core, obstacle))
+        if work := self._e_stop_servos():
+            self._control.run(work, finish=True)
 
     def tick(self, count: int = 1) -> int:
         """Advances a lockstep world, and returns the tick reached once every channel holds its frame."""
-        return run(_requests.tick(self._core, count))
+        return self._control.run(_requests.tick(self._core, count))
 
     def call(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Sends any other request, such as world.reset. It is not repeated if the connection is lost."""
-        return run(_requests.call(self._core, method, plain(params)))
+        return self._control.run(_requests.call(self._core, method, plain(params)))
 
     def close(self) -> None:
-        """Stops, and releases the robot."""
-        run(self._core.close())
+        """Stops, and releases the robot. In a forked child it does nothing."""
+        if not self._control.inherited:
+            self._control.run(self._core.close(), finish=True)
 
     def __enter__(self) -> Self:
         return self
@@ -117,5 +143,4 @@ class Session(SessionBase):
 def connect(url: str | None = None, **options: Unpack[Keywords]) -> Session:
     """Opens a session. With no arguments it binds the first arm of the instance on this machine."""
     core = Core(Options(url, **options))
-    run(core.open(), undo=core.abandon)
-    return Session(core)
+    return core.control.run(Session._open(core), undo=core.abandon)

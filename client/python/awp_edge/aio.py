@@ -10,7 +10,6 @@ from . import _actions, _arm, _channel, _requests
 from ._actions import Submission
 from ._channel import F_co
 from ._core import Core
-from ._loop import run_async
 from ._native import Frame, Image, JointState
 from ._options import Keywords, Options
 from ._params import plain
@@ -47,7 +46,7 @@ class Channel(Generic[F_co]):
 class Action:
     def __init__(self, action: _actions.Action) -> None:
         self.id, self.type = action.id, action.type
-        self._action, self._actions, self._pulse = action, action._core.actions, action._core.pulse
+        self._action, self._core = action, action._core
 
     @property
     def status(self) -> dict[str, Any]:
@@ -58,10 +57,12 @@ class Action:
         return self._action.done
 
     async def wait(self, timeout: float | None = None) -> None:
-        await run_async(self._actions.wait(self._action, timeout), self._pulse)
+        core = self._core
+        await core.control.run_async(core.actions.wait(self._action, timeout), core.pulse, undo=self._action._abandon)
 
     async def cancel(self) -> None:
-        await asyncio.shield(run_async(self._actions.cancel([self._action]), self._pulse))
+        core = self._core
+        await core.control.run_async(core.actions.cancel([self._action]), core.pulse, finish=True)
 
 
 class Servo:
@@ -86,7 +87,8 @@ class Servo:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.stop()
+        if not self._servo._core.control.inherited:
+            await self.stop()
 
 
 class Arm(_arm.ArmBase):
@@ -101,10 +103,11 @@ class Arm(_arm.ArmBase):
     async def servo(self) -> Servo:
         self._streaming_type()
         await self.read(_arm.STATE_TIMEOUT_S)
-        return Servo(await run_async(self._start_servo(), self._core.pulse))
+        return Servo(await self._core.control.run_async(self._start_servo(), self._core.pulse))
 
     async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
-        await run_async(self._core.actions.do(self._move_joints(q_rad, speed_scale)), self._core.pulse)
+        core = self._core
+        await core.control.run_async(core.actions.do(self._move_joints(q_rad, speed_scale)), core.pulse)
         return await self.read(_arm.STATE_TIMEOUT_S)
 
     async def follow(
@@ -115,13 +118,13 @@ class Arm(_arm.ArmBase):
 
 class Session(SessionBase):
     async def arm(self, name: str | None = None) -> Arm:
-        return Arm(self._core, *await run_async(_arm.find_arm(self._core, name)))
+        return Arm(self._core, *await self._control.run_async(_arm.find_arm(self._core, name)))
 
     async def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
-        return Channel(await run_async(_requests.subscribe_camera(self._core, name, rate_hz)))
+        return Channel(await self._control.run_async(_requests.subscribe_camera(self._core, name, rate_hz)))
 
     async def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
-        return Channel(await run_async(_requests.subscribe(self._core, name, rate_hz)))
+        return Channel(await self._control.run_async(_requests.subscribe(self._core, name, rate_hz)))
 
     async def submit(
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
@@ -133,26 +136,25 @@ class Session(SessionBase):
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]
     ) -> None:
         actions = self._core.actions
-        await run_async(actions.do(actions.compose(action_type, params, options)), self._core.pulse)
+        await self._control.run_async(actions.do(actions.compose(action_type, params, options)), self._core.pulse)
 
     async def stop(self) -> None:
-        await asyncio.shield(run_async(self._core.actions.cancel(), self._core.pulse))
+        await self._control.run_async(self._core.actions.stop(), self._core.pulse, finish=True)
 
     async def estop(self) -> None:
         """It holds up the loop until the servos confirm, about a tick, so that no other task can delay it."""
-        try:
-            self._core.address.e_stop_servos()
-        except OSError as obstacle:
-            await asyncio.shield(run_async(_requests.e_stop_through_gateway(self._core, obstacle)))
+        if work := self._e_stop_servos():
+            await self._control.run_async(work, finish=True)
 
     async def tick(self, count: int = 1) -> int:
-        return await run_async(_requests.tick(self._core, count))
+        return await self._control.run_async(_requests.tick(self._core, count))
 
     async def call(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        return await run_async(_requests.call(self._core, method, plain(params)))
+        return await self._control.run_async(_requests.call(self._core, method, plain(params)))
 
     async def close(self) -> None:
-        await asyncio.shield(run_async(self._core.close()))
+        if not self._control.inherited:
+            await self._control.run_async(self._core.close(), finish=True)
 
     async def __aenter__(self) -> Self:
         return self
@@ -163,5 +165,4 @@ class Session(SessionBase):
 
 async def connect(url: str | None = None, **options: Unpack[Keywords]) -> Session:
     core = Core(Options(url, **options))
-    await run_async(core.open(), undo=core.abandon)
-    return Session(core)
+    return await core.control.run_async(Session._open(core), undo=core.abandon)

@@ -1,6 +1,7 @@
 /* The outside end of a link. awp_edge.link gives these types their manners. */
 #include "native.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "awp_link.h"
@@ -8,6 +9,7 @@
 typedef struct {
     PyObject_HEAD
     awp_controller controller;
+    unsigned forks; /* fork_count when it was last used: a child that merely inherits a link must not end it */
 } Controller;
 
 typedef struct {
@@ -15,9 +17,13 @@ typedef struct {
     awp_camera camera;
     PyObject *pool; /* a capsule that unmaps camera.pool once no array uses it */
     bool waiting;   /* a thread is in borrow, without the GIL */
+    unsigned forks; /* as in Controller */
 } Camera;
 
 static PyObject *raise_text(const char *text) { return PyErr_Format(error_type, "%s", text); }
+
+/* A forked child shares the lock, and would keep the next controller or camera out for as long as it lives. */
+static void unlock(const awp_link *link) { fcntl(link->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}); }
 
 static PyObject *get_why(Controller *self, void *Py_UNUSED(closure)) {
     static_assert(offsetof(Controller, controller.link) == offsetof(Camera, camera.link), "both types use it");
@@ -36,6 +42,7 @@ static int controller_init(Controller *self, PyObject *args, PyObject *Py_UNUSED
     Py_ssize_t count = PyTuple_Size(joints);
     for (Py_ssize_t i = 0; i < count && i < AWP_MAX_JOINTS; i++)
         if (!PyArg_Parse(PyTuple_GetItem(joints, i), "s", &names[i])) return -1;
+    self->forks = fork_count;
     if (awp_controller_open(&self->controller, name, names, (size_t)count, timeout_ns)) return 0;
     return raise_text(self->controller.link.why), -1;
 }
@@ -68,6 +75,7 @@ static PyObject *controller_exchange(Controller *self, PyObject *args) {
         !read_vector(positions, controller->joints, position) || !read_vector(velocities, controller->joints, velocity))
         return NULL;
     if (!controller->link.page) return raise_text("the link is closed");
+    self->forks = fork_count;
     if (!awp_controller_exchange(controller, position, velocity, fault)) Py_RETURN_NONE;
     const awp_command *command = &controller->command;
     return Py_BuildValue("NNNL", new_vector(command->position, controller->joints),
@@ -75,13 +83,25 @@ static PyObject *controller_exchange(Controller *self, PyObject *args) {
                          (long long)command->time_ns);
 }
 
+static void shut_controller(Controller *self) {
+    awp_link *link = &self->controller.link;
+    if (!link->page) return;
+    if (self->forks != fork_count) { /* with no page, closing says nothing to awp-edge */
+        munmap(link->page, AWP_PAGE_BYTES);
+        link->page = NULL;
+    } else {
+        unlock(link);
+    }
+    awp_controller_close(&self->controller);
+}
+
 static PyObject *controller_close(Controller *self, PyObject *Py_UNUSED(args)) {
-    if (self->controller.link.page) awp_controller_close(&self->controller);
+    shut_controller(self);
     Py_RETURN_NONE;
 }
 
 static void controller_dealloc(Controller *self) {
-    if (self->controller.link.page) awp_controller_close(&self->controller);
+    shut_controller(self);
     free_instance((PyObject *)self);
 }
 
@@ -104,13 +124,18 @@ static int camera_init(Camera *self, PyObject *args, PyObject *Py_UNUSED(keyword
     long long timeout_ns;
     if (self->camera.link.page) return PyErr_SetString(PyExc_TypeError, "already initialized"), -1;
     if (!PyArg_ParseTuple(args, "sL", &name, &timeout_ns)) return -1;
+    self->forks = fork_count;
     if (awp_camera_open(&self->camera, name, timeout_ns)) return 0;
     return raise_text(self->camera.link.why), -1;
 }
 
+static bool in_use(const Camera *self) { return self->waiting && self->forks == fork_count; }
+
 static bool usable(Camera *self) {
-    if (self->waiting) return raise_text("another thread is using this camera"), false;
+    if (in_use(self)) return raise_text("another thread is using this camera"), false;
     if (!self->camera.link.page) return raise_text("the link is closed"), false;
+    self->forks = fork_count;
+    self->waiting = false;
     return true;
 }
 
@@ -160,12 +185,13 @@ static PyObject *camera_commit(Camera *self, PyObject *args) {
 }
 
 static void shut_camera(Camera *self) {
+    if (self->camera.link.page && self->forks == fork_count) unlock(&self->camera.link);
     if (self->camera.link.page) awp_camera_close(&self->camera);
     Py_CLEAR(self->pool);
 }
 
 static PyObject *camera_close(Camera *self, PyObject *Py_UNUSED(args)) {
-    if (self->waiting) return raise_text("another thread is using this camera");
+    if (in_use(self)) return raise_text("another thread is using this camera");
     shut_camera(self);
     Py_RETURN_NONE;
 }

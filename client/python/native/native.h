@@ -81,6 +81,7 @@ PyObject *raise_result(awp_result result);
 void free_instance(PyObject *self);
 /* The `_topic` attribute of a Receiver or Sender. */
 int assign_topic(Topic **field, PyObject *value, bool writes);
+PyObject *topic_end(Topic *self, PyObject *ignored);
 awp_result topic_write(Topic *topic, uint64_t seq, int64_t ts_mono_ns, const void *payload, size_t bytes);
 /* Takes over the frame's pin. With no owner, it copies the payload. */
 PyObject *frame_new(Receiver *source, const awp_frame *frame, PyObject *owner);

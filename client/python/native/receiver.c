@@ -42,6 +42,14 @@ static PyObject *present(Receiver *self, const awp_frame *frame, PyObject *owner
     return frame_new(self, frame, owner);
 }
 
+static PyObject *leave_topic(Receiver *self) {
+    Topic *topic = self->topic;
+    self->topic = NULL;
+    PyObject *result = topic_end(topic, NULL);
+    Py_DECREF((PyObject *)topic);
+    return result;
+}
+
 /* Returns None if there is no frame, and drops a topic that has ended. */
 static PyObject *take(Receiver *self) {
     while (self->topic) {
@@ -50,7 +58,7 @@ static PyObject *take(Receiver *self) {
         awp_frame frame;
         awp_result result = awp_reader_take(reader, &frame, topic->scratch, reader->layout.max_payload_bytes);
         if (result == AWP_EMPTY) break;
-        if (result == AWP_ENDED) return PyObject_CallMethod((PyObject *)self, "_leave", "O", topic);
+        if (result == AWP_ENDED) return leave_topic(self);
         if (result != AWP_OK) return raise_result(result);
 
         if (self->started && frame.header.seq > self->last_seq && !(frame.header.flags & AWP_RESYNC))
@@ -131,7 +139,7 @@ static PyObject *receiver_read(Receiver *self, PyObject *const *args, Py_ssize_t
     }
 }
 
-static PyObject *receiver_present(Receiver *self, PyObject *args) {
+static PyObject *present_received(Receiver *self, PyObject *args) {
     unsigned long long seq, tick;
     long long ts_mono_ns, ts_send_ns;
     awp_frame frame = {.pin = -1};
@@ -148,6 +156,25 @@ static PyObject *receiver_present(Receiver *self, PyObject *args) {
     return present(self, &frame, payload);
 }
 
+/* No bytecode runs between taking an item and using it, so no interrupt loses a topic and no thread overtakes a frame. */
+static PyObject *receiver_take_from(Receiver *self, PyObject *queue) {
+    PyObject *pop = PyObject_GetAttrString(queue, "popleft"), *result = pop ? Py_NewRef(Py_None) : NULL;
+    while (result == Py_None && !self->topic && PyObject_Size(queue) > 0) {
+        PyObject *item = PyObject_CallNoArgs(pop);
+        Py_CLEAR(result);
+        if (!item) break;
+        if (PyTuple_Check(item))
+            result = present_received(self, item);
+        else if (PyExceptionInstance_Check(item))
+            PyErr_SetObject((PyObject *)Py_TYPE(item), item);
+        else if (assign_topic(&self->topic, item, false) == 0)
+            result = Py_NewRef(Py_None);
+        Py_DECREF(item);
+    }
+    Py_XDECREF(pop);
+    return result;
+}
+
 static PyObject *get_topic(Receiver *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(self->topic ? (PyObject *)self->topic : Py_None);
 }
@@ -159,7 +186,7 @@ static int set_topic(Receiver *self, PyObject *value, void *Py_UNUSED(closure)) 
 static PyMethodDef receiver_methods[] = {
     {"read", METHOD(receiver_read), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"poll", METHOD(receiver_poll), METH_NOARGS, NULL},
-    {"_present", METHOD(receiver_present), METH_VARARGS, NULL},
+    {"_take_from", METHOD(receiver_take_from), METH_O, NULL},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {0},
 };

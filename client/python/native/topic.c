@@ -102,7 +102,7 @@ static bool keep_borrowed_frames(Topic *self) {
     return true;
 }
 
-static PyObject *topic_end(Topic *self, PyObject *Py_UNUSED(ignored)) {
+PyObject *topic_end(Topic *self, PyObject *Py_UNUSED(ignored)) {
     if (self->writes) Py_RETURN_NONE;
     awp_reader_end(&self->reader);
     shutdown(self->peer.doorbell, SHUT_RD); /* wakes an event loop that polls it */

@@ -40,12 +40,14 @@ def skip(reason):
 
 
 class Instance:
-    def __init__(self, binary, directory, *arguments, tables="", **safety):
+    def __init__(self, binary, directory, *arguments, tables="", replace=None, **safety):
         self.binary, self.dir = binary, Path(directory)
         builtin = (ROOT / "runtime/internal/config/builtin.toml").read_text()
         settings = "".join(f"{key} = {value}\n" for key, value in (TOLERANT | safety).items())
         config = self.dir / "robot.toml"
-        config.write_text(builtin.replace("640", "160").replace("480", "120") + f"[safety]\n{settings}{tables}")
+        for old, new in ({"640": "160", "480": "120"} | (replace or {})).items():
+            builtin = builtin.replace(old, new)
+        config.write_text(builtin + f"[safety]\n{settings}{tables}")
         self.env = os.environ | {"AWP_EDGE_STATE_DIR": directory}
         self.process = subprocess.Popen([binary, "run", config, "--listen", "127.0.0.1:0", *arguments], env=self.env)
         described = self.dir / "agent/instance.json"

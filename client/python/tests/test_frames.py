@@ -56,7 +56,7 @@ def test_an_image_outlives_its_channel(instance, ending):
         elif ending == "rate":
             watcher.camera(rate_hz=5)
         else:
-            awp_edge._loop.control_loop().call_soon_threadsafe(watcher._core.link.drop, "cut by the test")
+            watcher._core.control.post(watcher._core.link.drop, "cut by the test")
         while ending != "close" and not camera.read(PATIENCE_S).resync:
             pass
         film_a_move(mover)

@@ -195,7 +195,7 @@ def test_a_stop_during_an_outage_is_delivered_after_it(instance):
     with instance.connect() as robot:
         arm = robot.arm()
         move = robot.submit("move_joints", {"q_rad": nudged(arm.read(), 2), "speed_scale": 0.02}, basis=False)
-        awp_edge._loop.control_loop().call_soon_threadsafe(robot._core.link.drop, "cut by the test")
+        robot._core.control.post(robot._core.link.drop, "cut by the test")
         robot.stop()
         assert move.status["state"] == "cancelled" and not arm.read(PATIENCE_S).moving
 
