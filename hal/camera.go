@@ -25,6 +25,9 @@ type CameraConfig struct {
 	StateDir  string
 	// Scene lists the arms, for a camera that draws them.
 	Scene []SceneArm
+	// OnDamaged, if set, is for a driver to call with each picture that it drops as damaged.
+	// The runtime counts them, and names the cause if the camera goes stale.
+	OnDamaged func(cause error)
 }
 
 // SceneArm is an arm as a simulated camera sees it.

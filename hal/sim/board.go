@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -95,6 +96,13 @@ func lockBoard(stateDir, id string) (*mapping, error) {
 		return nil, errors.Join(fmt.Errorf("simulated arm %s is in use by another writer: %w", id, err), m.close())
 	}
 	return m, nil
+}
+
+// hang blocks while a panel says so, whatever becomes of the caller's context.
+func (b *board) hang() {
+	for b.hung.Load() {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (m *mapping) close() error {

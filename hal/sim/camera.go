@@ -51,7 +51,7 @@ func (CameraDriver) Open(config hal.CameraConfig) (hal.Camera, error) {
 		return nil, err
 	}
 	c := &camera{board: m, bytes: 3 * config.Width * config.Height}
-	if m.faulted.Load() {
+	if m.hang(); m.faulted.Load() {
 		err = errFaulted
 	} else {
 		c.scene, err = picture.NewScene(config, options.AzimuthDeg, options.ElevationDeg)
@@ -76,7 +76,7 @@ func (c *camera) Capture(ctx context.Context, buffer []byte) (hal.Image, error) 
 		case <-ctx.Done():
 		case <-c.shutter.C:
 		}
-		switch {
+		switch c.board.hang(); {
 		case ctx.Err() != nil:
 			return hal.Image{}, ctx.Err()
 		case c.board.faulted.Load():
@@ -97,6 +97,7 @@ func (c *camera) Render(buffer []byte) (int, error) {
 }
 
 func (c *camera) Close() error {
+	c.board.hang()
 	c.shutter.Stop()
 	return c.board.close()
 }

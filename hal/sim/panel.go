@@ -28,7 +28,7 @@ func (p *Panel) Freeze(on bool) { p.m.frozen.Store(on) }
 // Fault makes an arm's reads and writes fail. A camera acts as if unplugged.
 func (p *Panel) Fault(on bool) { p.m.faulted.Store(on) }
 
-// Hang makes an arm's Read block. Opening the arm again ends it.
+// Hang makes an arm's Read block, until the arm is opened again. A camera blocks in Open, Capture and Close.
 func (p *Panel) Hang(on bool) { p.m.hung.Store(on) }
 
 // DropReads makes an arm's next count reads return hal.ErrNoSample.

@@ -23,9 +23,10 @@ const (
 type camera struct {
 	node
 	options
-	picture format
-	buffers [][]byte
-	lastNS  int64
+	picture   format
+	buffers   [][]byte
+	lastNS    int64
+	onDamaged func(cause error) // may be nil
 }
 
 func (c *camera) Capture(ctx context.Context, into []byte) (hal.Image, error) {
@@ -45,6 +46,9 @@ func (c *camera) Capture(ctx context.Context, into []byte) (hal.Image, error) {
 		if damage == nil {
 			c.lastNS = image.CapturedNS
 			return image, nil
+		}
+		if c.onDamaged != nil {
+			c.onDamaged(damage)
 		}
 		if damaged++; damaged == maxDamaged {
 			return hal.Image{}, fmt.Errorf("%s gave %d bad pictures in a row (%w): check its cable, or try the other format", c.Device, damaged, damage)

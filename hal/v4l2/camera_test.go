@@ -84,13 +84,15 @@ func TestNeverDeliversARepeatedOrDamagedPicture(t *testing.T) {
 }
 
 func TestACameraThatSendsOnlyBadPicturesFails(t *testing.T) {
-	camera, err := NewFake(t).Driver().Open(configFor("mjpeg"))
+	config, damaged := configFor("mjpeg"), 0
+	config.OnDamaged = func(error) { damaged++ }
+	camera, err := NewFake(t).Driver().Open(config)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer camera.Close()
-	if _, err := camera.Capture(t.Context(), make([]byte, 100)); err == nil || !strings.Contains(err.Error(), "30 bad pictures in a row") {
-		t.Errorf("got %v", err)
+	if _, err := camera.Capture(t.Context(), make([]byte, 100)); err == nil || !strings.Contains(err.Error(), "30 bad pictures in a row") || damaged != 30 {
+		t.Errorf("got %v, and %d were counted", err, damaged)
 	}
 }
 

@@ -71,7 +71,7 @@ func (d Driver) Open(config hal.CameraConfig) (hal.Camera, error) {
 	if err != nil {
 		return nil, devnode.Explain(o.Device, devnode.CamerasDir, err)
 	}
-	c := &camera{node: device, options: o}
+	c := &camera{node: device, options: o, onDamaged: config.OnDamaged}
 	if err := c.start(config); err != nil {
 		_ = c.Close()
 		return nil, c.explain(err)

@@ -65,6 +65,7 @@ func (d *Document) warnings() (all []string) {
 	}
 	for _, camera := range d.Cameras {
 		warn(camera.Stale, "camera %s is stale: %s", camera.ID, cmp.Or(camera.LastError, "it gives no pictures"))
+		warn(camera.Damaged > 0, "camera %s has given %d damaged pictures", camera.ID, camera.Damaged)
 	}
 	for _, frames := range d.Frames {
 		for _, channel := range frames.Channels {

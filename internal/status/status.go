@@ -107,8 +107,10 @@ type Camera struct {
 	Conversions uint64 `json:"conversions"`
 	// Unconverted counts the pictures that the other channel missed, as too late or undecodable.
 	Unconverted uint64 `json:"unconverted"`
-	Failures    uint64 `json:"failures"`
-	LastError   string `json:"last_error,omitempty"`
+	// Damaged counts the pictures that the driver dropped as such, or that were found not to decode.
+	Damaged   uint64 `json:"damaged"`
+	Failures  uint64 `json:"failures"`
+	LastError string `json:"last_error,omitempty"`
 }
 
 // Audit describes the audit log.

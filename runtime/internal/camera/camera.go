@@ -25,6 +25,9 @@ const JPEGSuffix = "_jpeg"
 // firstPicturePatience bounds how long Start waits for a camera that someone depends on.
 const firstPicturePatience = time.Second
 
+// closePatience bounds how long Close waits for a driver.
+const closePatience = time.Second
+
 var errNoPictureYet = errors.New("no picture yet")
 
 // Options describe one camera.
@@ -47,6 +50,7 @@ type Camera struct {
 	native, derived *fanout.Pooled
 	shared          hal.SharedCamera // if the driver is a hal.Sharer
 	health          health
+	inspection      inspection
 
 	idle                                         atomic.Bool
 	captures, conversions, unconverted, failures atomic.Uint64
@@ -63,6 +67,7 @@ func Start(options Options) (*Camera, error) {
 	settings := &options.Config
 	native, derived := channels(settings)
 	c := &Camera{options: options, pictures: make(chan picture, 1), spare: make(chan []byte, 2)}
+	c.options.Config.Device.OnDamaged = c.sawDamage
 	var err error
 	if c.native, err = options.Hub.AddPooledIn(c.reserve(), native, settings.MaxReaders, settings.FramesPerReader); err == nil {
 		c.derived, err = options.Hub.AddPooled(derived, settings.MaxReaders, settings.FramesPerReader)
@@ -130,16 +135,29 @@ func (c *Camera) tellStale(reason error) {
 func (c *Camera) Stats() status.Camera {
 	stats := status.Camera{
 		ID: c.options.Config.Device.ID, Idle: c.idle.Load(), Captures: c.captures.Load(),
-		Conversions: c.conversions.Load(), Unconverted: c.unconverted.Load(), Failures: c.failures.Load(),
+		Conversions: c.conversions.Load(), Unconverted: c.unconverted.Load(), Damaged: c.inspection.damaged.Load(), Failures: c.failures.Load(),
 	}
 	stats.Stale, stats.LastError = c.health.status()
 	return stats
 }
 
 // Close stops capturing and closes the device. Close the hub afterwards.
-func (c *Camera) Close() {
+// A driver that does not return is left behind, with the memory that it may still write to.
+func (c *Camera) Close() error {
 	c.stop()
-	c.workers.Wait()
-	c.closeShared()
-	c.health.rest()
+	closed := make(chan struct{})
+	go func() {
+		c.workers.Wait()
+		c.closeShared()
+		c.health.rest()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+		return nil
+	case <-time.After(closePatience):
+		c.native.Abandon()
+		c.derived.Abandon()
+		return fmt.Errorf("camera %s did not close within %v: its driver is stuck", c.options.Config.Device.ID, closePatience)
+	}
 }

@@ -93,7 +93,7 @@ func newRig(t *testing.T, lockstep bool) *rig {
 
 func (r *rig) start() *Camera {
 	camera := must(Start(r.Options))
-	r.t.Cleanup(camera.Close)
+	r.t.Cleanup(func() { _ = camera.Close() })
 	return camera
 }
 
@@ -216,7 +216,7 @@ func TestJPEGCameraSurvivesACorruptPicture(t *testing.T) {
 	feed := r.observe("a", "camera")
 	r.device.pictures <- encoded[:len(encoded)/2]
 	r.device.pictures <- encoded
-	if rgb := r.next(feed).Payload; len(rgb) != 3*width*height || rgb[0]-196 > 8 || rgb[1]-96 > 8 || rgb[2] > 4 || camera.Stats().Unconverted != 1 {
+	if rgb := r.next(feed).Payload; len(rgb) != 3*width*height || rgb[0]-196 > 8 || rgb[1]-96 > 8 || rgb[2] > 4 || camera.Stats().Unconverted != 1 || camera.Stats().Damaged != 1 {
 		t.Errorf("%v, %+v", rgb[:3], camera.Stats())
 	}
 }

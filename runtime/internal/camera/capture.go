@@ -25,13 +25,15 @@ func (c *Camera) run(ctx context.Context) {
 		device, err := c.open()
 		if err == nil {
 			err = c.capture(ctx, device)
+			c.health.failed(err) // first, since a device that has failed may never close
 			_ = device.Close()
+		} else {
+			c.health.failed(err)
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		c.failures.Add(1)
-		c.health.failed(err)
 		if c.captures.Load() > before {
 			retry = firstRetry
 		}
@@ -54,16 +56,19 @@ func (c *Camera) capture(ctx context.Context, device hal.Camera) error {
 			break
 		}
 		buffer := c.native.Loan()
-		limited, cancel := context.WithTimeoutCause(ctx, settings.StaleAfter+hungAfter, errHung)
+		limited, cancel := context.WithTimeout(ctx, settings.StaleAfter+hungAfter)
 		image, err := device.Capture(limited, buffer)
-		if err != nil && limited.Err() != nil {
-			err = context.Cause(limited)
-		}
 		cancel()
-		if err == nil {
-			err = c.checkSize(image.Bytes, len(buffer))
+		switch {
+		case ctx.Err() != nil: // Close may have given up on this call
+			return ctx.Err()
+		case err == context.DeadlineExceeded: // a driver that knows more says more
+			return errHung
+		case err != nil:
+			return err
 		}
-		if err != nil {
+		if err := c.checkSize(image.Bytes, len(buffer)); err != nil {
+			c.inspection.damaged.Add(1)
 			return err
 		}
 		// A picture that waited in a driver's queue, or came twice, is not news.
@@ -75,12 +80,13 @@ func (c *Camera) capture(ctx context.Context, device hal.Camera) error {
 		}
 		lastNS = capturedNS
 		c.captures.Add(1)
-		c.health.sawPicture()
+		taken := picture{capturedNS: capturedNS, data: buffer[:image.Bytes], wanted: c.derived.Wanted()}
+		convert := c.inspect(&taken)
 		if err := c.native.Commit(capturedNS, image.Bytes); err != nil {
 			return err
 		}
-		if c.derived.Wanted() {
-			c.handToConverter(capturedNS, buffer[:image.Bytes])
+		if convert {
+			c.handToConverter(taken)
 		}
 	}
 	return ctx.Err()

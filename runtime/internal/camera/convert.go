@@ -17,22 +17,33 @@ const jpegQuality = 80
 type picture struct {
 	capturedNS int64
 	data       []byte
+	// wanted is false if nobody reads the derived channel, and the picture is only to be inspected.
+	wanted bool
+	// doubted is set if the picture is no sign of life unless it decodes.
+	doubted bool
 }
 
 // handToConverter replaces any picture that still waits, so a slow conversion never delays a capture.
-func (c *Camera) handToConverter(capturedNS int64, data []byte) {
+func (c *Camera) handToConverter(p picture) {
 	var buffer []byte
 	select {
 	case waiting := <-c.pictures:
 		buffer = waiting.data
-		c.unconverted.Add(1)
+		c.missed(&waiting)
 	default:
 		select {
 		case buffer = <-c.spare:
 		default:
 		}
 	}
-	c.pictures <- picture{capturedNS, append(buffer[:0], data...)}
+	p.data = append(buffer[:0], p.data...)
+	c.pictures <- p
+}
+
+func (c *Camera) missed(p *picture) {
+	if p.wanted {
+		c.unconverted.Add(1)
+	}
 }
 
 func (c *Camera) convert(ctx context.Context) {
@@ -43,12 +54,15 @@ func (c *Camera) convert(ctx context.Context) {
 			return
 		case p := <-c.pictures:
 			n, err := converter.convert(c.derived.Loan(), p.data)
-			if err == nil {
+			if converter.from == hal.JPEG {
+				c.decoded(&p, err)
+			}
+			if err == nil && p.wanted {
 				c.conversions.Add(1)
 				err = c.derived.Commit(p.capturedNS, n)
 			}
 			if err != nil {
-				c.unconverted.Add(1)
+				c.missed(&p)
 				if !failing {
 					c.options.Logger.Warn().Err(err).Str("camera", c.options.Config.Device.ID).Msg("cannot convert a picture")
 				}
@@ -96,12 +110,8 @@ func (c *converter) encode(dst, rgb []byte) (int, error) {
 
 func (c *converter) decode(dst, encoded []byte) (int, error) {
 	// The size is checked first, since the decoder allocates whatever a corrupt header asks for.
-	header, err := jpeg.DecodeConfig(bytes.NewReader(encoded))
-	if err != nil {
+	if err := checkOutline(encoded, c.bounds.Dx(), c.bounds.Dy()); err != nil {
 		return 0, err
-	}
-	if header.Width != c.bounds.Dx() || header.Height != c.bounds.Dy() {
-		return 0, fmt.Errorf("the picture is %d×%d, not the configured %d×%d", header.Width, header.Height, c.bounds.Dx(), c.bounds.Dy())
 	}
 	decoded, err := jpeg.Decode(bytes.NewReader(encoded))
 	if err != nil {

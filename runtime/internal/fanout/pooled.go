@@ -121,6 +121,9 @@ func (p *Pooled) pin(capturedNS int64) *frame {
 	return nil
 }
 
+// Abandon keeps the memory mapped for good, for a writer that may yet touch its loan. Call it before the hub's Close.
+func (p *Pooled) Abandon() { p.free = func() {} }
+
 func (p *Pooled) close() {
 	for _, reader := range p.pinners {
 		reader.Close()

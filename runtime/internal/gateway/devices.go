@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"sync"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/packed"
@@ -80,7 +81,21 @@ func (g *Gateway) cameraOptions(settings config.Camera, read stateReader) camera
 	return camera.Options{Config: settings, Driver: g.Drivers.Cameras[settings.Driver], Hub: g.hub, Logger: g.Log}
 }
 
+// closeCameras waits for all at once, so that stuck ones cost no more than one does.
+func (g *Gateway) closeCameras() {
+	var closing sync.WaitGroup
+	for _, running := range g.cameras {
+		closing.Go(func() {
+			if err := running.Close(); err != nil {
+				g.journal.add(g.Log.Warn().Err(err), "left a camera open")
+			}
+		})
+	}
+	closing.Wait()
+}
+
 func (g *Gateway) startCameras(read stateReader) error {
+	g.onClose(g.closeCameras)
 	for _, settings := range g.Robot.Cameras {
 		options := g.cameraOptions(settings, read)
 		if settings.Required {
@@ -100,7 +115,6 @@ func (g *Gateway) startCameras(read stateReader) error {
 			return err
 		}
 		g.cameras = append(g.cameras, running)
-		g.onClose(running.Close)
 	}
 	return nil
 }

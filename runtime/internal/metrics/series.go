@@ -26,6 +26,7 @@ func describe(s scope, d *status.Document) {
 		s := s.with("camera", camera.ID)
 		s.flag("camera_stale", "Whether the camera has stopped giving pictures.", camera.Stale)
 		s.counter("camera_captures", "Pictures taken.", camera.Captures)
+		s.counter("camera_damaged_pictures", "Pictures that the driver dropped as damaged, or that were found not to decode.", camera.Damaged)
 		s.counter("camera_failures", "Failures to open or read the camera.", camera.Failures)
 	}
 	for _, session := range d.Frames {

@@ -1,0 +1,79 @@
+package camera
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image/jpeg"
+	"sync/atomic"
+	"time"
+
+	"github.com/awp-edge/awp-edge/hal"
+)
+
+// Decoding is dear, so a camera whose pictures nobody wants decoded has only one in each of these periods tried.
+const sampleRequiredEvery, sampleOthersEvery = 250 * time.Millisecond, time.Second
+
+// inspection keeps pictures that do not decode from passing as signs of life.
+type inspection struct {
+	damaged atomic.Uint64
+	// trusted is set while the last picture to be tried has decoded.
+	trusted atomic.Bool
+	// nextSampleNS belongs to the goroutine that captures.
+	nextSampleNS int64
+}
+
+// inspect takes a sound picture as a sign of life, and reports whether the converter should have it.
+func (c *Camera) inspect(p *picture) (convert bool) {
+	settings := &c.options.Config
+	if settings.Info.Format != hal.JPEG {
+		c.health.sawPicture()
+		return p.wanted
+	}
+	if err := checkOutline(p.data, settings.Device.Width, settings.Device.Height); err != nil {
+		c.sawDamage(err)
+		c.missed(p)
+		return false
+	}
+	if p.doubted = !c.inspection.trusted.Load(); !p.doubted {
+		c.health.sawPicture()
+	}
+	if !p.wanted && !p.doubted && p.capturedNS < c.inspection.nextSampleNS {
+		return false
+	}
+	period := sampleOthersEvery
+	if settings.Required {
+		period = sampleRequiredEvery
+	}
+	c.inspection.nextSampleNS = p.capturedNS + int64(period)
+	return true
+}
+
+// decoded takes the converter's verdict.
+func (c *Camera) decoded(p *picture, err error) {
+	c.inspection.trusted.Store(err == nil)
+	if err != nil {
+		c.sawDamage(err)
+	} else if p.doubted && !c.idle.Load() {
+		c.health.sawPicture()
+	}
+}
+
+func (c *Camera) sawDamage(cause error) {
+	c.inspection.damaged.Add(1)
+	c.health.failed(fmt.Errorf("its pictures are damaged: %w", cause))
+}
+
+// checkOutline finds what is wrong with a JPEG's header or its end, which takes no decoding.
+func checkOutline(encoded []byte, width, height int) error {
+	header, err := jpeg.DecodeConfig(bytes.NewReader(encoded))
+	switch {
+	case err != nil:
+		return err
+	case header.Width != width || header.Height != height:
+		return fmt.Errorf("the picture is %d×%d, not the configured %d×%d", header.Width, header.Height, width, height)
+	case bytes.LastIndex(encoded, []byte{0xff, 0xd9}) < 0:
+		return errors.New("the picture is cut short")
+	}
+	return nil
+}
