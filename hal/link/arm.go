@@ -62,12 +62,14 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	timeout := time.Duration(options.TimeoutMS * float64(time.Millisecond))
 	a := &arm{
 		link: link, joints: len(names), timeoutNS: int64(timeout), command: commandRecord{joints: fingerprint(config.Joints)},
-		errAbsent:    fmt.Errorf("no controller is running on link %s", link.name),
+		errAbsent:    link.errAbsent("controller"),
+		errRemoved:   link.errRemoved("controller"),
 		errSilent:    fmt.Errorf("the controller on link %s has been silent for %v", link.name, timeout),
 		errJoints:    fmt.Errorf("the controller on link %s must name the joints %q, in this order", link.name, names),
 		errNotFinite: fmt.Errorf("the controller on link %s reports a position or velocity that is not finite", link.name),
 	}
 	a.letGo()
+	a.keeper = keep(link)
 	return a, nil
 }
 
@@ -85,6 +87,7 @@ func (d ArmDriver) MakeSafe(config hal.ArmConfig) error {
 // begins at the measured pose.
 type arm struct {
 	link      *end
+	keeper    *keeper
 	joints    int
 	timeoutNS int64
 
@@ -97,12 +100,15 @@ type arm struct {
 	readyRun uint64
 
 	// A fault is read in every tick for as long as it stands, so its error is made once.
-	errAbsent, errSilent, errJoints, errNotFinite error
+	errAbsent, errRemoved, errSilent, errJoints, errNotFinite error
 	// errReason is the controller's first reason since the last good reading, however its text changes.
 	errReason error
 }
 
 func (a *arm) Read(nowNS int64, state *hal.State) error {
+	if link := a.keeper.take(); link != a.link {
+		a.link, a.state, a.heard, a.errAbsent = link, stateRecord{}, false, a.errRemoved
+	}
 	if receive(a.link, &a.state) {
 		a.heardNS = min(a.state.timeNS, nowNS)
 	}
@@ -121,6 +127,8 @@ func (a *arm) check(nowNS int64) error {
 	silent := a.state.run == 0 || nowNS-a.heardNS > a.timeoutNS
 	a.heard = a.heard || !silent
 	switch {
+	case silent && a.keeper.removed.Load():
+		return a.errRemoved
 	case !a.heard:
 		return a.errAbsent
 	case silent:
@@ -162,5 +170,5 @@ func (a *arm) letGo() {
 
 func (a *arm) Close() error {
 	a.letGo()
-	return a.link.segment.Close()
+	return a.keeper.close()
 }

@@ -79,14 +79,16 @@ type copyingCamera struct{ *camera }
 
 func (c copyingCamera) Capture(ctx context.Context, buffer []byte) (hal.Image, error) {
 	image, err := c.CaptureAt(ctx, 0)
-	copy(buffer, c.pool.Bytes()[:image.Bytes])
+	copy(buffer, c.memory.Bytes()[:image.Bytes])
 	return image, err
 }
 
 type camera struct {
 	link *end
-	pool *shm.Segment
-	loan loanRecord
+	// memory is what policies read, and pool what the camera writes to. They are one
+	// object until that is removed, from when on each picture is copied.
+	memory, pool *shm.Segment
+	loan         loanRecord
 }
 
 func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
@@ -106,12 +108,14 @@ func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
 		_ = c.Close()
 		return nil, fmt.Errorf("link %s: %w", name, err)
 	}
+	c.memory = c.pool
 	return c, nil
 }
 
 // replacePool never reuses the pool of an earlier run, in which a policy may still hold
 // pictures and the camera may still be writing.
 func (c *camera) replacePool(bytes int) (err error) {
+	var pool *shm.Segment
 	name, deadline := c.link.name+poolSuffix, time.Now()
 	if err := shm.Unlink(name); err == nil {
 		deadline = deadline.Add(oldPoolPatience)
@@ -119,7 +123,7 @@ func (c *camera) replacePool(bytes int) (err error) {
 		return err
 	}
 	for {
-		c.pool, err = shm.CreateNamed(name, bytes)
+		pool, err = shm.CreateNamed(name, bytes)
 		if !errors.Is(err, syscall.ENOSPC) {
 			break
 		}
@@ -131,24 +135,67 @@ func (c *camera) replacePool(bytes int) (err error) {
 	if err != nil {
 		return err
 	}
-	info, err := c.pool.File().Stat()
-	if err == nil {
-		c.loan.poolInode = info.Sys().(*syscall.Stat_t).Ino
+	info, err := pool.File().Stat()
+	if err != nil {
+		return errors.Join(err, pool.Close())
 	}
+	c.closeStandIn()
+	c.pool, c.loan.poolInode = pool, info.Sys().(*syscall.Stat_t).Ino
+	return nil
+}
+
+func (c *camera) closeStandIn() {
+	if c.pool != c.memory {
+		_ = c.pool.Close()
+	}
+}
+
+// mend makes what has been removed again, so that the next camera to start finds it.
+func (c *camera) mend() error {
+	if removed(c.link.segment) {
+		if c.link.deviceAttached() {
+			return nil // the pool's name is ours only while the link's is
+		}
+		link, err := openEnd(c.link.name, cameraKind)
+		if err != nil {
+			return err
+		}
+		_ = c.link.segment.Close()
+		c.link = link
+	}
+	if !removed(c.pool) {
+		return nil
+	}
+	err := c.replacePool(int(c.loan.room))
+	c.beginLoan(0)
 	return err
 }
 
-func (c *camera) Memory() *os.File { return c.pool.File() }
-
-func (c *camera) CaptureAt(ctx context.Context, offset int) (hal.Image, error) {
+func (c *camera) beginLoan(offset int) {
+	if c.pool != c.memory {
+		offset = 0
+	}
 	// Ids from the clock differ from those of every earlier run.
 	c.loan.id, c.loan.offset = max(c.loan.id+1, uint64(rt.Now())), uint64(offset)
-	for page := c.link.page; ctx.Err() == nil; {
+}
+
+func (c *camera) Memory() *os.File { return c.memory.File() }
+
+func (c *camera) CaptureAt(ctx context.Context, offset int) (hal.Image, error) {
+	c.beginLoan(offset)
+	for ctx.Err() == nil {
+		if err := c.mend(); err != nil {
+			return hal.Image{}, fmt.Errorf("link %s was removed from /dev/shm, and cannot be made again: %w", c.link.name, err)
+		}
+		page := c.link.page
 		rings := page.runtimeBell.Load()
 		var picture pictureRecord
 		if receive(c.link, &picture) && picture.loan == c.loan.id {
 			if picture.bytes > c.loan.room {
 				return hal.Image{}, fmt.Errorf("the camera on link %s gave %d bytes for a buffer of %d", c.link.name, picture.bytes, c.loan.room)
+			}
+			if c.pool != c.memory {
+				copy(c.memory.Bytes()[offset:], c.pool.Bytes()[:picture.bytes])
 			}
 			return hal.Image{Bytes: int(picture.bytes), CapturedNS: picture.capturedNS}, nil
 		}
@@ -157,7 +204,19 @@ func (c *camera) CaptureAt(ctx context.Context, offset int) (hal.Image, error) {
 		page.deviceBell.ring()
 		page.runtimeBell.sleep(rings, heartbeat)
 	}
-	return hal.Image{}, ctx.Err()
+	return hal.Image{}, c.explainSilence(ctx.Err())
+}
+
+func (c *camera) explainSilence(err error) error {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return err
+	case removed(c.link.segment):
+		return fmt.Errorf("%w (%w)", c.link.errRemoved("camera"), err)
+	case !c.link.deviceAttached():
+		return fmt.Errorf("%w (%w)", c.link.errAbsent("camera"), err)
+	}
+	return err
 }
 
 // withdraw tells the camera to unmap the pool.
@@ -168,9 +227,11 @@ func (c *camera) withdraw() {
 
 func (c *camera) Close() error {
 	c.withdraw()
-	_ = shm.Unlink(c.link.name + poolSuffix) // while the lock still says that it is ours
-	if c.pool != nil {
-		_ = c.pool.Close()
+	if c.pool == nil || !removed(c.pool) {
+		_ = shm.Unlink(c.link.name + poolSuffix) // while the lock still says that it is ours
+	}
+	if c.closeStandIn(); c.memory != nil {
+		_ = c.memory.Close()
 	}
 	return c.link.segment.Close()
 }

@@ -18,8 +18,8 @@ const (
 	pageBytes = 4096
 	slotBytes = 1536
 	maxJoints = 32
-	// The device locks byte 1.
-	runtimeLockByte = 0
+
+	runtimeLockByte, deviceLockByte = 0, 1
 )
 
 // page is the start of a link. All zeros is a valid, empty link, so either side may make it.

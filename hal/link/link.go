@@ -82,6 +82,28 @@ func (e *end) lock() (err error) {
 	return errors.New("another arm, camera or instance is using it: give each its own name in its options")
 }
 
+// removed reports whether an object has lost its name, as when systemd cleans up after a user who
+// logs out. Those who have it open go on, but nobody else can join them. It does not allocate.
+func removed(object *shm.Segment) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(object.File().Fd()), &stat) == nil && stat.Nlink == 0
+}
+
+// deviceAttached reports whether a controller or camera has this object open. It does not allocate.
+func (e *end) deviceAttached() bool {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: deviceLockByte, Len: 1}
+	return unix.FcntlFlock(e.segment.File().Fd(), unix.F_OFD_GETLK, &lock) != nil || lock.Type != unix.F_UNLCK
+}
+
+// errAbsent allows for a device that is left with an older object, which neither side can tell from none.
+func (e *end) errAbsent(device string) error {
+	return fmt.Errorf("no %s is running on link %s; if one is, /dev/shm%[2]s was removed after it started: restart it", device, e.name)
+}
+
+func (e *end) errRemoved(device string) error {
+	return fmt.Errorf("the %s on link %s is silent, and /dev/shm%[2]s was removed while in use: stop any old %[1]s, and start it again", device, e.name)
+}
+
 func bytesOf[R any](record *R) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(record)), unsafe.Sizeof(*record))
 }
