@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/shm"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -27,6 +28,7 @@ var errBusy = fmt.Errorf("the world has its maximum of %d shm connections", maxC
 // Server is the world end.
 type Server struct {
 	path     string
+	socket   statedir.Entry
 	host     bindings.Host
 	listener *net.UnixListener
 	stop     context.CancelFunc
@@ -44,8 +46,12 @@ func Listen(path string, host bindings.Host) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen on %s: %w", path, err)
 	}
+	socket, err := statedir.Note(path)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{path: path, host: host, listener: listener, stop: stop}
+	s := &Server{path: path, socket: socket, host: host, listener: listener, stop: stop}
 	s.running.Go(func() { s.accept(ctx) })
 	return s, nil
 }
@@ -58,8 +64,9 @@ func (s *Server) Endpoint() wire.StreamEndpoint {
 // Close drops every connection, waits until their attachments are closed, and removes the socket.
 func (s *Server) Close() error {
 	s.stop()
+	ours := s.socket.Check() == nil // and not that of a server which has taken the place
 	err := s.listener.Close()
-	if err == nil {
+	if err == nil && ours {
 		err = os.Remove(s.path)
 	}
 	s.running.Wait()

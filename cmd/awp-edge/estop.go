@@ -65,7 +65,7 @@ func engageEStop(ctx context.Context, dir statedir.Dir) error {
 		arms++
 	}
 	if arms == 0 {
-		return errors.Join(errors.New("the e-stop reached no arm"), noInstance)
+		return errors.Join(errors.New("the e-stop reached no arm; a runtime that loses its state directory stops its arms by itself"), noInstance)
 	}
 
 	requests, failures := make([]*estop.Request, arms), make([]error, arms)

@@ -46,6 +46,9 @@ func newRunCommand() *cobra.Command {
 				ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 				defer stop()
 			}
+			ctx, ending := context.WithCancel(ctx)
+			defer ending()
+			context.AfterFunc(ctx, exitIfStuck)
 			return edge.Run(ctx, options)
 		},
 	}
@@ -56,6 +59,18 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&options.Simulate, "simulate", false, "use the simulated drivers in place of the file's")
 	flags.BoolVar(&stdio, "stdio", false, "also serve the parent process on standard input and output, and end with it")
 	return cmd
+}
+
+// exitWithin is how long the process may outlast the signal to end, or the end of its world.
+const exitWithin = 15 * time.Second
+
+// exitIfStuck covers what the world's own bounds cannot: a start that hangs, or a last word to a
+// log that nobody reads. Servos that lose their gateway bring the arms to rest by themselves.
+func exitIfStuck() {
+	const lastWord = 100 * time.Millisecond
+	time.Sleep(exitWithin - lastWord)
+	time.AfterFunc(lastWord, func() { os.Exit(1) })
+	fmt.Fprintf(os.Stderr, "awp-edge: gave up on an orderly end after %v: a driver, the disk or the log is stuck\n", exitWithin)
 }
 
 func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }

@@ -15,6 +15,8 @@ import (
 // Claim is a gateway's exclusive hold on a directory. The kernel drops it when the process ends.
 type Claim struct {
 	Dir
+	// Lock leads to the locked file. Once it does not, another gateway can claim the directory.
+	Lock  Entry
 	lock  *os.File
 	group int // that may enter Agent, or -1
 }
@@ -39,7 +41,10 @@ func (d Dir) Claim(agentGroup string) (*Claim, error) {
 		err = fmt.Errorf("another instance is running in %s: stop it, or give this one its own --state-dir and --listen", d)
 	}
 	if err == nil {
-		claim.forgetPredecessor()
+		claim.Lock, err = Note(lock.Name())
+	}
+	if err == nil {
+		claim.forgetInstance()
 		err = claim.setAccess()
 	}
 	if err != nil {
@@ -48,8 +53,9 @@ func (d Dir) Claim(agentGroup string) (*Claim, error) {
 	return claim, nil
 }
 
-// forgetPredecessor removes what a killed instance left to say where it listened and how many arms it had.
-func (c *Claim) forgetPredecessor() {
+// forgetInstance removes what says where an instance listened and how many arms it had.
+func (c *Claim) forgetInstance() {
+	_ = os.Remove(c.OperatorSocket())
 	_ = os.Remove(c.InstanceFile())
 	entries, _ := os.ReadDir(c.Agent())
 	for _, entry := range entries {
@@ -108,8 +114,10 @@ func (c *Claim) Write(file string, data []byte) error {
 	return os.Rename(draft, file)
 }
 
-// Release says that no instance runs here. Tokens and logs stay.
+// Release says that no instance runs here, unless the place may be another's by now. Tokens and logs stay.
 func (c *Claim) Release() {
-	_ = os.Remove(c.InstanceFile())
+	if c.Lock.Check() == nil {
+		c.forgetInstance()
+	}
 	_ = c.lock.Close()
 }

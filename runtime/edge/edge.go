@@ -54,6 +54,7 @@ type Instance struct {
 }
 
 // Run serves a robot until ctx ends, and brings it to rest before it returns.
+// It also ends, with an error, if its state directory is taken from it.
 func Run(ctx context.Context, options Options) error {
 	robot, err := options.robot()
 	if err != nil {
@@ -78,6 +79,7 @@ func Run(ctx context.Context, options Options) error {
 	select {
 	case <-ctx.Done():
 	case err = <-ended:
+	case err = <-world.Failed():
 	}
 	stopping()
 	return errors.Join(err, world.Close())

@@ -57,8 +57,15 @@ func (w *estopWatch) tell(err error) {
 	}
 }
 
+// engageEStop belongs to the control thread, or comes before its start.
+func (g *Gateway) engageEStop(reason string) {
+	g.executor.EngageEStop(reason)
+	g.machine.EStopEngaged(rt.Now(), "runtime", reason)
+}
+
 func (g *Gateway) estopChanged(engaged bool, reason string) {
 	g.estop.engaged = engaged
+	g.recordEStop(estopChange{engaged, reason})
 	if engaged {
 		g.journal.add(g.Log.Warn().Str("reason", reason), "e-stop engaged; release it with `awp-edge estop --release`")
 	} else {

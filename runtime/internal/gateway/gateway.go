@@ -39,6 +39,8 @@ const (
 	sparePs = 4
 	// shutdownTimeout bounds each wait of an orderly end. The servos stop their arms regardless.
 	shutdownTimeout = 5 * time.Second
+	// closeWithin bounds them all together, and whatever else is stuck in a driver, a disk or a log.
+	closeWithin = 12 * time.Second
 )
 
 // Options say what to serve.
@@ -71,6 +73,9 @@ type Gateway struct {
 	reportRequests chan chan<- *report
 	// controlDueNS is when the control thread must next renew the lease.
 	controlDueNS atomic.Int64
+	// estopChanges holds the newest that the disk lacks. It is nil in lockstep.
+	estopChanges chan estopChange
+	failed       chan error
 
 	// servos has a handle for each arm. They are the processes or, in lockstep, the steppers.
 	servos    []servo.Handle
@@ -106,13 +111,13 @@ func Start(ctx context.Context, options Options) (*Gateway, error) {
 		return nil, fmt.Errorf("the mode is streaming or lockstep, not %q", options.Mode)
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), runtime.NumCPU()+sparePs))
-	g := &Gateway{Options: options, routes: http.NewServeMux(), stopped: make(chan struct{}), startedNS: rt.Now()}
+	g := &Gateway{Options: options, routes: http.NewServeMux(), stopped: make(chan struct{}), failed: make(chan error, 1), startedNS: rt.Now()}
 	g.markStopped = sync.OnceFunc(func() { close(g.stopped) })
 	// Whatever can be refused comes before the first device is touched.
 	for _, step := range []func() error{
 		g.startJournal, g.describe, g.claimDir, g.listen, g.openAudit, g.openHub,
 		func() error { return g.startServos(ctx) },
-		g.buildMachine, g.restorePast, g.startSources, g.startControl, g.serve,
+		g.buildMachine, g.restorePast, g.keepEStop, g.watchDir, g.startSources, g.startControl, g.serve,
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, g.Close())
@@ -126,12 +131,23 @@ func Start(ctx context.Context, options Options) (*Gateway, error) {
 }
 
 // Close ends every session, brings the arms to rest and frees everything.
-func (g *Gateway) Close() (err error) {
-	for _, cleanup := range slices.Backward(g.cleanups) {
-		err = errors.Join(err, cleanup())
-	}
+// It skips no step that is stuck, since the later ones free what that step may still use.
+func (g *Gateway) Close() error {
+	cleanups, closed := g.cleanups, make(chan error, 1)
 	g.cleanups = nil
-	return err
+	go func() {
+		var err error
+		for _, cleanup := range slices.Backward(cleanups) {
+			err = errors.Join(err, cleanup())
+		}
+		closed <- err
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(closeWithin):
+		return fmt.Errorf("gave up on an orderly end after %v: a driver, the disk or the log is stuck", closeWithin)
+	}
 }
 
 // ServeStdio serves the agent that started this process, until it hangs up.
@@ -154,20 +170,6 @@ func (g *Gateway) background(work func(ctx context.Context)) {
 func (g *Gateway) describe() (err error) {
 	g.catalog, err = catalog.New(g.Robot, g.Mode, version.Version)
 	return err
-}
-
-func (g *Gateway) claimDir() (err error) {
-	if g.claim, err = g.Dir.Claim(g.Robot.Network.AgentGroup); err != nil {
-		return err
-	}
-	g.onClose(g.claim.Release)
-	if g.tokens, err = loadTokens(g.claim); err != nil {
-		return err
-	}
-	if g.credentials, err = auth.NewCredentials(g.tokens); err != nil {
-		return err
-	}
-	return storeTokens(g.claim, g.tokens)
 }
 
 func (g *Gateway) openAudit() (err error) {

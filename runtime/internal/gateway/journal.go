@@ -3,11 +3,16 @@ package gateway
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 )
 
-const journalEntries = 256
+const (
+	journalEntries = 256
+	// journalPatience is how long Close waits for a log that nobody reads.
+	journalPatience = time.Second
+)
 
 // journal logs for the control thread, which a full pipe or a paused terminal must not stall.
 type journal struct {
@@ -31,7 +36,17 @@ func (j *journal) add(event *zerolog.Event, message string) {
 
 func (g *Gateway) startJournal() error {
 	g.journal.entries = make(chan journalEntry, journalEntries)
-	g.background(func(ctx context.Context) {
+	ctx, cancel := context.WithCancel(context.Background())
+	written := make(chan struct{})
+	g.onClose(func() {
+		cancel()
+		select {
+		case <-written:
+		case <-time.After(journalPatience):
+		}
+	})
+	go func() {
+		defer close(written)
 		for ctx.Err() == nil || len(g.journal.entries) > 0 {
 			select {
 			case <-ctx.Done():
@@ -42,6 +57,6 @@ func (g *Gateway) startJournal() error {
 				g.Log.Warn().Uint64("lines", dropped).Msg("log lines were dropped")
 			}
 		}
-	})
+	}()
 	return nil
 }

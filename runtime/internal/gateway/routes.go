@@ -65,11 +65,11 @@ func (g *Gateway) serve() error {
 
 // serveOperator needs no token: only the runtime's own user can reach the socket.
 func (g *Gateway) serveOperator() error {
-	_ = os.Remove(g.Dir.OperatorSocket()) // of a killed instance, since this one holds the directory
-	listener, err := net.Listen("unix", g.Dir.OperatorSocket())
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: g.Dir.OperatorSocket()})
 	if err != nil {
 		return fmt.Errorf("operator socket: %w", err)
 	}
+	listener.SetUnlinkOnClose(false) // the claim removes it, if it is still ours
 	routes := http.NewServeMux()
 	g.mountReports(routes, func(route http.Handler) http.Handler { return route })
 	routes.HandleFunc("POST /estop/release", func(w http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,9 @@ package servo
 import (
 	"encoding/gob"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"os/signal"
@@ -15,10 +17,13 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/loopprobe"
+	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/role"
+	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/shm"
 )
 
@@ -47,6 +52,7 @@ type launchSpec struct {
 	Arm           config.Arm
 	Realtime      config.Realtime
 	Index         int
+	Dir           statedir.Dir
 	LockFile      string
 	Generation    uint64
 	EngageDemands uint64 // made before this process, so not for it
@@ -90,6 +96,7 @@ type process struct {
 	leave   chan os.Signal // SIGTERM, or the gateway's hang-up as SIGHUP
 	leaving chan struct{}
 	spec    launchSpec
+	lock    statedir.Entry
 	loop    *loop
 }
 
@@ -116,6 +123,9 @@ func (p *process) open(drivers hal.Drivers) error {
 	p.watchForLeave(helper)
 
 	if err := claimDevice(p.spec.LockFile); err != nil {
+		return err
+	}
+	if p.lock, err = statedir.Note(p.spec.LockFile); err != nil {
 		return err
 	}
 	core, err := openCore(arm, driver, estopFD, p.spec.EStopped)
@@ -176,7 +186,16 @@ func (p *process) run() error {
 	}})
 	<-p.leaving
 	p.loop.leaving.Store(true)
-	return <-closed
+	return errors.Join(<-closed, p.recordEStop())
+}
+
+// recordEStop leaves word of a demand that a dead or frozen gateway never heard of. The loop must have ended.
+func (p *process) recordEStop() error {
+	demanded := p.loop.engagedNS != math.MinInt64 && p.loop.controller.State(motion.ArmGroup).Status&packed.EStopped != 0
+	if !demanded || !p.spec.Arm.Info.Simulated || p.lock.Check() != nil {
+		return nil
+	}
+	return p.spec.Dir.RecordEStop("")
 }
 
 func (p *process) greet(g greeting) error {

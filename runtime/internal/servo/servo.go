@@ -20,6 +20,8 @@ var (
 	ErrBusy = errors.New("the servo has too many orders waiting")
 	// ErrDown refuses an order while the servo is being restarted, or after Close.
 	ErrDown = errors.New("the servo is not running")
+	// ErrToldToEnd is the Fault of a servo that left on a signal which was not its gateway's.
+	ErrToldToEnd = errors.New("the servo was told to end")
 )
 
 // Options describe one arm's servo.

@@ -64,7 +64,7 @@ type incarnation struct {
 var _ Handle = (*Servo)(nil)
 
 // Start runs a servo for the arm, and returns once it has a first state, or a fault.
-// Hardware starts with the e-stop engaged. Ctx bounds the start only.
+// The e-stop is engaged on hardware, or if the last run left it so. Ctx bounds the start only.
 // The caller tells the user of Stats().Refused.
 func Start(ctx context.Context, options Options) (*Servo, error) {
 	s := &Servo{options: options, supervised: make(chan struct{})}
@@ -105,7 +105,8 @@ func (s *Servo) start(ctx context.Context) (first *child, err error) {
 	if err := s.createSegments(); err != nil {
 		return nil, err
 	}
-	return s.launch(ctx, !o.Arm.Info.Simulated)
+	_, engaged := o.Dir.RecordedEStop() // only now, since the orphan may have written it
+	return s.launch(ctx, engaged || !o.Arm.Info.Simulated)
 }
 
 func (s *Servo) createSegments() error {
@@ -140,7 +141,7 @@ func (s *Servo) createSegments() error {
 // launch starts the next generation's process, and lets orders through to it.
 func (s *Servo) launch(ctx context.Context, estopped bool) (*child, error) {
 	spec := &launchSpec{
-		Arm: s.options.Arm, Realtime: s.options.Realtime, Index: s.options.Index, LockFile: s.claim.Name(),
+		Arm: s.options.Arm, Realtime: s.options.Realtime, Index: s.options.Index, Dir: s.options.Dir, LockFile: s.claim.Name(),
 		Generation: s.lost.Load(), EngageDemands: s.link.engageDemands.Load(), EStopped: estopped,
 	}
 	s.link.closing.Store(false)
@@ -165,13 +166,10 @@ func (s *Servo) Close() error {
 
 func (s *Servo) release() {
 	s.ports.close()
-	if s.estopSocket != nil {
-		closeSocket(s.estopSocket)
-	}
 	if s.bell != nil {
 		closeAll(s.bell.file)
 	}
-	closeAll(s.linkFile, s.jointsFile, s.claim)
+	closeAll(s.estopSocket, s.linkFile, s.jointsFile, s.claim)
 }
 
 // bell is the eventfd that tells the control thread to Drain. Using it after it is closed is harmless.

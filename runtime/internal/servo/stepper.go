@@ -44,7 +44,7 @@ func NewStepper(options Options) (*Stepper, error) {
 	}
 	s := &Stepper{socket: socket, period: periodOf(&options.Arm)}
 	if s.core, err = openCore(&options.Arm, options.Driver, int(socket.Fd()), false); err != nil {
-		closeSocket(socket)
+		closeAll(socket)
 		return nil, fmt.Errorf("arm %s: %w", options.Arm.Device.ID, err)
 	}
 	var ok bool
@@ -190,11 +190,6 @@ func (s *Stepper) Restore(snapshot []byte) error {
 
 // Close implements Handle.
 func (s *Stepper) Close() error {
-	closeSocket(s.socket)
+	closeAll(s.socket)
 	return s.arm.Close()
-}
-
-func closeSocket(socket *os.File) {
-	_ = os.Remove(socket.Name())
-	_ = socket.Close()
 }

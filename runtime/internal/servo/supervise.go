@@ -34,7 +34,7 @@ func (s *Servo) supervise(ctx context.Context, c *child) error {
 			return nil
 		}
 		// A signal to every process may reach the servo first, which is no failure.
-		loss, err := s.bury(c, cmp.Or(cause, errors.New("the servo was told to end")))
+		loss, err := s.bury(c, cmp.Or(cause, ErrToldToEnd))
 		if ctx.Err() != nil {
 			return errors.Join(cause, err)
 		}
