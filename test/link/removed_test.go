@@ -48,6 +48,27 @@ func TestStatusNamesARemovedLinkThatOnlyTheOtherSideHas(t *testing.T) {
 	})
 }
 
+func TestStatusNamesARemovedLinkThatAFrozenPeerHolds(t *testing.T) {
+	t.Parallel()
+	arm, camera := newName(t), newName(t)
+	peers := []*rig.Process{
+		rig.Spawn(t, exec.Command(compile(t, controllerSource), arm, "60000")),
+		rig.Spawn(t, exec.Command(compile(t, cameraSource), camera)),
+	}
+	config := strings.NewReplacer("stale_after_ms = 60000", "", "timeout_ms = 60000", "timeout_ms = 4000").Replace(linkedRobot(t, arm, camera))
+	instance := rig.Start(t, rig.Options{Config: config})
+	release(t, instance)
+	rig.Eventually(t, "a picture", func() bool { return statusOf(t, instance).Cameras[0].Captures > 0 })
+	for i, name := range []string{arm, camera} {
+		rig.Check(t, shm.Unlink(name))
+		peers[i].Signal(syscall.SIGSTOP)
+	}
+	rig.Eventually(t, "both causes", func() bool {
+		d := statusOf(t, instance)
+		return strings.Contains(d.Arms[0].Fault, "removed while in use") && strings.Contains(d.Cameras[0].LastError, "removed while in use")
+	})
+}
+
 func TestACamerasRemovedObjectsAreMadeAgain(t *testing.T) {
 	for what, suffixes := range map[string][]string{"link": {""}, "pool": {".pool"}, "both": {"", ".pool"}} {
 		t.Run(what, func(t *testing.T) {

@@ -63,6 +63,15 @@ func TestSignalEndsARuntimeThatIsStuckForGood(t *testing.T) {
 	}
 }
 
+func TestShutdownGivesUpOnAStepThatIsStuck(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant, Args: []string{"--mode", "lockstep"}})
+	instance.Panel("camera").Hang(true)
+	if err := instance.Stop(); err == nil || !instance.Output.Has("gave up on an orderly end after 12s") {
+		t.Errorf("awp-edge ended with %v", err)
+	}
+}
+
 func TestUnreadLogDoesNotHoldUpTheExit(t *testing.T) {
 	t.Parallel()
 	reader, writer, err := os.Pipe()
