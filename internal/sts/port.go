@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +17,8 @@ import (
 type port struct {
 	fd   int
 	path string
+	// queuedNS is when the oldest packet that may still be unsent was written.
+	queuedNS int64
 }
 
 func openPort(path string, baud int) (port, error) {
@@ -23,7 +26,7 @@ func openPort(path string, baud int) (port, error) {
 	if err != nil {
 		return port{}, devnode.Explain(path, devnode.PortsDir, err)
 	}
-	p := port{fd, path}
+	p := port{fd: fd, path: path}
 	// The lock keeps out another awp-edge, even root's. TIOCEXCL keeps out programs that take no lock.
 	if unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil {
 		err = devnode.Explain(path, devnode.PortsDir, unix.EBUSY)
@@ -34,7 +37,22 @@ func openPort(path string, baud int) (port, error) {
 		_ = unix.Close(fd)
 		return port{}, err
 	}
+	p.askForLowLatency()
 	return p, nil
+}
+
+// askForLowLatency makes an FTDI adapter pass replies on after 1 ms, not 16. Other ports ignore or refuse it.
+func (p *port) askForLowLatency() {
+	const asyncLowLatency = 1 << 13
+	var serial struct { // has room for the kernel's serial_struct
+		_     [4]int32
+		flags int32
+		_     [8]uint64
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(p.fd), unix.TIOCGSERIAL, uintptr(unsafe.Pointer(&serial))); errno == 0 {
+		serial.flags |= asyncLowLatency
+		_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(p.fd), unix.TIOCSSERIAL, uintptr(unsafe.Pointer(&serial)))
+	}
 }
 
 func (p *port) setBaud(baud int) error {
@@ -64,19 +82,26 @@ func (p *port) discardInput() error {
 	return p.failure(unix.IoctlSetInt(p.fd, unix.TCFLSH, unix.TCIFLUSH))
 }
 
-// maxQueuedBytes is more than one cycle's requests. A queue beyond it is not draining.
-const maxQueuedBytes = 256
+// stallNS is longer than one cycle's requests take to leave, at the slowest rate. The queue's
+// length cannot tell a stall: cdc_acm counts each transfer in flight as 640 bytes or more.
+const stallNS = 50e6
 
 // write never waits. It throws away what a stalled adapter has not sent, so that old
 // goals cannot arrive in a burst later.
 func (p *port) write(packet []byte) error {
-	if queued, _ := unix.IoctlGetUint32(p.fd, unix.TIOCOUTQ); queued > maxQueuedBytes {
+	stalled := rt.Now()-p.queuedNS > stallNS
+	queued, _ := unix.IoctlGetUint32(p.fd, unix.TIOCOUTQ)
+	if queued > 0 && stalled {
 		_ = unix.IoctlSetInt(p.fd, unix.TCFLSH, unix.TCOFLUSH)
 	}
-	if _, err := unix.Write(p.fd, packet); err != unix.EAGAIN {
-		return p.failure(err)
+	_, err := unix.Write(p.fd, packet)
+	if queued == 0 || stalled {
+		p.queuedNS = rt.Now()
 	}
-	return nil
+	if err == unix.EAGAIN {
+		return nil
+	}
+	return p.failure(err)
 }
 
 // read returns no bytes only at the deadline.
