@@ -82,6 +82,22 @@ type Arm interface {
 	Close() error
 }
 
+// Dynamics is how a joint's own controller follows its commands: late, and no faster
+// than lets it stop at the last one.
+type Dynamics struct {
+	// MaxAcceleration is 0 if there is no limit. Cause names the setting behind it.
+	MaxAcceleration float64
+	Cause           string
+	DelayS          float64
+}
+
+// Sluggish is an Arm whose joints have limits of their own. At start-up the runtime
+// logs them, and warns if the configuration asks for more.
+type Sluggish interface {
+	// Dynamics has one element per joint.
+	Dynamics() []Dynamics
+}
+
 // Snapshotter is an Arm that can run in lockstep: it depends on nothing but its
 // commands and the times that it is given.
 type Snapshotter interface {

@@ -110,14 +110,19 @@ func scanPort(path string, options scanOptions) (sts.Survey, error) {
 
 func printSurvey(out io.Writer, survey sts.Survey) {
 	if len(survey.Servos) > 0 {
-		fmt.Fprintln(out, " ID  model  position  volts   °C  torque")
+		fmt.Fprintln(out, " ID  model  position  volts   °C  torque  at most  acceleration")
 	}
 	for _, s := range survey.Servos {
 		torque := "off"
 		if s.Torque {
 			torque = "on"
 		}
-		fmt.Fprintf(out, "%3d  %5d  %8d  %5.1f  %3d  %s\n", s.ID, s.Model, s.Position, s.VoltageV, s.TemperatureC, torque)
+		acceleration := "no limit"
+		if s.MaxAcceleration > 0 {
+			acceleration = fmt.Sprintf("%.1f rad/s², by register %d", s.MaxAcceleration, s.AccelerationRegister)
+		}
+		fmt.Fprintf(out, "%3d  %5d  %8d  %5.1f  %3d  %-6s  %5d %%  %s\n",
+			s.ID, s.Model, s.Position, s.VoltageV, s.TemperatureC, torque, s.TorqueLimitPercent, acceleration)
 	}
 	for _, problem := range survey.Problems {
 		fmt.Fprintln(out, problem.Message)

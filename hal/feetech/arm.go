@@ -22,6 +22,8 @@ const (
 	// Torque comes on only when the servo's goal is this near to where it stands.
 	seatedTicks   = 12
 	engageSeconds = 2
+	// Under the e-stop, the arm follows a command at rest for this long without a good reading.
+	blindSeconds = 0.1
 )
 
 var (
@@ -29,8 +31,9 @@ var (
 	errUnverified = fmt.Errorf("the servos are back, and their calibration is being checked: %w", hal.ErrNoSample)
 )
 
-// arm is passive or following. It is passive at first, and whenever it rests under the e-stop:
-// each servo then stays as it is, limp or holding, and the command follows the readings.
+// arm is passive or following. It is passive at first, and after a fault that keeps the readings
+// from the runtime, which then cannot bring a command back to a blocked joint. Each servo stays limp
+// or holding, the driver ends any strain, and the command follows the readings.
 // Writes are unconfirmed, so each one is derived afresh from what the servos last reported.
 type arm struct {
 	options
@@ -46,13 +49,15 @@ type arm struct {
 	heardNS  int64
 
 	following bool
-	// seated is set when this cycle's Read was good and passive, so that the command equals it.
-	seated   bool
-	engaging streak
+	// sighted is set when this cycle's Read was good, and seated when it was passive too, so that the command equals it.
+	sighted, seated bool
+	engaging, blind streak
+
+	dynamics []hal.Dynamics
 }
 
-func newArm(s settings, bus *sts.Bus) *arm {
-	a := &arm{options: s.options, bus: bus, verified: true, replies: make([]sts.Reply, len(s.joints)), entries: make([]byte, 0, 4*len(s.joints))}
+func newArm(s settings, bus *sts.Bus, dynamics []hal.Dynamics) *arm {
+	a := &arm{dynamics: dynamics, options: s.options, bus: bus, verified: true, replies: make([]sts.Reply, len(s.joints)), entries: make([]byte, 0, 4*len(s.joints))}
 	for _, j := range s.joints {
 		a.servos, a.ids = append(a.servos, newServo(j)), append(a.ids, j.id)
 	}
@@ -60,7 +65,7 @@ func newArm(s settings, bus *sts.Bus) *arm {
 }
 
 func (a *arm) Read(nowNS int64, state *hal.State) error {
-	a.seated = false
+	a.sighted, a.seated = false, false
 	deadlineNS := rt.Now() + int64(readShare*1e9/a.RateHz)
 	if !a.verified {
 		return a.reconnect(nowNS, deadlineNS)
@@ -76,7 +81,8 @@ func (a *arm) Read(nowNS int64, state *hal.State) error {
 	if a.anyAnswered() {
 		a.heardNS = nowNS
 	} else if missed = errSilence; a.heardNS != 0 && nowNS-a.heardNS > strangersAfterNS {
-		a.verified, a.following = false, false
+		a.verified = false
+		a.turnPassive()
 	}
 	if err := cmp.Or(a.protect(), ailment, a.checkTorque(), missed); err != nil {
 		return err
@@ -85,8 +91,18 @@ func (a *arm) Read(nowNS int64, state *hal.State) error {
 		s := &a.servos[i]
 		state.Position[i], state.Velocity[i] = s.radians(s.position), s.speed
 	}
-	state.Passive, a.seated = !a.following, !a.following
+	state.Passive, a.seated, a.sighted = !a.following, !a.following, true
 	return nil
+}
+
+// Dynamics implements hal.Sluggish.
+func (a *arm) Dynamics() []hal.Dynamics { return a.dynamics }
+
+func (a *arm) turnPassive() {
+	for i := range a.servos {
+		a.servos[i].abandoned = a.servos[i].abandoned || a.following
+	}
+	a.following = false
 }
 
 func (a *arm) anyAnswered() bool {
@@ -98,7 +114,7 @@ func (a *arm) checkTorque() error {
 	for i := range a.servos {
 		switch s := &a.servos[i]; {
 		case a.following && s.limp.lasted(0, a.RateHz):
-			a.following = false
+			a.turnPassive()
 			return fmt.Errorf("%v has lost its torque, as after a dip in the power", s.joint)
 		case !a.following && s.fresh && !s.holding && abs(s.position-s.clamp(s.position)) > maxSagTicks:
 			return fmt.Errorf("%v stands at %d, outside its calibrated range of %d to %d: move it back by hand", s.joint, s.position, s.low, s.high)
@@ -107,7 +123,7 @@ func (a *arm) checkTorque() error {
 	return nil
 }
 
-// protect releases a servo that is too hot, and ends the strain of any that ails once the arm has braked.
+// protect releases a servo that is too hot, bounds a grasp's torque, and ends strain while the arm is passive.
 func (a *arm) protect() error {
 	var err error
 	for i := range a.servos {
@@ -115,8 +131,12 @@ func (a *arm) protect() error {
 		case !s.fresh || !s.holding:
 		case s.tooHotToHold(&a.options):
 			err = cmp.Or(err, a.send(sts.Torque, 1, append(a.entries, s.id, 0)))
-		case !a.following && abs(s.goal-s.position) > maxSagTicks && s.ailment(&a.options) != nil:
-			err = cmp.Or(err, a.send(sts.Goal, 2, appendWord(append(a.entries, s.id), s.clamp(s.position))))
+		case !a.following:
+			if goal, needed := s.relief(&a.options); needed {
+				err = cmp.Or(err, a.send(sts.Goal, 2, appendWord(append(a.entries, s.id), goal)))
+			}
+		case s.grasping && s.torqueLimit > 10*a.MaxLoadPercent:
+			err = cmp.Or(err, a.send(sts.TorqueLimit, 2, appendWord(append(a.entries, s.id), 10*a.MaxLoadPercent)))
 		}
 	}
 	return err
@@ -133,12 +153,16 @@ func (a *arm) Write(_ int64, command *hal.Command) error {
 	}
 	entries := a.entries
 	for i := range a.servos {
-		// A goal may turn torque on, so a limp servo gets none.
-		if s := &a.servos[i]; s.holding && !s.tooHotToHold(&a.options) {
-			entries = appendWord(append(entries, s.id), s.goalFor(command.Position[i]))
+		// A goal may turn torque on. So a limp servo gets none, and under the e-stop none is repeated.
+		s := &a.servos[i]
+		if goal := s.goalFor(command.Position[i]); s.holding && !s.tooHotToHold(&a.options) && (goal != s.goal || !command.EStopped) {
+			entries = appendWord(append(entries, s.id), goal)
 		}
 	}
-	a.following = !command.EStopped || slices.ContainsFunc(command.Velocity, func(v float64) bool { return v != 0 })
+	moving := slices.ContainsFunc(command.Velocity, func(v float64) bool { return v != 0 })
+	if a.blind.note(command.EStopped && !a.sighted && !moving); a.blind.lasted(blindSeconds, a.RateHz) {
+		a.turnPassive()
+	}
 	return a.send(sts.Goal, 2, entries)
 }
 
@@ -158,9 +182,10 @@ func (a *arm) engage() error {
 	var err error
 	for i := range a.servos {
 		s := &a.servos[i]
-		s.commanded, s.bias = s.position, s.sag()
+		s.commanded, s.bias = s.position, 0
 		switch here := s.clamp(s.position); {
 		case s.holding:
+			s.bias = s.keptLead()
 		case a.engaging > 1 && abs(s.goal-here) <= seatedTicks:
 			err = cmp.Or(err, a.send(sts.Torque, 1, append(a.entries, s.id, 1)))
 		default:
@@ -183,7 +208,8 @@ func (a *arm) send(address, count int, entries []byte) error {
 // unplugged lets go of the port at once, so that the adapter gets its old name when it returns.
 func (a *arm) unplugged(cause error) error {
 	_ = a.bus.Close()
-	a.bus, a.verified, a.following = nil, false, false
+	a.bus, a.verified = nil, false
+	a.turnPassive()
 	a.lost = fmt.Errorf("%w: plug the arm's USB cable back in", cause)
 	return a.lost
 }

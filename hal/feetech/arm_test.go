@@ -44,7 +44,7 @@ func TestTorqueWaitsForTheGoalToBeReadBack(t *testing.T) {
 
 func TestAttachingToAHoldingArmMovesNothing(t *testing.T) {
 	r := newRig(t)
-	r.Each(func(s *emulated) { s.Sag = 25; s.Hold() })
+	r.Each(func(s *emulated) { s.Shaft.Weight = 125; s.Hold() })
 	before := r.goals()
 	for range 3 {
 		r.open().release().run(5)
@@ -163,7 +163,7 @@ func TestHeatBoundsHolding(t *testing.T) {
 
 func TestABlockedServoStopsStraining(t *testing.T) {
 	r := newRig(t).open().release()
-	r.With(2, func(s *emulated) { s.Blocked = true })
+	r.With(2, func(s *emulated) { s.Shaft.Jam() })
 	r.command.Position[2] -= 0.4
 	r.untilError("servo 3 (elbow_flex) has strained at 100 % load")
 	r.until("relief", func(err error) bool { return err == nil })
@@ -173,18 +173,19 @@ func TestABlockedServoStopsStraining(t *testing.T) {
 	}
 }
 
-func TestAReleaseForgetsTheGoalOfABlockedJoint(t *testing.T) {
+func TestFollowsUnderTheEStopAndRepeatsNoGoal(t *testing.T) {
 	r := newRig(t).open().release()
-	r.With(2, func(s *emulated) { s.Blocked = true })
-	stands := r.Servo(2).Position()
-	r.command.Position[2] += 120 * radiansPerTick // below the load that is a fault
-	r.run(5)
+	want := r.goals()[2] + 30
 	r.command.EStopped = true
-	r.run(5)
-	r.release().run(5)
-	if lead := r.goals()[2] - stands; lead != maxSagTicks {
-		t.Errorf("the goal leads by %d ticks", lead)
-	}
+	r.run(20)
+	r.command.Position[2] += 30 * radiansPerTick
+	r.until("the new goal", func(error) bool { return r.goals()[2] == want })
+	r.run(2)
+	r.With(2, func(s *emulated) { s.Dead = true })
+	_ = r.cycle()
+	r.With(2, func(s *emulated) { s.Dead = false; s.Reboot() })
+	must(t, r.arm.Write(r.nowNS, &r.command))
+	r.untilError("has lost its torque")
 }
 
 func TestFaultsNameTheServo(t *testing.T) {
@@ -201,7 +202,7 @@ func TestFaultsNameTheServo(t *testing.T) {
 
 func TestMakeSafeGetsPastADeadServo(t *testing.T) {
 	r := newRig(t)
-	r.Each(func(s *emulated) { s.Hold(); s.Blocked = true; s.SetWord(sts.Goal, s.Position()+400) })
+	r.Each(func(s *emulated) { s.Hold(); s.Shaft.Jam(); s.SetWord(sts.Goal, s.Position()+400) })
 	r.With(0, func(s *emulated) { s.Dead = true })
 	r.With(5, (*emulated).Reboot)
 	expectError(t, Driver{}.MakeSafe(r.config), "servo 1 (shoulder_pan) did not confirm")
@@ -221,7 +222,7 @@ func TestMakeSafeMovesNoArmThatDisagreesWithTheFile(t *testing.T) {
 		s.Calibrate(0, 500, 1900)
 		s.Place(1000)
 		s.Hold()
-		s.Blocked = true
+		s.Shaft.Jam()
 		s.SetWord(sts.Goal, 600)
 	})
 	must(t, Driver{}.MakeSafe(r.config))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/sts"
+	"github.com/awp-edge/awp-edge/internal/urdf"
 )
 
 const maxCalibrationBytes = 1 << 20
@@ -87,15 +88,24 @@ func parseJoints(text []byte, config hal.ArmConfig) ([]joint, error) {
 	if entries["motor_names"] != nil {
 		return nil, errors.New("is in the format of early LeRobot releases: run lerobot-calibrate")
 	}
+	model, err := urdf.Parse(config.URDF)
+	if err != nil {
+		return nil, err
+	}
 	var joints []joint
 	for _, described := range config.Joints {
 		entry := entries[described.Name]
 		if entry == nil {
 			return nil, fmt.Errorf("has no joint %q, only %q", described.Name, slices.Sorted(maps.Keys(entries)))
 		}
+		travel := model.Joint(described.Name)
+		if travel == nil {
+			return nil, fmt.Errorf("the URDF has no joint %q", described.Name)
+		}
 		j, err := parseJoint(described.Name, entry)
+		j.grasping = slices.Contains(config.Grasping, described.Name)
 		if err == nil {
-			err = j.setScale(described, config.URDF)
+			err = j.setScale(described, travel)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", described.Name, err)

@@ -11,11 +11,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/urdf"
 )
 
 // LeRobot 0.7.1 computed these values. scripts/test-lerobot compares every tick with the package itself.
 func TestConversionsMatchLeRobot(t *testing.T) {
-	description := newRig(t).config.URDF
+	model, err := urdf.Parse(newRig(t).config.URDF)
+	must(t, err)
 	for _, c := range []struct {
 		name                        string
 		low, high, driveMode, ticks int
@@ -40,7 +42,7 @@ func TestConversionsMatchLeRobot(t *testing.T) {
 	} {
 		j := joint{name: c.name, low: c.low, high: c.high, mirrored: c.driveMode == 1}
 		// A narrowed range must not change the scale.
-		must(t, j.setScale(hal.Joint{Name: c.name, Min: 0, Max: 0.5}, description))
+		must(t, j.setScale(hal.Joint{Name: c.name, Min: 0, Max: 0.5}, model.Joint(c.name)))
 		radians := c.value * math.Pi / 180
 		if c.name == "gripper" {
 			radians = -0.1745 + c.value/100*(1.7453+0.1745)

@@ -24,6 +24,8 @@ const (
 	patience = 100 * time.Millisecond
 	// busShare is the part of a period that may be traffic. The rest is for USB and turnaround.
 	busShare = 0.4
+	// delaySeconds is how late owners find an STS3215 to follow its goals.
+	delaySeconds = 0.1
 )
 
 type options struct {
@@ -86,11 +88,15 @@ func (Driver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkServos(bus, s); err != nil {
+	var dynamics []hal.Dynamics
+	if err = checkServos(bus, s); err == nil {
+		dynamics, err = readDynamics(bus, s.joints)
+	}
+	if err != nil {
 		_ = bus.Close()
 		return nil, err
 	}
-	return newArm(s, bus), nil
+	return newArm(s, bus, dynamics), nil
 }
 
 func openBus(config hal.ArmConfig) (settings, *sts.Bus, error) {
@@ -118,8 +124,29 @@ func checkServos(bus *sts.Bus, s settings) error {
 	return nil
 }
 
+func readDynamics(bus *sts.Bus, joints []joint) (all []hal.Dynamics, err error) {
+	for _, j := range joints {
+		state, err := bus.Insist(j.id, sts.Torque, 2, patience)
+		if err != nil {
+			return nil, err
+		}
+		asked := acceleration // which a limp servo is given with its torque
+		if state.Answered && state.Byte(sts.Torque) == 1 {
+			asked = state.Byte(sts.Acceleration)
+		}
+		limit, register, err := bus.AccelerationLimit(j.id, asked, patience)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, hal.Dynamics{
+			MaxAcceleration: limit * math.Abs(j.scale), DelayS: delaySeconds, Cause: fmt.Sprintf("register %d", register),
+		})
+	}
+	return all, nil
+}
+
 // MakeSafe implements hal.ArmDriver. The servos go on holding, and one whose goal is far
-// away is told to stop short of it. A servo that fails does not keep the rest from that.
+// away is told to stop short of it, or to keep its squeeze. A servo that fails does not keep the rest from that.
 func (Driver) MakeSafe(config hal.ArmConfig) error {
 	s, bus, err := openBus(config)
 	if err != nil {
@@ -146,11 +173,11 @@ func stopShort(bus *sts.Bus, j joint) error {
 		if r.position < 0 || r.position >= sts.Ticks {
 			continue
 		}
-		if !r.holding || abs(r.goal-r.position) <= maxSagTicks {
+		if !r.holding || abs(r.lead()) <= j.maxLead() {
 			return nil
 		}
 		// The file may have changed or be another arm's, so its range has no say in the goal.
-		if err := bus.SyncWrite(sts.Goal, 2, appendWord([]byte{j.id}, min(max(r.position+r.sag(), 0), sts.Ticks-1))); err != nil {
+		if err := bus.SyncWrite(sts.Goal, 2, appendWord([]byte{j.id}, min(max(r.position+within(r.lead(), j.maxLead()), 0), sts.Ticks-1))); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,8 @@ const (
 	minSpanTicks     = 100
 	// No goal comes this near to the wrap: a servo that overshot it would go all the way round.
 	seamTicks = 32
+	// A URDF's range may be off the calibrated travel by this much, 20°, and still have the same zero.
+	zeroSlackRadians = 0.35
 	// storedBytes reaches from the model to the mode.
 	storedBytes = sts.Mode + 1 - sts.Model
 )
@@ -29,6 +31,7 @@ type joint struct {
 	name         string
 	id           byte
 	mirrored     bool
+	grasping     bool
 	homingOffset int
 	low, high    int
 	// radians = (ticks - zeroTicks) * scale
@@ -50,20 +53,15 @@ func (j *joint) checkRange() error {
 
 // setScale follows LeRobot. An angle is zero at mid-range and ignores drive_mode. A gripper's
 // 0 to 100 becomes its range in the URDF, which the configuration cannot rescale by narrowing it.
-func (j *joint) setScale(described hal.Joint, description []byte) error {
+func (j *joint) setScale(described hal.Joint, travel *urdf.Joint) error {
 	if !strings.HasSuffix(j.name, "gripper") {
 		if described.Prismatic {
 			return errors.New("only a gripper can be prismatic")
 		}
 		j.zeroTicks, j.scale = float64(j.low+j.high)/2, radiansPerTick
-		return nil
+		return j.checkZero(travel)
 	}
-	model, err := urdf.Parse(description)
-	if err != nil {
-		return err
-	}
-	travel := model.Joint(j.name)
-	if travel == nil || math.IsInf(travel.Upper-travel.Lower, 0) {
+	if math.IsInf(travel.Upper-travel.Lower, 0) {
 		return errors.New("needs limits in the URDF")
 	}
 	closed, open := j.low, j.high
@@ -73,6 +71,24 @@ func (j *joint) setScale(described hal.Joint, description []byte) error {
 	j.scale = (travel.Upper - travel.Lower) / float64(open-closed)
 	j.zeroTicks = float64(closed) - travel.Lower/j.scale
 	return nil
+}
+
+// checkZero refuses a URDF that counts this joint's angle from somewhere else. A range within
+// the calibrated travel may have been narrowed on purpose, and one around it may be generous.
+func (j *joint) checkZero(travel *urdf.Joint) error {
+	end, reach := j.radians(j.high), max(travel.Upper, -travel.Lower)
+	var advice string
+	switch {
+	case math.IsInf(reach, 0) || reach <= end+zeroSlackRadians:
+		return nil
+	case math.Abs(travel.Lower+travel.Upper)/2 > zeroSlackRadians:
+		advice = "use a URDF whose zero is the middle of each joint's travel, as LeRobot's is"
+	case reach > 2*end && j.high-j.low <= wrappedSpanTicks:
+		advice = "run lerobot-calibrate and move the joint to both ends, or give the URDF the true range"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the URDF's range of %.2f to %.2f rad cannot be the calibrated travel of ±%.2f rad: %s", travel.Lower, travel.Upper, end, advice)
 }
 
 func (j *joint) radians(ticks int) float64 { return (float64(ticks) - j.zeroTicks) * j.scale }

@@ -12,6 +12,10 @@ import (
 const (
 	// A holding servo stands off its goal by up to this much, 5°, under the arm's weight. More is strain.
 	maxSagTicks = 57
+	// With LeRobot's gains, a gripper whose goal is this far into an object gives all the torque that LeRobot allows it.
+	fullSqueezeTicks = 125
+	// A servo is at rest once its goal has stayed, and its position within restTicks a reading, for restSeconds.
+	restTicks, restSeconds = 1, 0.2
 	// A checksum of one byte misses some damage, so a position must also be within reach of the last.
 	maxTicksPerSecond, jitterTicks = 12000, 20
 	// velocitySeconds smooths the differences of positions. The speed register's unit varies by firmware.
@@ -27,6 +31,7 @@ type reading struct {
 	holding        bool
 	goal, position int
 	loadPercent    int
+	torqueLimit    int // 0.1 %
 	celsius        int
 	decivolts      int
 	errorBits      byte
@@ -36,11 +41,22 @@ func readingOf(reply *sts.Reply) reading {
 	return reading{
 		holding: reply.Byte(sts.Torque) == 1, goal: reply.Signed(sts.Goal, 15), position: reply.Signed(sts.Position, 15),
 		loadPercent: abs(reply.Signed(sts.Load, 10)) / 10, celsius: reply.Byte(sts.Temperature),
-		decivolts: reply.Byte(sts.Voltage), errorBits: reply.ErrorBits,
+		decivolts: reply.Byte(sts.Voltage), errorBits: reply.ErrorBits, torqueLimit: reply.Word(sts.TorqueLimit),
 	}
 }
 
-func (r *reading) sag() int { return min(max(r.goal-r.position, -maxSagTicks), maxSagTicks) }
+// lead is how far the goal is beyond the position.
+func (r *reading) lead() int { return r.goal - r.position }
+
+// maxLead is the lead that a joint may keep when nothing commands it.
+func (j *joint) maxLead() int {
+	if j.grasping {
+		return fullSqueezeTicks
+	}
+	return maxSagTicks
+}
+
+func within(n, limit int) int { return min(max(n, -limit), limit) }
 
 func abs(n int) int { return max(n, -n) }
 
@@ -67,11 +83,16 @@ type servo struct {
 	// silent and astray are made once, so that a lost reply allocates nothing.
 	silent, astray error
 
-	hot, scorching, straining, complaining, limp streak
-	cooling                                      bool
+	hot, scorching, straining, complaining, limp, resting streak
+	cooling                                               bool
 
-	// A goal is the command plus bias. The bias starts as the sag, so that taking over a
-	// holding servo moves nothing, and it wears off as the command moves.
+	// sag is the lead that the servo had when it last rested without strain.
+	sag int
+	// abandoned is set from when the arm stops following until this servo is seen not to strain.
+	abandoned bool
+
+	// A goal is the command plus bias. The bias starts as the sag or the squeeze,
+	// so that taking over a holding servo moves nothing, and it wears off as the command moves.
 	bias, commanded int
 }
 
@@ -96,10 +117,20 @@ func (s *servo) take(reply *sts.Reply, nowNS int64, o *options) error {
 	if s.readNS != 0 {
 		s.speed += (moved*s.scale - s.speed*seconds) / (seconds + velocitySeconds)
 	}
+	s.resting.note(r.goal == s.goal && abs(r.position-s.position) <= restTicks)
+	switch {
+	case !r.holding:
+		s.sag = 0
+	case s.readNS == 0, s.resting.lasted(restSeconds, o.RateHz) && abs(r.lead()) <= maxSagTicks:
+		s.sag = within(r.lead(), maxSagTicks)
+	}
+	if s.grasping {
+		r.errorBits &^= sts.Overload // any firm grasp sets it, perhaps until the power is cycled
+	}
 	s.reading, s.readNS, s.fresh = r, nowNS, true
 	s.hot.note(r.celsius >= o.MaxTemperatureC)
 	s.scorching.note(r.celsius >= o.MaxTemperatureC+heatMarginC)
-	s.straining.note(r.loadPercent >= o.MaxLoadPercent)
+	s.straining.note(!s.grasping && r.loadPercent >= o.MaxLoadPercent)
 	s.complaining.note(r.errorBits != 0)
 	s.limp.note(!r.holding)
 	s.cooling = s.hot.lasted(heatSeconds, o.RateHz) || s.cooling && r.celsius > o.MaxTemperatureC-heatMarginC
@@ -123,10 +154,33 @@ func (s *servo) ailment(o *options) error {
 	return nil
 }
 
-func (s *servo) goalFor(radians float64) int {
-	if ticks := s.ticks(radians); ticks != s.commanded {
-		s.commanded = ticks
-		s.bias -= min(max(s.bias, -1), 1)
+// keptLead is the lead that moves nothing and drops nothing: the squeeze, or else the sag.
+func (s *servo) keptLead() int {
+	if s.grasping || abs(s.lead()) <= maxSagTicks {
+		return within(s.lead(), s.maxLead())
 	}
+	return s.sag
+}
+
+// relief is the goal that ends the strain of a servo which follows no command, if it needs one.
+func (s *servo) relief(o *options) (goal int, needed bool) {
+	switch {
+	case abs(s.lead()) <= maxSagTicks:
+		s.abandoned = false
+	case s.grasping:
+		return s.clamp(s.position), s.cooling
+	case s.ailment(o) != nil, s.abandoned && s.resting.lasted(restSeconds, o.RateHz):
+		return s.clamp(s.position + s.sag), true
+	}
+	return 0, false
+}
+
+func (s *servo) goalFor(radians float64) int {
+	ticks := s.ticks(radians)
+	wear := abs(ticks - s.commanded)
+	if !s.grasping {
+		wear = min(wear, 1) // more would add to the joint's speed
+	}
+	s.commanded, s.bias = ticks, s.bias-within(s.bias, wear)
 	return s.clamp(s.commanded + s.bias)
 }

@@ -2,7 +2,10 @@
 // it sags, lags, has only so much torque, runs into things and wraps its angle.
 package plant
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Joint is a servo whose torque grows with the distance to its goal. Positions are in any one unit.
 // With only Stiffness set, it follows its goal at once.
@@ -34,6 +37,9 @@ type Joint struct {
 }
 
 type goal struct{ dueS, position float64 }
+
+// Place sets the joint down by hand, at rest and with no goal on its way.
+func (j *Joint) Place(at float64) { j.Position, j.Velocity, j.goals = at, 0, j.goals[:0] }
 
 // Block puts an obstacle at a position, on whichever side of the joint that is.
 func (j *Joint) Block(at float64) {
@@ -93,7 +99,7 @@ func (j *Joint) Step(position, seconds float64) {
 	}
 	j.goals = append(j.goals, goal{j.nowS + j.DelayS, position})
 	for len(j.goals) > 1 && j.goals[1].dueS <= j.nowS {
-		j.goals = j.goals[1:]
+		j.goals = slices.Delete(j.goals, 0, 1)
 	}
 	j.nowS += seconds
 

@@ -120,6 +120,19 @@ func (b *Bus) Insist(id byte, address, count int, patience time.Duration) (reply
 	return reply, err
 }
 
+// AccelerationLimit is the most ticks/s² that a servo allows with a value in Acceleration, and
+// the register that says so. The limit is 0 if there is none.
+func (b *Bus) AccelerationLimit(id byte, acceleration int, patience time.Duration) (limit float64, register int, err error) {
+	reply, err := b.Insist(id, MaxAcceleration, 1, patience)
+	register = Acceleration
+	if reply.Answered {
+		if most := reply.Byte(MaxAcceleration); most != 0 && (acceleration == 0 || most <= acceleration) {
+			acceleration, register = most, MaxAcceleration
+		}
+	}
+	return 100 * float64(acceleration), register, err
+}
+
 // Relax turns off each servo's torque and confirms it. One that fails does not keep the rest on.
 func (b *Bus) Relax(ids []byte, patience time.Duration) error {
 	var failures []error

@@ -2,6 +2,7 @@ package sts
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,13 +12,17 @@ import (
 
 // Servo is one that answered a scan.
 type Servo struct {
-	ID           int      `json:"id"`
-	Model        int      `json:"model"`
-	Position     int      `json:"position_ticks"`
-	VoltageV     float64  `json:"voltage_v"`
-	TemperatureC int      `json:"temperature_c"`
-	Torque       bool     `json:"torque"`
-	Errors       []string `json:"errors"`
+	ID                 int      `json:"id"`
+	Model              int      `json:"model"`
+	Position           int      `json:"position_ticks"`
+	VoltageV           float64  `json:"voltage_v"`
+	TemperatureC       int      `json:"temperature_c"`
+	Torque             bool     `json:"torque"`
+	Errors             []string `json:"errors"`
+	TorqueLimitPercent int      `json:"torque_limit_percent"`
+	// MaxAcceleration is 0 if nothing limits it. AccelerationRegister is the one that does.
+	MaxAcceleration      float64 `json:"max_acceleration_radps2"`
+	AccelerationRegister int     `json:"acceleration_register"`
 }
 
 // Problem is one finding of a scan, with its fix.
@@ -111,7 +116,13 @@ func (b *Bus) examine(id byte, survey *Survey, patience time.Duration) (heard bo
 	servo := Servo{
 		ID: int(id), Position: state.Signed(Position, 15), VoltageV: float64(state.Byte(Voltage)) / 10,
 		TemperatureC: state.Byte(Temperature), Torque: state.Byte(Torque) != 0, Errors: ErrorNames(state.ErrorBits),
+		TorqueLimitPercent: state.Word(TorqueLimit) / 10,
 	}
+	limit, register, err := b.AccelerationLimit(id, state.Byte(Acceleration), patience)
+	if err != nil {
+		return false, err
+	}
+	servo.MaxAcceleration, servo.AccelerationRegister = limit*2*math.Pi/Ticks, register
 	model, err := b.Insist(id, Model, 2, patience)
 	if model.Answered {
 		servo.Model = model.Word(Model)

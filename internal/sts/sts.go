@@ -18,11 +18,17 @@ const (
 	Torque       = 40
 	Acceleration = 41
 	Goal         = 42 // sign in bit 15
+	TorqueLimit  = 48 // 0.1 %
 	Position     = 56 // sign in bit 15
 	Load         = 60 // 0.1 %, sign in bit 10
 	Voltage      = 62 // 0.1 V
 	Temperature  = 63 // °C
+	// MaxAcceleration caps Acceleration. Both count 100 ticks/s², and 0 is no limit.
+	MaxAcceleration = 85
 )
+
+// Overload is the error bit that a servo sets after two seconds of high load.
+const Overload = 0x20
 
 // Facts of the STS3215.
 const (

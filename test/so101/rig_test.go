@@ -2,14 +2,17 @@
 package so101
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/awp-edge/awp-edge/client"
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/sts/ststest"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
@@ -27,6 +30,13 @@ func example(t *testing.T, replacements ...string) string {
 		text = strings.Replace(text, pair[0], pair[1], 1)
 	}
 	return text
+}
+
+// releasedLimits turn the example into the one of the first release, which owners have copied.
+var releasedLimits = []string{
+	"max_velocity_radps = 2.0", "max_velocity_radps = 3.0", "max_acceleration_radps2 = 7.5", "max_acceleration_radps2 = 25.0",
+	"max_following_error_rad = 0.65", "max_following_error_rad = 0.5",
+	"max_acceleration_radps2 = 6.0", "", "max_squeeze_rad = 0.15", "max_following_error_rad = 2.0",
 }
 
 type bench struct {
@@ -63,6 +73,22 @@ func (b *bench) release() {
 	rig.Eventually(b.t, "torque", func() bool { return b.Servo(5).Holding() })
 }
 
+func (b *bench) status() (document status.Document) {
+	rig.Check(b.t, json.Unmarshal([]byte(b.Run("status", "--json")), &document))
+	return document
+}
+
+func (b *bench) awaitFault(text string) {
+	b.t.Helper()
+	rig.Eventually(b.t, "a fault with "+text, func() bool { return strings.Contains(b.status().Arms[0].Fault, text) })
+}
+
+// killServo returns once another servo process runs.
+func (b *bench) killServo() {
+	rig.Check(b.t, syscall.Kill(b.status().Arms[0].PID, syscall.SIGKILL))
+	rig.Eventually(b.t, "a new servo", func() bool { return b.Output.Has("restarted the servo") })
+}
+
 type arm struct {
 	*client.Arm
 	session *client.Session
@@ -81,6 +107,20 @@ func (a *arm) await(what string, holds func(*client.JointState) bool) {
 		rig.Check(a.t, a.Read(rig.Context(a.t), &a.state))
 		return holds(&a.state)
 	})
+}
+
+// pass lets at least so many ticks go by.
+func (a *arm) pass(ticks int) {
+	a.t.Helper()
+	for range ticks {
+		rig.Check(a.t, a.Read(rig.Context(a.t), &a.state))
+	}
+}
+
+func (a *arm) stream() *client.Servo {
+	a.t.Helper()
+	a.pass(1) // for a fresh basis
+	return rig.Must(a.Servo(rig.Context(a.t)))(a.t)
 }
 
 func (a *arm) move(speedScale float64, to ...float64) *client.Action {

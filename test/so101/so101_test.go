@@ -1,7 +1,6 @@
 package so101
 
 import (
-	"encoding/json"
 	"math"
 	"os"
 	"os/exec"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/awp-edge/awp-edge/client"
-	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/sts/ststest"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
@@ -43,9 +41,7 @@ func TestFromLimpToMovingOnANoisyBus(t *testing.T) {
 	}
 	b.release()
 	arm.await("the release", func(s *client.JointState) bool { return !s.EStopped })
-	for range 10 {
-		arm.await("a state", func(*client.JointState) bool { return true })
-	}
+	arm.pass(10)
 	if s := b.Servo(1); s.Goal() != 1500 || s.WidestStep != 0 {
 		t.Fatalf("the release told the joint %d, after a step of %g ticks", s.Goal(), s.WidestStep)
 	}
@@ -63,29 +59,22 @@ func TestFromLimpToMovingOnANoisyBus(t *testing.T) {
 	}
 }
 
-func (b *bench) status() (document status.Document) {
-	rig.Check(b.t, json.Unmarshal([]byte(b.Run("status", "--json")), &document))
-	return document
-}
-
 func TestTheGatewayCoversTheServosDeath(t *testing.T) {
 	t.Parallel()
 	b := newBench(t).start()
 	b.release()
-	arm, servo := connect(t, b.Instance), b.status().Arms[0].PID
-	b.With(0, func(s *ststest.Servo) { s.Blocked = true })
-	lead := func() int { s := b.Servo(0); return s.Goal() - s.Position() }
+	arm := connect(t, b.Instance)
+	b.With(0, func(s *ststest.Servo) { s.Shaft.Jam() })
 	action := arm.move(0.03, 1.5, 0, 0, 0, 0, 0.8)
-	rig.Eventually(t, "strain", func() bool { return lead() > 80 })
-	rig.Check(t, syscall.Kill(servo, syscall.SIGKILL))
+	rig.Eventually(t, "strain", func() bool { return b.lead(0) > 80 })
+	b.killServo()
 	if action.Wait(rig.Context(t)) == nil {
 		t.Error("the move completed")
 	}
-	rig.Eventually(t, "a new servo", func() bool { return b.Output.Has("restarted the servo") })
-	if s := b.Servo(0); lead() != 57 || !s.Holding() || s.TorqueCuts > 0 {
-		t.Errorf("the goal leads by %d ticks, with torque %v after %d releases", lead(), s.Holding(), s.TorqueCuts)
+	if s := b.Servo(0); b.lead(0) != 57 || !s.Holding() || s.TorqueCuts > 0 {
+		t.Errorf("the goal leads by %d ticks, with torque %v after %d releases", b.lead(0), s.Holding(), s.TorqueCuts)
 	}
-	b.With(0, func(s *ststest.Servo) { s.Blocked = false })
+	b.With(0, func(s *ststest.Servo) { s.Shaft.Free() })
 	b.release()
 	rig.Check(t, arm.move(0.5, -0.3, 0, 0, 0, 0, 0.8).Wait(rig.Context(t)))
 	rig.Eventually(t, "the arm to move again", func() bool { return b.Servo(0).Position() < 1900 })
@@ -96,7 +85,7 @@ func TestAHotServoEngagesTheEStopByName(t *testing.T) {
 	b := newBench(t).start()
 	b.release()
 	b.With(2, func(s *ststest.Servo) { s.Heat(62) })
-	rig.Eventually(t, "the fault", func() bool { return strings.Contains(b.status().Arms[0].Fault, "servo 3 (elbow_flex) is at 62 °C") })
+	b.awaitFault("servo 3 (elbow_flex) is at 62 °C")
 	if output, err := b.Command(rig.Binary(t), "estop", "--release").CombinedOutput(); err == nil || !strings.Contains(string(output), "elbow_flex") {
 		t.Errorf("the release gave %v: %s", err, output)
 	}

@@ -55,7 +55,7 @@ func Start(t testing.TB, ids ...byte) *Bus {
 	b := &Bus{Port: filepath.Join(t.TempDir(), "tty"), t: t, advanced: time.Now(), random: rand.New(rand.NewPCG(1, 2))}
 	for i, id := range ids {
 		b.servos = append(b.servos, newServo(id))
-		b.servos[i].Shaft += float64(37 * i)
+		b.servos[i].Shaft.Position += float64(37 * i)
 	}
 	b.Plug()
 	t.Cleanup(b.Unplug)

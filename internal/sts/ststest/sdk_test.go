@@ -10,7 +10,7 @@ import (
 func TestFeetechsSDKDrivesTheEmulator(t *testing.T) {
 	bus, _ := StartSO101(t)
 	bus.With(1, func(s *Servo) { s.Heat(41) })
-	bus.With(4, func(s *Servo) { s.Blocked, s.Sag = true, -100; s.Hold() })
+	bus.With(4, func(s *Servo) { s.Shaft.Weight = -500; s.Hold() })
 	bus.With(5, func(s *Servo) { s.ErrorBits = 0x24 })
 	if output, err := exec.Command(testenv.Python(t, "python"), "testdata/vendor_sdk.py", bus.Port).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -42,8 +42,16 @@ func StartSO101(t testing.TB) (bus *Bus, calibration string) {
         "range_max": %d
     }`, joint.Name, i+1, joint.HomingOffset, joint.Min, joint.Max))
 	}
+	bus.With(5, func(s *Servo) { s.LimitTorque(50, 25) }) // as LeRobot leaves the gripper
 	calibration = filepath.Join(t.TempDir(), "robots", "so_follower", "follower.json")
 	bus.check(os.MkdirAll(filepath.Dir(calibration), 0o700))
 	bus.check(os.WriteFile(calibration, []byte("{\n"+strings.Join(entries, ",\n")+"\n}"), 0o600))
 	return bus, calibration
+}
+
+// Burden gives an SO-101 its weight, and the 100 ms by which owners find it to trail its goals.
+func (b *Bus) Burden() {
+	for i, weight := range []float64{0, 150, 100, 30, 0, 0} {
+		b.With(i, func(s *Servo) { s.Shaft.Weight, s.Shaft.DelayS, s.Shaft.LagS = weight, 0.08, 0.02 })
+	}
 }

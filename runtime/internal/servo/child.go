@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/shm"
 )
@@ -26,9 +27,10 @@ const (
 
 // child is one servo process, as its gateway holds it.
 type child struct {
-	cmd  *exec.Cmd
-	conn *net.UnixConn
-	info Process
+	cmd      *exec.Cmd
+	conn     *net.UnixConn
+	info     Process
+	dynamics []hal.Dynamics
 	// reaped is closed once the process has gone, and with it its hold on the device.
 	reaped  chan struct{}
 	message [maxMessageBytes]byte
@@ -82,7 +84,7 @@ func (c *child) awaitGreeting(ctx context.Context) error {
 	if g.Error != "" {
 		return errors.New(g.Error)
 	}
-	c.info = g.Process
+	c.info, c.dynamics = g.Process, g.Dynamics
 	return nil
 }
 

@@ -61,8 +61,9 @@ type launchSpec struct {
 
 // greeting is a servo's first message.
 type greeting struct {
-	Error   string
-	Process Process
+	Error    string
+	Process  Process
+	Dynamics []hal.Dynamics
 }
 
 // Play becomes a servo and exits, if this process was started as one. A program calls it first.
@@ -162,6 +163,10 @@ func (p *process) run() error {
 	debug.SetMemoryLimit(memoryLimit)
 	debug.FreeOSMemory()
 
+	var dynamics []hal.Dynamics
+	if arm, ok := p.loop.arm.(hal.Sluggish); ok {
+		dynamics = arm.Dynamics()
+	}
 	realtime := p.spec.Realtime
 	thread := rt.Thread{Name: "awp-servo", Priority: realtime.ServoPriority}
 	if p.spec.Index < len(realtime.ServoCPUs) {
@@ -180,7 +185,7 @@ func (p *process) run() error {
 		time.Sleep(time.Millisecond)
 	}
 	// If this fails the gateway is gone, as the helper finds too.
-	_ = p.greet(greeting{Process: Process{
+	_ = p.greet(greeting{Dynamics: dynamics, Process: Process{
 		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, CPUs: grant.CPUs,
 		MemoryLocked: len(unlocked) == 0, Refused: append(grant.Refused, unlocked...),
 	}})

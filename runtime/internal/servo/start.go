@@ -74,6 +74,7 @@ func Start(ctx context.Context, options Options) (*Servo, error) {
 		s.release()
 		return nil, fmt.Errorf("arm %s: %w", options.Arm.Device.ID, err)
 	}
+	logDynamics(s.options.Log, &s.options.Arm, first.dynamics)
 	ctx, s.cancel = context.WithCancel(context.Background())
 	go func() {
 		defer close(s.supervised)
