@@ -51,7 +51,7 @@ func (g *group) feel() {
 			moved = 0
 		}
 		c.Unfollowed = clamp(c.Unfollowed+max(0, side*(command-c.Told))-2*max(0, side*moved), 0, math.Abs(strain))
-		if c.Strained++; grain == 0 || c.Unfollowed <= 2*grain && math.Abs(strain) <= l.slack() {
+		if c.Strained++; grain == 0 || c.following(l) && math.Abs(strain) <= l.slack() {
 			c.Strained = 0
 		}
 		if c.Standing++; side*moved > 0 || command != c.Told && c.Strained == 0 {
@@ -67,12 +67,14 @@ func (g *group) feel() {
 	}
 }
 
+func (c *contact) following(l *JointLimits) bool { return c.Unfollowed <= 2*grainShare*l.slack() }
+
 // weigh takes the offset of a joint at a standstill for its sag, unless something may be holding it there.
 func (c *contact) weigh(l *JointLimits, offset float64) {
 	if c.Weighing--; c.Weighing > 0 || l.grasps() {
 		return
 	}
-	relieved := math.Abs(offset) < math.Abs(c.Sag) && c.Unfollowed == 0
+	relieved := math.Abs(offset) < math.Abs(c.Sag) && c.following(l)
 	if (c.Unloaded || c.Strained == 0 || relieved) && math.Abs(offset) <= sagShare*l.MaxFollowingError {
 		c.Sag = offset
 	}
