@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import awp
 
@@ -14,9 +14,7 @@ from ._loop import detach
 from ._native import Error, Frame
 from ._options import find
 from ._params import plain
-
-if TYPE_CHECKING:
-    from ._core import Core
+from ._state import State
 
 _RATE_LIMIT_PATIENCE_S = 1.0
 _MAX_LOST_SUBMISSIONS = 3  # since a submission may itself be what costs the connection
@@ -36,11 +34,11 @@ class Action:
     """A submitted action. Any thread may use it."""
 
     def __init__(
-        self, core: "Core", action_id: str, action_type: str, request: dict[str, Any], last_stop: object
+        self, actions: "Actions", action_id: str, action_type: str, request: dict[str, Any], last_stop: object
     ) -> None:
         self.id = action_id
         self.type = action_type
-        self._core, self._request = core, request
+        self._actions, self._state, self._request = actions, actions._state, request
         self._last_stop = last_stop
         self._status: dict[str, Any] = {}
         self._withdrawn = False  # it must not be sent, nor sent again
@@ -52,12 +50,12 @@ class Action:
     @property
     def status(self) -> dict[str, Any]:
         """The newest that the world reported, with `state` and perhaps `progress` and `reason`."""
-        self._core.pulse.seen = True
+        self._state.pulse.seen = True
         return self._status
 
     @property
     def done(self) -> bool:
-        self._core.pulse.seen = True
+        self._state.pulse.seen = True
         return self._ended
 
     def wait(self, timeout: float | None = None) -> None:
@@ -65,16 +63,14 @@ class Action:
 
         Ctrl-C cancels the action. A timeout does not.
         """
-        core = self._core
-        core.control.run(core.actions.wait(self, timeout), core.pulse, undo=self._abandon)
+        self._state.control.run(self._actions.wait(self, timeout), self._state.pulse, undo=self._abandon)
 
     def cancel(self) -> None:
         """Is Session.stop for this action alone."""
-        core = self._core
-        core.control.run(core.actions.cancel([self]), core.pulse, finish=True)
+        self._state.control.run(self._actions.cancel([self]), self._state.pulse, finish=True)
 
     def _abandon(self) -> None:
-        self._core.actions.abandon(self)
+        self._actions.abandon(self)
 
     def _never_sent(self) -> Stopped:
         return Stopped(f"{self.type} was stopped before the world had it")
@@ -97,16 +93,16 @@ class Action:
 class Actions:
     """A session's actions. All but compose, send, send_async, stop and why run on the control thread."""
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, state: State) -> None:
         self.live: dict[str, Action] = {}  # oldest first
-        self._core = core
+        self._state = state
         self._numbers = itertools.count(1)
         self._last_failure: Error | None = None
         self._last_stop = object()  # a new one for each stop, which also covers the actions being composed
 
     def compose(self, action_type: str, params: Mapping[str, Any] | None, options: Submission) -> Action:
         """Runs on the policy's thread, so that the basis is what it had read when it decided."""
-        last_stop, core, pulse = self._last_stop, self._core, self._core.pulse
+        last_stop, pulse = self._last_stop, self._state.pulse
         if unknown := options.keys() - Submission.__annotations__.keys():
             raise TypeError(f"unexpected keyword {unknown.pop()!r}; an action's params go in a dict")
         deadline_s, valid_for_s = options.get("deadline_s"), options.get("valid_for_s")
@@ -120,7 +116,7 @@ class Actions:
             request["deadline_ms"] = max(1, round(deadline_s * 1e3))
         if valid_for_s is not None and not pulse.lockstep:
             request["valid_until_ns"] = max(0, time.monotonic_ns() + pulse.offset_ns + round(valid_for_s * 1e9))
-        return Action(core, f"a{next(self._numbers)}", action_type, plain(request), last_stop)
+        return Action(self, f"a{next(self._numbers)}", action_type, plain(request), last_stop)
 
     def _basis_ns(self, action_type: str, basis: Frame | Literal[False] | None) -> int | None:
         """By default an action that awaits approval gets none, which would go stale before a person could decide."""
@@ -130,32 +126,32 @@ class Actions:
             return None
         if basis is not None:
             raise TypeError("a basis is a frame that the policy has read, or False")
-        manifest, newest_ns = self._core.manifest, self._core.pulse.basis_ns
+        manifest, newest_ns = self._state.manifest, self._state.pulse.basis_ns
         declared = find(manifest["action_schemas"], "action type", action_type, key="type")
         required = manifest.get("safety_policy", {}).get("x-awpedge.require_basis")
         return None if newest_ns < 0 or (declared.get("requires_approval") and not required) else newest_ns
 
     def _performer(self, action_type: str, wanted: str | None) -> str:
         """Refuses what was not granted (AWP-AGT-003)."""
-        core, bound = self._core, self._core.protocol.embodiments
-        if core.ended:
-            raise core.ended.with_traceback(None)
-        find(core.manifest["action_schemas"], "action type", action_type, key="type")
+        state, bound = self._state, self._state.protocol.embodiments
+        if state.ended:
+            raise state.ended.with_traceback(None)
+        find(state.manifest["action_schemas"], "action type", action_type, key="type")
         able: list[str] = [
-            entry["id"] for entry in core.manifest["embodiments"] if action_type in entry["action_types"]
+            entry["id"] for entry in state.manifest["embodiments"] if action_type in entry["action_types"]
         ]
         for name in able:
-            if name in bound and wanted in (None, name) and action_type in core.protocol.granted_action_types:
+            if name in bound and wanted in (None, name) and action_type in state.protocol.granted_action_types:
                 return name
         raise Error(
             f"{action_type} is not granted: it is for {wanted or able}, and this session's embodiments are {bound}"
         )
 
     def send(self, action: Action) -> Action:
-        return self._core.control.run(self.submit(action), undo=action._abandon)
+        return self._state.control.run(self.submit(action), undo=action._abandon)
 
     async def send_async(self, action: Action) -> Action:
-        return await self._core.control.run_async(self.submit(action), undo=action._abandon)
+        return await self._state.control.run_async(self.submit(action), undo=action._abandon)
 
     def stop(self) -> Coroutine[Any, Any, None]:
         """Returns the work for the control thread."""
@@ -176,13 +172,13 @@ class Actions:
             raise
         finally:
             action._settled = True
-            self._core.announce()
+            self._state.announce()
         return action
 
     async def _admit(self, action: Action) -> None:
-        protocol, deadline, lost = self._core.protocol, time.monotonic() + _RATE_LIMIT_PATIENCE_S, 0
+        protocol, deadline, lost = self._state.protocol, time.monotonic() + _RATE_LIMIT_PATIENCE_S, 0
         while True:
-            link = await self._core.live_link()
+            link = await self._state.live_link()
             if action._status:  # the replay reported it
                 return
             if action._withdrawn:
@@ -218,7 +214,7 @@ class Actions:
     async def wait_until(self, holds: Callable[[], object], timeout_s: float | None = None) -> None:
         try:
             async with asyncio.timeout(timeout_s):
-                await self._core.until(holds)
+                await self._state.until(holds)
         except TimeoutError:
             raise TimeoutError(f"after {timeout_s:g} s, {self.why()}") from None
 
@@ -244,7 +240,7 @@ class Actions:
     async def cancel(self, actions: list[Action] | None = None) -> None:
         actions = self.withdraw(actions)
         await asyncio.shield(asyncio.gather(*(detach(self._send_cancel(action)) for action in actions)))
-        if self._core.pulse.lockstep:  # braking takes ticks
+        if self._state.pulse.lockstep:  # braking takes ticks
             return
         await self.wait_until(lambda: all(action._ended for action in actions))
         for error in (action._error for action in actions):
@@ -252,23 +248,23 @@ class Actions:
                 raise error
 
     async def _send_cancel(self, action: Action) -> None:
-        core = self._core
+        state = self._state
         while not action._ended:
             settled = action._settled
             try:
-                await core.call_again("action.cancel", {"action_id": action.id}, f"the cancel of {action.type}")
+                await state.call_again("action.cancel", {"action_id": action.id}, f"the cancel of {action.type}")
                 return
             except Refused as refusal:
                 if refusal.code != awp.ErrorCode.ACTION_UNKNOWN:
                     raise
             if settled:
                 self._end(action, action._never_sent())
-            await core.until(lambda: action._settled)  # the cancel overtook the submission
+            await state.until(lambda: action._settled)  # the cancel overtook the submission
 
     def take_status(self, status: dict[str, Any]) -> None:
         ended = awp.ActionState(status["state"]).terminal
         if ended:
-            self._core.protocol.actions.pop(status["action_id"], None)
+            self._state.protocol.actions.pop(status["action_id"], None)
         if action := self.live.get(status["action_id"]):
             action._status = status
             if ended:
@@ -283,18 +279,18 @@ class Actions:
             action._error = self._last_failure = error
             action._ended = True
             action._halt()
-            self._core.announce()
+            self._state.announce()
 
     def why(self) -> str:
-        core, live = self._core, list(self.live.values())
-        if core.ended:
-            return str(core.ended)
-        if core.link.lost or core.resuming:
+        state, live = self._state, list(self.live.values())
+        if state.ended:
+            return str(state.ended)
+        if state.link.lost or state.resuming:
             return "the connection to the world is lost, and the session is being resumed"
-        if core.e_stopped:
+        if state.e_stopped:
             return E_STOPPED
-        if not core.protocol.embodiments:
+        if not state.protocol.embodiments:
             return "this session only observes"
         if not live:
             return "no action is live" + (f"; the last one: {self._last_failure}" if self._last_failure else "")
-        return "; ".join([action._describe() for action in live] + ["time moves only by tick()"] * core.pulse.lockstep)
+        return "; ".join([action._describe() for action in live] + ["time moves only by tick()"] * state.pulse.lockstep)

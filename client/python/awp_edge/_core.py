@@ -2,27 +2,23 @@
 
 import asyncio
 import logging
-import os
-import sys
 import time
 from collections import deque
-from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
 import awp
 from awp import frames, jsonrpc
 
 from ._actions import Actions
-from ._address import locate
-from ._channel import Channel, new_channel
+from ._channel import new_channel
 from ._errors import INHERITED, Closed, Refused
-from ._heartbeat import Heartbeat, agent_now_ns
+from ._heartbeat import Heartbeat
 from ._link import Link, LinkLost, log, open_websocket
-from ._loop import ControlThread, detach
-from ._native import Error, Frame, Pulse, Sender
-from ._options import MODALITIES, Options, find
+from ._loop import detach
+from ._native import Error, Sender
+from ._options import Options, find
 from ._params import plain
+from ._state import State
 from ._streams import STREAMS, Stream, WsStream
 
 _STEP_TIMEOUT_S = 15  # for a world that accepts and then says nothing
@@ -32,59 +28,23 @@ _CLOSE_GRACE_S = 2
 _MAX_EVENTS = 256
 
 
-class Core:
-    link: Link  # the newest, which may be lost
-    manifest: dict[str, Any]
+class Core(State):
     id: str
 
     def __init__(self, options: Options) -> None:
-        self.options = options
-        self.address = locate(options.url, options.token, options.state_dir)
-        name = options.name or os.path.basename(sys.argv[0]) or "python"
-        agent = {"name": name, "version": version("awp-edge"), "vendor": "awp-edge Python client"}
-        self.protocol = awp.ClientConnection(plain(agent), MODALITIES, clock_ns=agent_now_ns)
-        self.pulse = Pulse()
+        super().__init__(options)
         self.actions = Actions(self)
-        self.heartbeat = Heartbeat(self)
-        self.channels: dict[str, Channel[Frame]] = {}
+        self.heartbeat = Heartbeat(self, self.actions)
         self.events: deque[dict[str, Any]] = deque(maxlen=_MAX_EVENTS)
         self.stream: Stream | None = None  # None while frames travel inline
-        self.opened = self.resuming = self.attaching = self.closing = self.e_stopped = False
-        self.subscribing = 0
+        self.opened = self.attaching = self.closing = False
         self.servos: dict[str, Sender] = {}  # the newest on each command channel, whose seq the next continues
-        self.ended: Closed | None = None
-        self._changed = asyncio.Event()
         self._setpoints: dict[int, awp.Frame] = {}  # each command channel's newest unsent frame
         self._sender: asyncio.Task[None] | None = None
-        self.control = ControlThread()
 
     @property
     def binding(self) -> str:
         return self.stream.name if self.stream else "inline"
-
-    def announce(self) -> None:
-        """Follows every change that until() may wait for."""
-        self._changed.set()
-        self._changed = asyncio.Event()
-
-    async def until(self, holds: Callable[[], object]) -> None:
-        while not holds():
-            if self.ended:
-                raise self.ended.with_traceback(None)
-            await self._changed.wait()
-
-    async def live_link(self) -> Link:
-        await self.until(lambda: not (self.ended or self.link.lost or self.resuming))
-        return self.link
-
-    async def call_again(self, method: str, params: dict[str, Any], what: str) -> dict[str, Any]:
-        """Sends a request that is harmless to repeat, on each connection until one answers."""
-        while True:
-            link = await self.live_link()
-            try:
-                return await link.call(self.protocol.request(method, params), what)
-            except LinkLost:
-                continue
 
     async def open(self) -> None:
         try:
@@ -182,7 +142,7 @@ class Core:
             case awp.SessionStateChanged(state="closed") if not self.closing:
                 self._end(f"the world closed the session ({event.reason})")
             case awp.Response(method="ping"):
-                self.heartbeat.set_clock()
+                self.heartbeat.set_clock(self.stream)
             case awp.ProtocolViolation():
                 log(event.detail, logging.DEBUG)
 
@@ -193,7 +153,7 @@ class Core:
         for endpoint in endpoints:
             if endpoint["binding"] not in STREAMS or insisted not in (None, endpoint["binding"]):
                 continue
-            self.stream = stream = STREAMS[endpoint["binding"]](self, endpoint)
+            self.stream = stream = STREAMS[endpoint["binding"]](self, endpoint, self.take_event)
             try:
                 async with asyncio.timeout(_DIAL_TIMEOUT_S):
                     await stream.open()
@@ -210,7 +170,7 @@ class Core:
             channel.binding = self.binding_of(channel.name)
             if insisted not in (None, channel.binding):
                 raise Closed(f"the world does not carry channel {channel.name} on {insisted}")
-        self.heartbeat.set_clock()
+        self.heartbeat.set_clock(self.stream)
         self.attaching = False
         self.announce()
 

@@ -6,32 +6,24 @@ none is sent that the policy has not earned (AWP-SAF-005). With none live they g
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
 
+from ._actions import Actions
 from ._link import Link
 from ._loop import detach
-from ._streams import ShmStream
-
-if TYPE_CHECKING:
-    from ._core import Core
+from ._state import EPOCH_NS, State
+from ._streams import ShmStream, Stream
 
 _REPORT_INTERVAL_S = 2.0
-# CLOCK_MONOTONIC itself passes the protocol's limit of 2^53 ns on a machine that is up for 104 days.
-_EPOCH_NS = time.monotonic_ns()
-
-
-def agent_now_ns() -> int:
-    return time.monotonic_ns() - _EPOCH_NS
 
 
 class Heartbeat:
-    def __init__(self, core: "Core") -> None:
-        self._core = core
+    def __init__(self, state: State, actions: Actions) -> None:
+        self._state, self._actions = state, actions
         self._reported_s = time.monotonic()
         self._counted: dict[str, tuple[int, int]] = {}  # frames and gaps in shared memory, at the last report
 
     async def run(self, link: Link) -> None:
-        core, protocol = self._core, self._core.protocol
+        state, protocol = self._state, self._state.protocol
         if not protocol.ready:
             return
         silence_s = 3 * protocol.ready["heartbeat_interval_ms"] / 1000
@@ -44,9 +36,9 @@ class Heartbeat:
                     link.drop(f"the world was silent for {silence_s:g} s")  # AWP-SAF-002
                     return
             await asyncio.sleep(min(period_s, link.heard_s + silence_s - time.monotonic()))
-            earned = core.pulse.seen or not core.actions.live or core.pulse.lockstep
+            earned = state.pulse.seen or not self._actions.live or state.pulse.lockstep
             if earned and not link.lost and protocol.ready:
-                core.pulse.seen = False
+                state.pulse.seen = False
                 protocol.ping()
                 if time.monotonic() - self._reported_s >= _REPORT_INTERVAL_S:
                     self.report()
@@ -54,24 +46,24 @@ class Heartbeat:
 
     def report(self) -> None:
         """Queues obs.report (AWP-OBS-007). The protocol's state machine never sees frames in shared memory."""
-        protocol = self._core.protocol
+        protocol = self._state.protocol
         if not protocol.clock.samples:
             return
         self._reported_s = time.monotonic()
         reported = protocol.report()["params"]["channels"]
-        for name, channel in self._core.channels.items():
+        for name, channel in self._state.channels.items():
             frames, gaps = self._counted.get(name, (0, 0))
             now = self._counted[name] = channel._frames, channel._gaps
             if now[0] > frames and name in protocol.channels:
                 reported[str(protocol.channels[name])] = {"frames": now[0] - frames, "gaps": now[1] - gaps}
 
-    def set_clock(self) -> None:
-        stream, best = self._core.stream, self._core.protocol.clock.best
+    def set_clock(self, stream: Stream | None) -> None:
+        best = self._state.protocol.clock.best
         if not best:
             return
-        offset_ns = best.offset_ns - _EPOCH_NS
+        offset_ns = best.offset_ns - EPOCH_NS
         # A stated origin outside the estimate's error is from another time namespace.
         origin_ns = stream.origin_ns if isinstance(stream, ShmStream) else None
         if origin_ns is not None and abs(origin_ns + offset_ns) <= best.rtt_ns // 2 + 1000:
             offset_ns = -origin_ns
-        self._core.pulse.offset_ns = offset_ns
+        self._state.pulse.offset_ns = offset_ns

@@ -46,7 +46,8 @@ class Channel(Generic[F_co]):
 class Action:
     def __init__(self, action: _actions.Action) -> None:
         self.id, self.type = action.id, action.type
-        self._action, self._core = action, action._core
+        self._action, self._actions = action, action._actions
+        self._control, self._pulse = action._state.control, action._state.pulse
 
     @property
     def status(self) -> dict[str, Any]:
@@ -57,12 +58,11 @@ class Action:
         return self._action.done
 
     async def wait(self, timeout: float | None = None) -> None:
-        core = self._core
-        await core.control.run_async(core.actions.wait(self._action, timeout), core.pulse, undo=self._action._abandon)
+        action = self._action
+        await self._control.run_async(self._actions.wait(action, timeout), self._pulse, undo=action._abandon)
 
     async def cancel(self) -> None:
-        core = self._core
-        await core.control.run_async(core.actions.cancel([self._action]), core.pulse, finish=True)
+        await self._control.run_async(self._actions.cancel([self._action]), self._pulse, finish=True)
 
 
 class Servo:
