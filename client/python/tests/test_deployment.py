@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, skip
+from conftest import ROOT, eventually, skip
 
 import awp_edge
 
@@ -102,7 +102,7 @@ def test_without_the_socket_frames_fall_back_unless_shm_is_required(instance, tm
     with pytest.raises(awp_edge.Closed, match="binding shm is required, but shm: "):
         awp_edge.connect(instance.url, binding="shm", **remote)
     with awp_edge.connect(instance.url, **remote) as robot:
-        assert robot.binding == "ws" and "frames fall back to ws" in caplog.text
+        assert robot.binding == "ws" and eventually(lambda: "frames fall back to ws" in caplog.text)
         robot.estop()
         arm = robot.arm()
         assert any(state.e_stopped for state in arm)

@@ -74,13 +74,13 @@ def test_ctrl_c_in_wait_cancels_the_action_and_a_timeout_does_not(instance):
         assert not arm.read().moving
 
 
-@pytest.mark.parametrize("call", ["wait", "cancel", "stop"])
+@pytest.mark.parametrize("call", ["wait", "cancel", "stop", "close"])
 def test_cancelling_every_task_stops_the_arm(instance, call):
     async def policy():
         async with await aio.connect(state_dir=instance.dir) as robot:
             arm = await robot.arm()
             chunk = await arm.follow(*slow_chunk(await arm.read()))
-            caller = asyncio.create_task(getattr(robot if call == "stop" else chunk, call)())
+            caller = asyncio.create_task(getattr(chunk if call in ("wait", "cancel") else robot, call)())
             await asyncio.sleep(0)
             for task in asyncio.all_tasks() - {asyncio.current_task()}:  # as asyncio.run does after Ctrl-C
                 task.cancel()
@@ -89,6 +89,18 @@ def test_cancelling_every_task_stops_the_arm(instance, call):
                 await chunk.wait(10)
 
     asyncio.run(policy())
+
+
+def test_ctrl_c_does_not_cost_an_e_stop(instance, monkeypatch):
+    def ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    with instance.connect() as robot:
+        arm = robot.arm()
+        monkeypatch.setattr(awp_edge._address, "dial", ctrl_c)
+        with pytest.raises(KeyboardInterrupt):
+            robot.estop()
+        eventually(lambda: arm.read().e_stopped)
 
 
 def test_a_stop_does_not_wait_for_another_sessions_connect(instance, monkeypatch):
