@@ -145,7 +145,8 @@ func TestFreeingABlockedJointMovesNothing(t *testing.T) {
 			b.Burden()
 			b.start(releasedLimits...).release()
 			arm := connect(t, b.Instance)
-			arm.pass(20) // to sag
+			rig.Eventually(t, "the sag", func() bool { return b.lead(elbow) == 20 })
+			arm.pass(30) // for the runtime to weigh it
 			b.With(elbow, func(s *ststest.Servo) { s.Shaft.Jam() })
 			stood, sag := b.Servo(elbow).Position(), b.lead(elbow)
 			arm.move(0.03, 0, 0, 1.5, 0, 0, 0.8)

@@ -55,7 +55,7 @@ func newBench(t *testing.T) *bench {
 func (b *bench) config(replacements ...string) string {
 	return example(b.t, append([]string{
 		`"/dev/ttyACM0"`, fmt.Sprintf("%q\nrate_hz = 20", b.Port), "my_follower", "follower",
-		`"v4l2"`, `"sim"`, "device =", "# device =", "640", "160", "480", "120",
+		`"v4l2"`, `"sim"`, "device =", "# device =", "width = 640", "width = 160", "height = 480", "height = 120",
 		"[safety]\ncommand_watchdog_ms = 500", rig.Tolerant,
 	}, replacements...)...)
 }
@@ -67,10 +67,11 @@ func (b *bench) start(replacements ...string) *bench {
 	return b
 }
 
-// release tries until the servo has a good reading.
+// release tries until the servo has a good reading, and again if a stalled machine then loses the readings.
 func (b *bench) release() {
-	rig.Eventually(b.t, "the release", func() bool { return b.Command(rig.Binary(b.t), "estop", "--release").Run() == nil })
-	rig.Eventually(b.t, "torque", func() bool { return b.Servo(5).Holding() })
+	rig.Eventually(b.t, "the release and torque", func() bool {
+		return b.Command(rig.Binary(b.t), "estop", "--release").Run() == nil && b.Servo(5).Holding()
+	})
 }
 
 func (b *bench) status() (document status.Document) {
