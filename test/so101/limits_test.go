@@ -49,11 +49,34 @@ func TestCalibrationsOfTheSameArmPass(t *testing.T) {
 	}
 }
 
-func TestAFactoryArmKeepsTheExamplesLimits(t *testing.T) {
+func TestAMoveBeyondTheCalibratedTravelFails(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Burden()
+	calibration := filepath.Join(b.calibrationRoot, "robots/so_follower/follower.json")
+	rig.Check(t, os.WriteFile(calibration, []byte(strings.Replace(string(rig.Must(os.ReadFile(calibration))(t)), "3201", "2800", 1)), 0o600))
+	b.With(1, func(s *ststest.Servo) { s.Calibrate(157, 812, 2800) })
 	b.start().release()
+	if err := connect(t, b.Instance).move(1, 0, 1.73, 0, 0, 0, 0.8).Wait(rig.Context(t)); err == nil || !strings.Contains(err.Error(), "shoulder_lift") {
+		t.Errorf("a move that ends 0.2 rad short gave %v", err)
+	}
+}
+
+func TestAFactoryArmKeepsTheExamplesLimits(t *testing.T) {
+	t.Parallel()
+	sweep(t, newBench(t))
+}
+
+func TestAFasterArmKeepsTheLimitsThatTheExampleSuggests(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Each(func(s *ststest.Servo) { s.Memory[85] = 254 })
+	sweep(t, b, "radps = 2.0", "radps = 3.0", "radps2 = 7.5", "radps2 = 25.0", "radps2 = 6.0", "radps2 = 25.0")
+}
+
+// sweep fails if an arm with weight and lag cannot move at its limits.
+func sweep(t *testing.T, b *bench, replacements ...string) {
+	b.Burden()
+	b.start(replacements...).release()
 	arm := connect(t, b.Instance)
 	poses := [][]float64{{1.5, -1.7, 1.5, 1.5, 2.7, 1.7}, {-1.5, -1.7, 1.5, -1.5, -2.7, 0}, {0, 0.5, -1, 0, 0, 1}}
 	for _, pose := range poses {
