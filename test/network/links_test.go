@@ -85,8 +85,8 @@ func connectAcross(t *testing.T, link *netns.Link, binding string) (*rig.Instanc
 	return instance, instance.Connect(client.Options{URL: url, TLS: settings, Binding: binding})
 }
 
-// watch reads pictures and joint states, pings, and moves the arm. It goes on until the last
-// few pictures are fresh, which on a loaded machine may take longer, and behind a queue never happens.
+// watch reads pictures and joint states, pings, and moves the arm. It goes on until most
+// pictures and the last few are fresh, which on a loaded machine may take longer, and behind a queue never happens.
 func watch(t *testing.T, instance *rig.Instance, session *client.Session) {
 	ctx := rig.Context(t)
 	camera, arm := rig.Must(session.Channel(ctx, "camera"))(t), rig.Must(session.Arm(ctx, ""))(t)
@@ -98,7 +98,9 @@ func watch(t *testing.T, instance *rig.Instance, session *client.Session) {
 
 	var picture client.Frame
 	var pictures, states, pings []time.Duration
-	fresh := func(ages []time.Duration) bool { return len(ages) >= 5 && slices.Max(ages[len(ages)-5:]) < maxAge }
+	fresh := func(ages []time.Duration) bool {
+		return len(ages) >= 5 && max(rig.Median(ages), slices.Max(ages[len(ages)-5:])) < maxAge
+	}
 	began := time.Now()
 	for time.Since(began) < watchTime || !fresh(pictures) || !fresh(states) || math.Abs(state.Position[0]-target[0]) > 0.01 {
 		if ctx.Err() != nil {
