@@ -39,7 +39,7 @@ func loadArm(t testing.TB, path, tip string) arm {
 	for _, name := range slices.Backward(model.Actuated()) {
 		a.joints = append(a.joints, hal.Joint{Name: name, Min: model.Joint(name).Lower, Max: model.Joint(name).Upper})
 	}
-	if a.Chain, err = kinematics.ForArm(hal.ArmConfig{URDF: data, Tip: tip, Joints: a.joints}); err != nil {
+	if a.Chain, err = kinematics.Load(data, tip, a.joints); err != nil {
 		t.Fatal(err)
 	}
 	return a

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/urdf"
 )
 
@@ -20,7 +19,7 @@ const MaxChainJoints = 24
 // A vector of positions needs only the joints that the result depends on: the
 // tool's methods take the arm's joints with or without the gripper's after them.
 type Chain struct {
-	joints []hal.Joint
+	joints []Joint
 	frames []Frame
 	links  []link
 	tip    int
@@ -57,32 +56,40 @@ type step struct {
 	drive
 }
 
-// ForArm makes the chain of a configured arm.
-func ForArm(arm hal.ArmConfig) (*Chain, error) {
-	model, err := urdf.Parse(arm.URDF)
+// Joint is an actuated joint. A hal.Joint is one.
+type Joint = struct {
+	Name      string
+	Prismatic bool
+	Min, Max  float64
+}
+
+// Load is New for the text of a URDF file.
+func Load[J ~Joint](description []byte, tip string, joints []J) (*Chain, error) {
+	model, err := urdf.Parse(description)
 	if err != nil {
 		return nil, err
 	}
-	return New(model, arm.Tip, arm.Joints)
+	return New(model, tip, joints)
 }
 
 // New makes a chain to the link named tip. Vectors follow the order of joints, whose
 // Min and Max bound inverse kinematics. A joint that is left out stands at zero, or
 // at its limit nearest to zero.
-func New(model *urdf.Model, tip string, joints []hal.Joint) (*Chain, error) {
-	c := &Chain{joints: slices.Clone(joints), tip: model.Link(tip)}
+func New[J ~Joint](model *urdf.Model, tip string, joints []J) (*Chain, error) {
+	c := &Chain{tip: model.Link(tip)}
 	if c.tip < 0 {
 		return nil, fmt.Errorf("the URDF has no link %q", tip)
 	}
 	indices := map[string]int{}
-	for i, joint := range joints {
+	for i := range joints {
+		joint := Joint(joints[i])
 		if described := model.Joint(joint.Name); described == nil || !described.Actuated() {
 			return nil, fmt.Errorf("the URDF has no actuated joint %q", joint.Name)
 		}
 		if _, repeated := indices[joint.Name]; repeated {
 			return nil, fmt.Errorf("joint %q is listed twice", joint.Name)
 		}
-		indices[joint.Name] = i
+		c.joints, indices[joint.Name] = append(c.joints, joint), i
 	}
 	for i := range model.Links {
 		described := &model.Links[i]

@@ -82,7 +82,7 @@ func TestChainRefusesWrongNames(t *testing.T) {
 		`"elbow" is listed twice`:           {Tip: "tool", Joints: []hal.Joint{{Name: "elbow"}, {Name: "elbow"}}},
 	} {
 		config.URDF = urdf.Builtin
-		if _, err := kinematics.ForArm(config); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := kinematics.Load(config.URDF, config.Tip, config.Joints); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

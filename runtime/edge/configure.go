@@ -70,30 +70,36 @@ func CheckConfig(path string, available hal.Drivers) (ConfigReport, error) {
 func summarize(robot *config.Robot) string {
 	var text strings.Builder
 	for _, arm := range robot.Arms {
-		fmt.Fprintf(&text, "%s: driver %s at %g Hz, tool %q at up to %g m/s", arm.Device.ID, arm.Driver, arm.Info.RateHz, arm.Device.Tip, arm.Limits.MaxToolSpeed)
-		if box := arm.Limits.ToolBox; box != nil {
-			fmt.Fprintf(&text, " within %g to %g m\n", box.Min, box.Max)
-		} else {
-			text.WriteString(", with no box\n")
-		}
-		for i, joint := range arm.Device.Joints {
-			if i == arm.Limits.ArmJoints {
-				fmt.Fprintf(&text, "%s:\n", arm.GripperID)
-			}
-			unit, limits := "rad", arm.Limits.Joints[i]
-			if joint.Prismatic {
-				unit = "m"
-			}
-			fmt.Fprintf(&text, "  %-24q %7.3f to %6.3f %[4]s, %g %[4]s/s, %[6]g %[4]s/s², %[7]g %[4]s/s³, within %.3[8]g %[4]s",
-				joint.Name, joint.Min, joint.Max, unit, limits.MaxVelocity, limits.MaxAcceleration, limits.MaxJerk, limits.Tolerance)
-			if limits.MaxSqueeze > 0 {
-				fmt.Fprintf(&text, ", squeezes by %g %s", limits.MaxSqueeze, unit)
-			}
-			text.WriteString("\n")
+		for i := range arm.Groups {
+			summarizeGroup(&text, &arm, &arm.Groups[i])
 		}
 	}
 	for _, camera := range robot.Cameras {
 		fmt.Fprintf(&text, "%s: driver %s, %d×%d at %g Hz\n", camera.Device.ID, camera.Driver, camera.Device.Width, camera.Device.Height, camera.Device.RateHz)
 	}
 	return text.String()
+}
+
+func summarizeGroup(text *strings.Builder, arm *config.Arm, g *config.Group) {
+	text.WriteString(g.ID + ":")
+	if g.MovesTool {
+		fmt.Fprintf(text, " driver %s at %g Hz, tool %q at up to %g m/s", arm.Driver, arm.Info.RateHz, arm.Device.Tip, g.Limits.MaxToolSpeed)
+		if box := g.Limits.ToolBox; box != nil {
+			fmt.Fprintf(text, " within %g to %g m", box.Min, box.Max)
+		} else {
+			text.WriteString(", with no box")
+		}
+	}
+	for i, joint := range config.Part(g, arm.Device.Joints) {
+		unit, limits := "rad", g.Limits.Joints[i]
+		if joint.Prismatic {
+			unit = "m"
+		}
+		fmt.Fprintf(text, "\n  %-24q %7.3f to %6.3f %[4]s, %g %[4]s/s, %[6]g %[4]s/s², %[7]g %[4]s/s³, within %.3[8]g %[4]s",
+			joint.Name, joint.Min, joint.Max, unit, limits.MaxVelocity, limits.MaxAcceleration, limits.MaxJerk, limits.Tolerance)
+		if limits.MaxSqueeze > 0 {
+			fmt.Fprintf(text, ", squeezes by %g %s", limits.MaxSqueeze, unit)
+		}
+	}
+	text.WriteString("\n")
 }

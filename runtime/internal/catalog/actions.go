@@ -4,136 +4,71 @@ import (
 	"math"
 	"slices"
 
-	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// The action types. The two streaming ones exist once per arm, under Arm.Name.
 const (
-	MoveToPose       = "move_to_pose"
-	MoveJoints       = "move_joints"
-	FollowTrajectory = "follow_trajectory"
-	GripperSet       = "gripper_set"
-	Stop             = "stop"
-	Park             = "park"
-	Servo            = "servo"
-	ServoFast        = "servo_packed"
-)
-
-const (
-	armGroup = "arm_motion"
 	maxQueue = 8
 	// abortMarginMS covers the servo's report.
 	abortMarginMS = 1000
 )
 
-var (
-	positive = object{"type": "number", "exclusiveMinimum": 0}
-	fraction = object{"type": "number", "exclusiveMinimum": 0, "maximum": 1}
-	joints   = numbers(1, packed.MaxJoints)
+var concurrencyGroups = map[config.Kind]string{config.Manipulator: "arm_motion", config.Gripper: "gripper_motion"}
 
-	allPolicies = wire.Preemptions{wire.PreemptReplace, wire.PreemptQueue, wire.PreemptBlend, wire.PreemptReject}
-)
-
-func numbers(least, most int) object {
-	return object{"type": "array", "items": object{"type": "number"}, "minItems": least, "maxItems": most}
-}
-
-func record(properties object, required ...string) object {
-	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
-	if len(required) > 0 {
-		schema["required"] = required
-	}
-	return schema
-}
-
-func (c *Catalog) declareActions(robot *config.Robot) {
-	extended := func(name, description string, params object) wire.ActionSchema {
-		return wire.ActionSchema{
-			Type: name, Description: description, ParamsSchema: encode(params),
-			Duration: wire.DurationExtended, Preemption: allPolicies, ConcurrencyGroup: armGroup, MaxQueue: maxQueue,
-			MaxAbortMS: c.longestStopMS(), MaxDurationMS: robot.Safety.MaxActionDuration.Milliseconds(),
-		}
-	}
-	pose := record(object{"frame": object{"type": "string"}, "p_m": numbers(3, 3), "q": numbers(4, 4)}, "frame", "p_m", "q")
-	point := record(object{"t_s": object{"type": "number", "minimum": 0}, "positions_rad": joints}, "t_s", "positions_rad")
-	park := extended(Park, "Move to the rest pose, once an operator approves.", record(object{}))
-	park.RequiresApproval = true
-	forArms := []wire.ActionSchema{
-		extended(MoveToPose, "Move the tool to a pose, in a straight line where the arm can.",
-			record(object{"pose": pose, "max_velocity_mps": positive}, "pose")),
-		extended(MoveJoints, "Move all joints so that they arrive together.",
-			record(object{"q_rad": joints, "speed_scale": fraction}, "q_rad")),
-		extended(FollowTrajectory, "Follow a chunk of timed joint positions. Steps already past are dropped.", record(object{
-			"space":         object{"enum": []string{"joint"}},
-			"points":        object{"type": "array", "items": point, "minItems": 1, "maxItems": motion.MaxPoints},
-			"interpolation": object{"enum": []string{"cubic", "linear"}},
-			"timed_from":    object{"enum": []string{"start", "basis"}},
-		}, "points")),
-		{
-			Type: Stop, Description: "Brake to a hold. It can be refused like any submission; action.cancel cannot.",
-			ParamsSchema: encode(record(object{})), Duration: wire.DurationInstant,
-			Preemption: wire.Preemptions{wire.PreemptReplace}, ConcurrencyGroup: armGroup,
-		},
-		park,
-	}
-	gripperSet := extended(GripperSet, "Set the gripper's opening, from 0 (closed) to 1 (open).",
-		record(object{"opening": object{"type": "number", "minimum": 0, "maximum": 1}, "speed_scale": fraction}, "opening"))
-	gripperSet.ConcurrencyGroup = "gripper_motion"
-
-	for _, arm := range c.Arms {
-		c.offer(arm.Device.ID, forArms...)
-		if arm.GripperID != "" {
-			c.offer(arm.GripperID, gripperSet)
-		}
-	}
-}
-
-func (c *Catalog) declareStreaming(robot *config.Robot) {
+// declareActions offers each embodiment its rows of the table. Lockstep has no streams.
+func (c *Catalog) declareActions(robot *config.Robot, mode wire.TimeModel) {
 	m := &c.Manifest
-	m.Capabilities.CommandChannels = true
-	for _, arm := range c.Arms {
-		for _, kind := range []struct{ action, channel, modality string }{
-			{Servo, ServoJSON, "servo/json"},
-			{ServoFast, ServoPacked, packed.SetpointModality},
-		} {
-			schema := jointSchema(arm)
-			schema["fields"] = []string{"q_target_rad"}
-			channel := wire.Channel{
-				ID: arm.Name(kind.channel), Modality: kind.modality, RateHz: wire.Rate(arm.Info.RateHz),
-				LossClass: wire.LatestWins, Schema: encode(schema),
+	m.Capabilities.CommandChannels = mode == wire.Streaming
+	for i, g := range c.Groups {
+		for _, row := range actions.Table {
+			if row.For != g.Kind || row.Channel != nil && mode != wire.Streaming {
+				continue
 			}
-			m.CommandChannels = append(m.CommandChannels, channel)
-			embodiment := c.embodiment(arm.Device.ID)
-			embodiment.Channels = append(embodiment.Channels, channel.ID)
-			c.offer(arm.Device.ID, wire.ActionSchema{
-				Type: arm.Name(kind.action), Description: "Follow the joint positions sent on " + channel.ID + ".",
-				ParamsSchema: encode(record(object{"control": object{"enum": []string{"position"}}})),
-				Duration:     wire.DurationStreaming, ConcurrencyGroup: armGroup,
-				Preemption:     wire.Preemptions{wire.PreemptReplace, wire.PreemptReject},
-				CommandChannel: channel.ID, WatchdogMS: robot.Safety.CommandWatchdog.Milliseconds(), MaxAbortMS: c.longestStopMS(),
-			})
+			schema := c.actionSchema(robot, g, row)
+			if g.Actions[schema.Type] = row; row.Channel != nil {
+				m.CommandChannels = append(m.CommandChannels, commandChannel(g, row.Channel))
+				m.Embodiments[i].Channels = append(m.Embodiments[i].Channels, schema.CommandChannel)
+			}
+			m.Embodiments[i].ActionTypes = append(m.Embodiments[i].ActionTypes, schema.Type)
+			if !slices.ContainsFunc(m.ActionSchemas, func(s wire.ActionSchema) bool { return s.Type == schema.Type }) {
+				m.ActionSchemas = append(m.ActionSchemas, schema)
+			}
 		}
 	}
 }
 
-// offer gives an embodiment action types, and declares those that are new.
-func (c *Catalog) offer(id string, schemas ...wire.ActionSchema) {
-	embodiment := c.embodiment(id)
-	for _, schema := range schemas {
-		embodiment.ActionTypes = append(embodiment.ActionTypes, schema.Type)
-		if !slices.ContainsFunc(c.Manifest.ActionSchemas, func(s wire.ActionSchema) bool { return s.Type == schema.Type }) {
-			c.Manifest.ActionSchemas = append(c.Manifest.ActionSchemas, schema)
-		}
+func (c *Catalog) actionSchema(robot *config.Robot, g *Group, row *actions.Type) wire.ActionSchema {
+	s := wire.ActionSchema{
+		Type: row.Name, Description: row.Description, ParamsSchema: encode(row.Params), Duration: row.Duration,
+		RequiresApproval: row.RequiresApproval, ConcurrencyGroup: concurrencyGroups[g.Kind], Preemption: wire.Preemptions{wire.PreemptReplace},
+	}
+	switch row.Duration {
+	case wire.DurationExtended:
+		s.Preemption = append(s.Preemption, wire.PreemptQueue, wire.PreemptBlend, wire.PreemptReject)
+		s.MaxQueue, s.MaxAbortMS, s.MaxDurationMS = maxQueue, c.longestStopMS(), robot.Safety.MaxActionDuration.Milliseconds()
+	case wire.DurationStreaming:
+		s.Type, s.CommandChannel = g.Arm.Name(row.Name), g.Arm.Name(row.Channel.Name)
+		s.Description += s.CommandChannel + "."
+		s.Preemption = append(s.Preemption, wire.PreemptReject)
+		s.WatchdogMS, s.MaxAbortMS = robot.Safety.CommandWatchdog.Milliseconds(), c.longestStopMS()
+	}
+	return s
+}
+
+func commandChannel(g *Group, channel *actions.Channel) wire.Channel {
+	schema := jointSchema(g)
+	schema["fields"] = []string{"q_target_rad"}
+	return wire.Channel{
+		ID: g.Arm.Name(channel.Name), Modality: channel.Modality, RateHz: wire.Rate(g.Arm.Info.RateHz), LossClass: wire.LatestWins, Schema: encode(schema),
 	}
 }
 
 func (c *Catalog) longestStopMS() int64 {
 	seconds := 0.0
-	for _, arm := range c.Arms {
-		for _, joint := range arm.Limits.Joints {
+	for _, g := range c.Groups {
+		for _, joint := range g.Limits.Joints {
 			seconds = max(seconds, joint.LongestStopSeconds())
 		}
 	}

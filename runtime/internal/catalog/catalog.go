@@ -9,7 +9,10 @@ import (
 	"slices"
 
 	"github.com/awp-edge/awp-edge/internal/kinematics"
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/planner"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -21,22 +24,38 @@ type Catalog struct {
 	Manifest  wire.Manifest
 	FrameTree wire.FrameTree
 	Arms      []*Arm
+	// Groups is in the order of the manifest's embodiments.
+	Groups []*Group
 }
 
 // Arm is a configured arm with the names under which agents know it.
 type Arm struct {
 	*config.Arm
 	Chain *kinematics.Chain
-	// JointNames is in the driver's order: the arm's joints, then the gripper's.
-	JointNames []string
 	// FrameNames has an element for each of Chain.Frames.
 	FrameNames []string
-	suffix     string
+	Index      int
+}
+
+// Group is an embodiment.
+type Group struct {
+	actions.Body
+	Arm *Arm
+	// Index is its place among its arm's groups.
+	Index   motion.Group
+	Checker motion.Checker
+	// Actions are the types that it is offered, by their names in the manifest.
+	Actions map[string]*actions.Type
 }
 
 // Name is this arm's version of a channel, frame or streaming action type.
 // The first arm has the plain names.
-func (a *Arm) Name(plain string) string { return plain + a.suffix }
+func (a *Arm) Name(plain string) string {
+	if a.Index == 0 {
+		return plain
+	}
+	return plain + "." + a.Device.ID
+}
 
 // Base names the root link of the arm's URDF.
 func (a *Arm) Base() string { return a.Name("base") }
@@ -45,11 +64,9 @@ func (a *Arm) Base() string { return a.Name("base") }
 func New(robot *config.Robot, mode wire.TimeModel, version string) (*Catalog, error) {
 	c := &Catalog{}
 	for i := range robot.Arms {
-		arm, err := newArm(&robot.Arms[i], i)
-		if err != nil {
+		if err := c.addArm(&robot.Arms[i]); err != nil {
 			return nil, err
 		}
-		c.Arms = append(c.Arms, arm)
 	}
 	c.nameFrames()
 	c.Manifest = wire.Manifest{
@@ -64,28 +81,31 @@ func New(robot *config.Robot, mode wire.TimeModel, version string) (*Catalog, er
 		c.Manifest.InitialStates = []string{InitialState}
 	}
 	c.declareChannels(robot)
-	c.declareActions(robot)
+	c.declareActions(robot, mode)
 	if mode == wire.Lockstep {
 		c.pauseBetweenTicks()
-	} else {
-		c.declareStreaming(robot)
 	}
 	return c, c.checkNames(robot)
 }
 
-func newArm(configured *config.Arm, index int) (*Arm, error) {
-	chain, err := kinematics.ForArm(configured.Device)
+func (c *Catalog) addArm(configured *config.Arm) error {
+	chain, checkers, err := configured.Kinematics()
 	if err != nil {
-		return nil, fmt.Errorf("arm %s: %w", configured.Device.ID, err)
+		return fmt.Errorf("arm %s: %w", configured.Device.ID, err)
 	}
-	arm := &Arm{Arm: configured, Chain: chain}
-	if index > 0 {
-		arm.suffix = "." + configured.Device.ID
+	arm := &Arm{Arm: configured, Chain: chain, Index: len(c.Arms)}
+	c.Arms = append(c.Arms, arm)
+	for i := range arm.Groups {
+		body := actions.Body{Group: &arm.Groups[i], Base: arm.Base(), Rest: config.Part(&arm.Groups[i], arm.Device.Rest)}
+		for _, joint := range config.Part(body.Group, arm.Device.Joints) {
+			body.JointNames = append(body.JointNames, joint.Name)
+		}
+		if body.MovesTool {
+			body.Planner = planner.New(chain, body.Limits, body.Rest)
+		}
+		c.Groups = append(c.Groups, &Group{body, arm, motion.Group(i), checkers[i], map[string]*actions.Type{}})
 	}
-	for _, joint := range configured.Device.Joints {
-		arm.JointNames = append(arm.JointNames, joint.Name)
-	}
-	return arm, nil
+	return nil
 }
 
 func (c *Catalog) pauseBetweenTicks() {
@@ -107,8 +127,12 @@ func (c *Catalog) checkNames(robot *config.Robot) error {
 			seen[channel.ID] = true
 		}
 	}
-	for _, arm := range c.Arms { // lockstep declares no command channels, but takes the same file
-		seen[arm.Name(ServoJSON)], seen[arm.Name(ServoPacked)] = true, true
+	for _, g := range c.Groups { // lockstep declares no command channels, but takes the same file
+		for _, row := range actions.Table {
+			if row.Channel != nil && row.For == g.Kind {
+				seen[g.Arm.Name(row.Channel.Name)] = true
+			}
+		}
 	}
 	for _, binding := range robot.Network.Bindings {
 		for _, name := range binding.Channels {
@@ -122,15 +146,6 @@ func (c *Catalog) checkNames(robot *config.Robot) error {
 
 // object is a JSON object under construction.
 type object = map[string]any
-
-func (c *Catalog) embodiment(id string) *wire.Embodiment {
-	for i := range c.Manifest.Embodiments {
-		if c.Manifest.Embodiments[i].ID == id {
-			return &c.Manifest.Embodiments[i]
-		}
-	}
-	panic("catalog: no embodiment " + id)
-}
 
 func encode(value object) json.RawMessage {
 	data, err := json.Marshal(value)

@@ -16,8 +16,6 @@ const (
 	ArmState     = "arm_state"
 	GripperState = "gripper_state"
 	Transforms   = "awp.tf"
-	ServoJSON    = "servo_arm"
-	ServoPacked  = "servo_arm_packed"
 )
 
 // JPEGSuffix turns a camera's id into the name of its compressed channel.
@@ -37,19 +35,10 @@ func (c *Catalog) declareChannels(robot *config.Robot) {
 		shared = append(shared, cameraChannels(camera)...)
 	}
 	m := &c.Manifest
-	for _, arm := range c.Arms {
-		own := armChannels(arm)
-		m.Embodiments = append(m.Embodiments, wire.Embodiment{
-			ID: arm.Device.ID, Kind: "manipulator", MultiBindGroup: "robot", Channels: ids(own, shared),
-		})
+	for _, g := range c.Groups {
+		own := groupChannels[g.Kind](g)
+		m.Embodiments = append(m.Embodiments, wire.Embodiment{ID: g.ID, Kind: string(g.Kind), MultiBindGroup: "robot", Channels: ids(own, shared)})
 		m.ObservationChannels = append(m.ObservationChannels, own...)
-		if arm.GripperID != "" {
-			own = []wire.Channel{gripperChannel(arm)}
-			m.Embodiments = append(m.Embodiments, wire.Embodiment{
-				ID: arm.GripperID, Kind: "gripper", MultiBindGroup: "robot", Channels: ids(own, shared),
-			})
-			m.ObservationChannels = append(m.ObservationChannels, own...)
-		}
 	}
 	m.ObservationChannels = append(m.ObservationChannels, shared...)
 }
@@ -71,19 +60,21 @@ func observation(id, modality string, rateHz float64, class wire.LossClass, sche
 	}
 }
 
-func armChannels(arm *Arm) []wire.Channel {
-	proprio := jointSchema(arm)
+var groupChannels = map[config.Kind]func(*Group) []wire.Channel{config.Manipulator: armChannels, config.Gripper: gripperChannels}
+
+func armChannels(g *Group) []wire.Channel {
+	arm, proprio := g.Arm, jointSchema(g)
 	proprio["fields"] = []string{"q_rad", "dq_radps", "ee_pose"}
 	return []wire.Channel{
 		observation(arm.Name(Proprio), "proprio/json", min(proprioRateHz, arm.Info.RateHz), wire.LatestWins, proprio),
-		observation(arm.Name(Joints), packed.StateModality, arm.Info.RateHz, wire.LatestWins, jointSchema(arm)),
+		observation(arm.Name(Joints), packed.StateModality, arm.Info.RateHz, wire.LatestWins, jointSchema(g)),
 		observation(arm.Name(ArmState), "text/event+json", stateRateHz, wire.Reliable, stateSchema(nil)),
 	}
 }
 
-func gripperChannel(arm *Arm) wire.Channel {
+func gripperChannels(g *Group) []wire.Channel {
 	schema := stateSchema(object{"opening": object{"type": "number", "description": "0 is closed and 1 is open."}})
-	return observation(arm.Name(GripperState), "text/event+json", stateRateHz, wire.Reliable, schema)
+	return []wire.Channel{observation(g.Arm.Name(GripperState), "text/event+json", stateRateHz, wire.Reliable, schema)}
 }
 
 func stateSchema(more object) object {
@@ -114,26 +105,23 @@ func cameraChannels(camera config.Camera) []wire.Channel {
 	return channels
 }
 
-// jointSchema gives the order and limits of the arm's own joints.
-func jointSchema(arm *Arm) object {
-	schema := jointLimits(arm.JointNames[:arm.Limits.ArmJoints], arm.Limits.Joints[:arm.Limits.ArmJoints])
-	schema["frame"] = arm.Base()
-	prismatic := []string{}
-	for _, joint := range arm.Device.Joints[:arm.Limits.ArmJoints] {
+// jointSchema gives the order and limits of a group's joints.
+func jointSchema(g *Group) object {
+	schema, prismatic := jointLimits(g), []string{}
+	for _, joint := range config.Part(g.Group, g.Arm.Device.Joints) {
 		if joint.Prismatic {
 			prismatic = append(prismatic, joint.Name)
 		}
 	}
-	schema["prismatic_joints"] = prismatic
-	schema["rest_rad"] = arm.Device.Rest[:arm.Limits.ArmJoints]
+	schema["frame"], schema["prismatic_joints"], schema["rest_rad"] = g.Base, prismatic, g.Rest
 	return schema
 }
 
 // jointLimits has a list per limit, in the order of joint_names. An unbounded value is null.
-func jointLimits(names []string, joints []motion.JointLimits) object {
+func jointLimits(g *Group) object {
 	column := func(field func(motion.JointLimits) float64) []any {
-		values := make([]any, len(joints))
-		for i, joint := range joints {
+		values := make([]any, len(g.Limits.Joints))
+		for i, joint := range g.Limits.Joints {
 			if value := field(joint); !math.IsInf(value, 0) {
 				values[i] = value
 			}
@@ -141,7 +129,7 @@ func jointLimits(names []string, joints []motion.JointLimits) object {
 		return values
 	}
 	return object{
-		"joint_names":             names,
+		"joint_names":             g.JointNames,
 		"min_rad":                 column(func(j motion.JointLimits) float64 { return j.Min }),
 		"max_rad":                 column(func(j motion.JointLimits) float64 { return j.Max }),
 		"max_velocity_radps":      column(func(j motion.JointLimits) float64 { return j.MaxVelocity }),

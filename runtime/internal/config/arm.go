@@ -12,6 +12,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/kinematics"
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/urdf"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
 const builtinURDF = "builtin"
@@ -39,15 +40,20 @@ func (l *loader) arm(t *table, index int) Arm {
 		return arm
 	}
 	arm.Device.Grasping = readGrasping(t, model, arm.Device.Tip, armJoints, gripperJoints)
-	readLimits(t, model, append(armJoints, gripperJoints...), &arm)
-	arm.Limits.ArmJoints = len(armJoints)
+	limits := readLimits(t, model, append(armJoints, gripperJoints...), &arm)
+	fingers := motion.Limits{Joints: limits.Joints[len(armJoints):], Reject: limits.Reject}
+	limits.Joints = limits.Joints[:len(armJoints)]
+	arm.Groups = []Group{{ID: id, Kind: Manipulator, Limits: limits, MovesTool: true}}
+	arm.Device.Rest = readRest(t, model, &arm.Device, len(armJoints))
 	if t.has("gripper") {
-		arm.GripperID = l.id(gripper, fmt.Sprintf("gripper_%02d", index+1))
 		travel := arm.Device.Joints[len(armJoints):]
-		arm.GripperClosed = readPositions(gripper, model, "closed", travel, ends(travel, lowerEnd))
-		arm.GripperOpen = readPositions(gripper, model, "open", travel, ends(travel, upperEnd))
+		group := Group{
+			ID: l.id(gripper, fmt.Sprintf("gripper_%02d", index+1)), Kind: Gripper, First: len(armJoints), Limits: fingers,
+			Closed: readPositions(gripper, model, "closed", travel, ends(travel, lowerEnd)),
+			Open:   readPositions(gripper, model, "open", travel, ends(travel, upperEnd)),
+		}
+		arm.Groups, arm.Device.Rest = append(arm.Groups, group), append(arm.Device.Rest, group.Open...)
 	}
-	readRest(t, model, &arm)
 	if len(t.mistakes) == before {
 		checkRest(t, model, &arm)
 	}
@@ -163,16 +169,15 @@ func readPositions(t *table, model *urdf.Model, key string, joints []hal.Joint, 
 	return positions
 }
 
-// readRest takes the arm's joints from the file. The gripper rests open.
-func readRest(t *table, model *urdf.Model, arm *Arm) {
-	joints := arm.Device.Joints[:arm.Limits.ArmJoints]
+func readRest(t *table, model *urdf.Model, device *hal.ArmConfig, count int) []float64 {
+	joints := device.Joints[:count]
 	fallback := ends(joints, defaultRest)
-	if bytes.Equal(arm.Device.URDF, urdf.Builtin) {
+	if bytes.Equal(device.URDF, urdf.Builtin) {
 		fallback = ends(joints, func(j hal.Joint) float64 {
 			return min(max(urdf.BuiltinRest[slices.Index(model.Actuated(), j.Name)], j.Min), j.Max)
 		})
 	}
-	arm.Device.Rest = slices.Concat(readPositions(t, model, "rest", joints, fallback), arm.GripperOpen)
+	return readPositions(t, model, "rest", joints, fallback)
 }
 
 // defaultRest is zero, or mid-range for a joint that cannot pass through zero.
@@ -189,7 +194,7 @@ func checkRest(t *table, model *urdf.Model, arm *Arm) {
 		t.fail("tip", "%v", err)
 		return
 	}
-	tool, box := chain.Tool(arm.Device.Rest).Position, arm.Limits.ToolBox
+	tool, box := chain.Tool(arm.Device.Rest).Position, arm.Groups[0].Limits.ToolBox
 	for axis := 0; box != nil && axis < 3; axis++ {
 		if tool[axis] < box.Min[axis] || tool[axis] > box.Max[axis] {
 			t.fail("rest", "the rest pose puts the tool at %.3f m, outside the tool's box in [arm.limits]", tool)

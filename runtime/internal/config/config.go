@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/kinematics"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
@@ -23,14 +24,50 @@ type Robot struct {
 // which is how the servo process receives it.
 type Arm struct {
 	Driver string
-	Device hal.ArmConfig // ID names the arm's embodiment; StateDir is set by the runtime
+	Device hal.ArmConfig // StateDir is set by the runtime
 	Info   hal.ArmInfo
-	// GripperID names the gripper's embodiment. If it is empty, every joint is the arm's.
-	GripperID string
-	// GripperClosed and GripperOpen are the gripper joints' positions at each end of travel.
-	GripperClosed, GripperOpen []float64
-	Limits                     motion.Limits
-	MaxActionRateHz            float64
+	// Groups share out Device.Joints, in order. The first has the arm's ID, and moves the tool.
+	Groups          []Group
+	MaxActionRateHz float64
+}
+
+// Kind is a kind of embodiment, as the manifest names it.
+type Kind string
+
+// The kinds of embodiment.
+const (
+	Manipulator Kind = "manipulator"
+	Gripper     Kind = "gripper"
+)
+
+// Group is the joints of one embodiment.
+type Group struct {
+	ID   string
+	Kind Kind
+	// First is the index of its first joint in the device.
+	First     int
+	Limits    motion.Limits
+	MovesTool bool
+	// Closed and Open are a gripper's positions at each end of travel.
+	Closed, Open []float64
+}
+
+// Part is a group's share of a list that has an element for each joint of its device.
+func Part[T any](g *Group, all []T) []T { return all[g.First:][:len(g.Limits.Joints)] }
+
+// Period is the length of the servo's tick.
+func (a *Arm) Period() time.Duration { return time.Duration(float64(time.Second) / a.Info.RateHz) }
+
+// Kinematics returns the arm's chain, and each group as the servo knows it.
+func (a *Arm) Kinematics() (*kinematics.Chain, []motion.Checker, error) {
+	chain, err := kinematics.Load(a.Device.URDF, a.Device.Tip, a.Device.Joints)
+	checkers := make([]motion.Checker, len(a.Groups))
+	for i, g := range a.Groups {
+		if checkers[i].Limits = g.Limits; g.MovesTool {
+			checkers[i].Tool = chain
+		}
+	}
+	return chain, checkers, err
 }
 
 // Camera is one sensor. It is published as channels ID and ID_jpeg.

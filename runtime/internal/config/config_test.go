@@ -62,7 +62,7 @@ func TestBuiltinRobot(t *testing.T) {
 		t.Fatal(err)
 	}
 	arm := robot.Arms[0]
-	expect(t, []any{arm.Device.ID, arm.GripperID, arm.Limits.ArmJoints, arm.Limits.Reject, arm.Device.Rest, arm.GripperClosed},
+	expect(t, []any{arm.Device.ID, arm.Groups[1].ID, len(arm.Groups[0].Limits.Joints), arm.Groups[0].Limits.Reject, arm.Device.Rest, arm.Groups[1].Closed},
 		[]any{"arm_01", "gripper_01", 7, true, urdf.BuiltinRest, []float64{0}})
 	expect(t, []any{robot.Network.Listen, len(robot.Network.Bindings), robot.Safety.RequireBasis}, []any{"127.0.0.1:8710", 5, false})
 
@@ -80,17 +80,20 @@ func TestEverySettingArrives(t *testing.T) {
 		t.Fatal(err)
 	}
 	left, right, camera := robot.Arms[0], robot.Arms[1], robot.Cameras[1]
-	expect(t, left.Limits, motion.Limits{
+	whole := left.Groups[0].Limits
+	whole.Joints = slices.Concat(whole.Joints, left.Groups[1].Limits.Joints)
+	expect(t, left.Groups[1].First, 2)
+	expect(t, whole, motion.Limits{
 		Joints: []motion.JointLimits{
 			{Min: -1, Max: 1.5, MaxVelocity: 0.5, MaxAcceleration: 3, MaxJerk: 40, MaxFollowingError: 0.1, Tolerance: 0.04},
 			{Min: -3.05, Max: 3.05, MaxVelocity: 2.5, MaxAcceleration: 6, MaxJerk: 70, MaxFollowingError: 0.2, Tolerance: 0.06},
 			{Min: 0, Max: 0.04, MaxVelocity: 0.05, MaxAcceleration: 2, MaxJerk: 30, MaxFollowingError: 0.01, Tolerance: 0.002, MaxSqueeze: 0.004},
 		},
-		ArmJoints: 2, ToolBox: &motion.Box{Min: [3]float64{-1, -2, 0}, Max: [3]float64{1, 2, 3}}, MaxToolSpeed: 0.25, Reject: true,
+		ToolBox: &motion.Box{Min: [3]float64{-1, -2, 0}, Max: [3]float64{1, 2, 3}}, MaxToolSpeed: 0.25, Reject: true,
 	})
-	expect(t, []any{robot.Name, left.Device.Joints[0].Name, left.Device.Rest, left.GripperID, left.GripperClosed, left.MaxActionRateHz, left.Info.RateHz},
+	expect(t, []any{robot.Name, left.Device.Joints[0].Name, left.Device.Rest, left.Groups[1].ID, left.Groups[1].Closed, left.MaxActionRateHz, left.Info.RateHz},
 		[]any{"établi", "shoulder_pitch", []float64{0.1, 0.2, 0.01}, "claw", []float64{0.03}, 20.0, 500.0})
-	expect(t, []any{right.Device.ID, right.Device.Tip, right.GripperID, right.Limits.ArmJoints}, []any{"arm_02", "tool", "", 8})
+	expect(t, []any{right.Device.ID, right.Device.Tip, len(right.Groups), len(right.Groups[0].Limits.Joints)}, []any{"arm_02", "tool", 1, 8})
 	expect(t, []any{camera.Device.ID, camera.Info.MaxBytes, camera.Device.RateHz, camera.Required, camera.StaleAfter, camera.MaxReaders, camera.FramesPerReader},
 		[]any{"wrist", 3 * 64 * 48, 7.5, true, 900 * time.Millisecond, 3, 4})
 	const ms = time.Millisecond
@@ -194,9 +197,9 @@ func TestStarterRunsAsItIs(t *testing.T) {
 		t.Fatal(err)
 	}
 	arm := parse(t, text, false).Arms[0]
-	expect(t, []any{arm.Device.Tip, arm.Limits.ArmJoints, arm.Device.Joints[3].Name, arm.GripperOpen}, []any{"tool", 7, "el'\"\nbow", []float64{0.04}})
-	if !arm.Info.Simulated || slices.ContainsFunc(arm.Limits.Joints, func(j motion.JointLimits) bool { return j.MaxVelocity > 1 }) {
-		t.Errorf("not cautious: %+v", arm.Limits)
+	expect(t, []any{arm.Device.Tip, arm.Groups[1].First, arm.Device.Joints[3].Name, arm.Groups[1].Open}, []any{"tool", 7, "el'\"\nbow", []float64{0.04}})
+	if !arm.Info.Simulated || slices.ContainsFunc(slices.Concat(arm.Groups[0].Limits.Joints, arm.Groups[1].Limits.Joints), func(j motion.JointLimits) bool { return j.MaxVelocity > 1 }) {
+		t.Errorf("not cautious: %+v", arm.Groups)
 	}
 	if _, err := config.Starter(path, "nose"); err == nil || !strings.Contains(err.Error(), `likeliest tool link is "tool"`) {
 		t.Error(err)
@@ -238,6 +241,6 @@ func TestStarterKeepsJawsOutOfTheArm(t *testing.T) {
 			t.Fatal(err)
 		}
 		arm := parse(t, starter, false).Arms[0]
-		expect(t, []any{arm.Device.Tip, arm.GripperID != ""}, []any{want, want != parent})
+		expect(t, []any{arm.Device.Tip, len(arm.Groups) > 1}, []any{want, want != parent})
 	}
 }

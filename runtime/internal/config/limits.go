@@ -35,12 +35,12 @@ func readRates(t *table, unit string, fallback motion.JointLimits) motion.JointL
 }
 
 // readLimits reads [arm.limits] and each [arm.joint.NAME].
-func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) {
+func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) (whole motion.Limits) {
 	all, each := t.table("limits"), t.table("joint")
-	arm.Limits.Reject = all.choice("on_violation", "clamp", "reject") == "reject"
+	whole.Reject = all.choice("on_violation", "clamp", "reject") == "reject"
 	revolute, prismatic := readRates(all, "rad", cautiousRevolute), readRates(all, "m", cautiousPrismatic)
-	arm.Limits.MaxToolSpeed = all.limit("max_tool_speed_mps", cautiousToolSpeed)
-	arm.Limits.ToolBox = readBox(all)
+	whole.MaxToolSpeed = all.limit("max_tool_speed_mps", cautiousToolSpeed)
+	whole.ToolBox = readBox(all)
 	arm.MaxActionRateHz = all.between("max_action_rate_hz", 100, 0.1, 10000)
 	for _, name := range names {
 		described := model.Joint(name)
@@ -58,9 +58,10 @@ func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) {
 			}
 		}
 		limits.Wraps = unit == "rad" && max(-described.Lower, described.Upper) > math.Pi
-		arm.Limits.Joints = append(arm.Limits.Joints, limits)
+		whole.Joints = append(whole.Joints, limits)
 		arm.Device.Joints = append(arm.Device.Joints, hal.Joint{Name: name, Prismatic: unit == "m", Min: limits.Min, Max: limits.Max})
 	}
+	return whole
 }
 
 // readJoint lets the file narrow what the URDF allows, and never widen it.

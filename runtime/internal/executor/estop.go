@@ -20,13 +20,11 @@ func (e *Executor) EngageEStop(reason string) {
 	e.estop.releasing = nil
 	for _, a := range e.arms {
 		for _, l := range a.lanes {
-			if l != nil {
-				l.forget()
-			}
+			l.forget()
 		}
 		// A servo that takes no order still listens on its socket, and one that is down restarts engaged.
 		if a.servo.Order(&motion.Order{Kind: motion.EngageEStop}) != nil {
-			if request, err := estop.Send(e.Dir.EStopSocket(a.index)); err == nil {
+			if request, err := estop.Send(e.Dir.EStopSocket(a.Index)); err == nil {
 				request.Close()
 			}
 		}
@@ -46,7 +44,7 @@ func (e *Executor) ReleaseEStop() {
 			return
 		}
 	}
-	if e.Post == nil { // a lockstep servo has answered already, and no advance may come
+	if e.Lockstep { // a lockstep servo has answered already, and no advance may come
 		for i := range e.arms {
 			e.Drain(i)
 		}
@@ -67,7 +65,7 @@ func (e *Executor) estopReport(a *arm, report *motion.Report) {
 		if e.estop.engaged && (awaited >= 0 || e.estop.releasing == nil) {
 			return
 		}
-		reason := a.explain(report)
+		reason := a.lanes[0].explain(report)
 		if report.Cause == motion.EStop { // the servo cannot tell who it was
 			reason = "by a program on the robot's computer, or since start-up"
 		}

@@ -3,13 +3,9 @@
 package executor
 
 import (
-	"fmt"
-
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
-	"github.com/awp-edge/awp-edge/runtime/internal/planner"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 )
@@ -32,9 +28,10 @@ type Machine interface {
 type Options struct {
 	Now func() int64
 	Dir statedir.Dir
-	// Post runs work on the control thread. If it is nil, as in lockstep, where no
-	// result may depend on timing, planning is done on the spot.
+	// Post runs work on the control thread.
 	Post func(work func()) bool
+	// Lockstep lets no result depend on timing: planning is done on the spot, and there is no lease.
+	Lockstep bool
 	// ServoTime turns the world clock into the servos'.
 	ServoTime func(worldNS int64) int64
 	// WorldNow reads the world clock.
@@ -59,20 +56,16 @@ type Executor struct {
 // arm is one servo.
 type arm struct {
 	*catalog.Arm
-	index   int
-	servo   servo.Handle
-	planner *planner.Planner
-	plans   chan func() // for a goroutine of its own, so that one arm's agent cannot starve another's
-	checker motion.Checker
-	lanes   [motion.Groups]*lane // nil for a gripper that it lacks
-	stream  streamGate
+	servo servo.Handle
+	plans chan func() // for a goroutine of its own, so that one arm's agent cannot starve another's
+	lanes []*lane     // by group
 }
 
 // lane is one embodiment's motion.
 type lane struct {
-	arm        *arm
-	group      motion.Group
-	embodiment string
+	*catalog.Group
+	arm    *arm
+	stream streamGate
 	// epoch is of the last order. Reports of earlier epochs concern nobody.
 	epoch uint64
 	// action is the one that runs, and actionEpoch its order's, or 0 while it is being planned.
@@ -98,33 +91,23 @@ type lane struct {
 const maxPlansWaiting = 32
 
 // New makes an executor with a servo for each arm of the catalog. Attach comes next.
-func New(robot *catalog.Catalog, servos []servo.Handle, options Options) (*Executor, error) {
+func New(robot *catalog.Catalog, servos []servo.Handle, options Options) *Executor {
 	e := &Executor{Options: options, lanes: map[string]*lane{}}
 	for i, described := range robot.Arms {
-		paths, err := planner.New(described.Device, described.Limits)
-		if err != nil {
-			return nil, fmt.Errorf("arm %s: %w", described.Device.ID, err)
-		}
-		a := &arm{
-			Arm: described, index: i, servo: servos[i], planner: paths, plans: make(chan func(), maxPlansWaiting),
-			checker: motion.Checker{Limits: described.Limits, Tool: described.Chain},
-		}
-		for group, embodiment := range []string{described.Device.ID, described.GripperID} {
-			if embodiment != "" {
-				a.lanes[group] = &lane{arm: a, group: motion.Group(group), embodiment: embodiment, epoch: options.FirstEpoch, resting: true}
-				e.lanes[embodiment] = a.lanes[group]
-			}
-		}
+		a := &arm{Arm: described, servo: servos[i], plans: make(chan func(), maxPlansWaiting)}
 		e.arms = append(e.arms, a)
-	}
-	for _, a := range e.arms {
 		go func() {
 			for plan := range a.plans {
 				plan()
 			}
 		}()
 	}
-	return e, nil
+	for _, g := range robot.Groups {
+		a := e.arms[g.Arm.Index]
+		e.lanes[g.ID] = &lane{Group: g, arm: a, epoch: options.FirstEpoch, resting: true}
+		a.lanes = append(a.lanes, e.lanes[g.ID])
+	}
+	return e
 }
 
 // Attach names the machine that hears the outcomes.
@@ -143,7 +126,7 @@ func (e *Executor) Renew(deadlineNS int64) {
 	for _, a := range e.arms {
 		armDeadlineNS := deadlineNS
 		for _, l := range a.lanes {
-			if l != nil && l.stopOwed {
+			if l.stopOwed {
 				if e.brake(l); l.stopOwed {
 					armDeadlineNS = 0
 				}
@@ -155,7 +138,7 @@ func (e *Executor) Renew(deadlineNS int64) {
 
 // lastLapseNS is when the lease last ran out, or 0.
 func (e *Executor) lastLapseNS() int64 {
-	if e.Post != nil && e.Now() >= e.leaseNS {
+	if !e.Lockstep && e.Now() >= e.leaseNS {
 		return e.leaseNS
 	}
 	return e.lapsedNS
@@ -163,7 +146,7 @@ func (e *Executor) lastLapseNS() int64 {
 
 // offThread runs work on the arm's planner, and what it returns on the control thread.
 func (e *Executor) offThread(a *arm, work func() (then func())) (queued bool) {
-	if e.Post == nil {
+	if e.Lockstep {
 		work()()
 		return true
 	}
@@ -178,29 +161,21 @@ func (e *Executor) offThread(a *arm, work func() (then func())) (queued bool) {
 // atRest says whether a path can start at once. Lockstep asks the servo, whose state is
 // exact there and is all that a snapshot holds.
 func (e *Executor) atRest(l *lane) bool {
-	if e.Post != nil {
-		return l.resting
+	if e.Lockstep {
+		return l.state().Status&packed.Moving == 0
 	}
-	var state packed.State
-	l.arm.servo.State(l.group, &state)
-	return state.Status&packed.Moving == 0
+	return l.resting
 }
 
-// checker judges requests from where the lane's joints stand.
-func (l *lane) checker() *motion.Checker {
-	checker := l.arm.checker
-	var state packed.State
-	if _, ok := l.arm.servo.State(l.group, &state); ok {
-		checker.Excuse(l.group, &state)
+// state puts a group without a reading at its rest pose.
+func (l *lane) state() *packed.State {
+	state := new(packed.State)
+	if _, ok := l.arm.servo.State(l.Index, state); !ok {
+		copy(state.Position[:], l.Rest)
+		copy(state.Applied[:], l.Rest)
+		if l.MovesTool {
+			state.ToolPosition, _ = l.Checker.Tool.ToolPose(l.Rest)
+		}
 	}
-	return &checker
-}
-
-// commanded is where the arm was last told to be.
-func (a *arm) commanded() []float64 {
-	var state packed.State
-	if _, ok := a.servo.State(motion.ArmGroup, &state); !ok {
-		return a.Device.Rest[:a.Limits.ArmJoints]
-	}
-	return state.Applied[:a.Limits.ArmJoints]
+	return state
 }

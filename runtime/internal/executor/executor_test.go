@@ -9,6 +9,7 @@ import (
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/hal/sim"
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
@@ -90,7 +91,7 @@ func newBench(t *testing.T) *bench {
 		b.robot, err = catalog.New(robot, wire.Streaming, "test")
 	}
 	if err == nil {
-		b.executor, err = New(b.robot, []servo.Handle{b.servos[0], b.servos[1]}, Options{
+		b.executor = New(b.robot, []servo.Handle{b.servos[0], b.servos[1]}, Options{
 			Now:          func() int64 { return b.nowNS },
 			Post:         func(work func()) bool { b.posted <- work; return true },
 			EStopChanged: func(bool, string) {},
@@ -108,13 +109,7 @@ func (b *bench) start(key world.ActionKey, actionType, text string) *world.Actio
 	schemas := b.robot.Manifest.ActionSchemas
 	schema := &schemas[slices.IndexFunc(schemas, func(s wire.ActionSchema) bool { return s.Type == actionType })]
 	action := &world.Action{Key: key, SessionID: "s", Embodiment: "arm_01", Schema: schema, Params: json.RawMessage(text), Preempt: b.preempt, ReceivedNS: b.nowNS}
-	if actionType == catalog.MoveToPose {
-		var p params
-		_ = json.Unmarshal(action.Params, &p)
-		action.Verdict = b.executor.arms[0].boundPose(&p)
-	} else {
-		action.Verdict, _ = b.executor.Check(action)
-	}
+	action.Verdict = b.executor.judge(b.executor.lanes["arm_01"], action)
 	b.executor.Start(action)
 	return action
 }
@@ -143,7 +138,7 @@ const somePose = `{"pose": {"frame": "base", "p_m": [0.3, 0.2, 0.5], "q": [0, 0,
 
 func TestAPlanThatArrivesAfterItsCancelMovesNothing(t *testing.T) {
 	b := newBench(t)
-	action := b.start(1, catalog.MoveToPose, somePose)
+	action := b.start(1, actions.MoveToPose.Name, somePose)
 	b.executor.Abort(action)
 	(<-b.posted)()
 	b.expectOrders(0, motion.Stop)
@@ -153,8 +148,8 @@ func TestAPlanThatArrivesAfterItsCancelMovesNothing(t *testing.T) {
 
 func TestAPoseIsPlannedOnlyOnceTheArmRests(t *testing.T) {
 	b := newBench(t)
-	b.start(1, catalog.Servo, `{}`)
-	b.start(2, catalog.MoveToPose, somePose)
+	b.start(1, actions.Servo.Name, `{}`)
+	b.start(2, actions.MoveToPose.Name, somePose)
 	b.expectOrders(0, motion.Stream, motion.Stop)
 	b.report(0, motion.Report{Event: motion.Ended, Cause: motion.Superseded, Epoch: 1}, motion.Report{Event: motion.AtRest, Epoch: 2})
 	(<-b.posted)()
@@ -163,9 +158,9 @@ func TestAPoseIsPlannedOnlyOnceTheArmRests(t *testing.T) {
 
 func TestABlendedPoseEndsAStreamBeforeItIsPlanned(t *testing.T) {
 	b := newBench(t)
-	b.start(1, catalog.ServoFast, `{}`)
+	b.start(1, actions.ServoPacked.Name, `{}`)
 	b.preempt = wire.PreemptBlend
-	b.start(2, catalog.MoveToPose, somePose)
+	b.start(2, actions.MoveToPose.Name, somePose)
 	b.expectOrders(0, motion.Stream, motion.Stop)
 }
 
@@ -173,7 +168,7 @@ func TestAnActionThatWaitedThroughALapsedLeaseMovesNothing(t *testing.T) {
 	for _, renewedFirst := range []bool{false, true} {
 		b := newBench(t)
 		b.executor.Renew(100)
-		b.start(1, catalog.MoveToPose, somePose)
+		b.start(1, actions.MoveToPose.Name, somePose)
 		if b.nowNS = 500; renewedFirst {
 			b.executor.Renew(600)
 		}
@@ -181,14 +176,14 @@ func TestAnActionThatWaitedThroughALapsedLeaseMovesNothing(t *testing.T) {
 		b.expectOrders(0, motion.Stop)
 		b.expect("ended 1 world_error")
 
-		b.start(2, catalog.Servo, `{}`)
+		b.start(2, actions.Servo.Name, `{}`)
 		b.expectOrders(0, motion.Stop, motion.Stream)
 	}
 }
 
 func TestACancelledActionIsToldItsLastCounts(t *testing.T) {
 	b := newBench(t)
-	b.executor.Abort(b.start(1, catalog.Servo, `{}`))
+	b.executor.Abort(b.start(1, actions.Servo.Name, `{}`))
 	b.report(0, motion.Report{Event: motion.Ended, Cause: motion.Superseded, Epoch: 1, Clamped: 3}, motion.Report{Event: motion.AtRest, Epoch: 2})
 	b.expect("progress 1: 3 clamped", "at rest 1")
 }
@@ -199,14 +194,14 @@ func TestOneArmsPlansDoNotWaitForAnothers(t *testing.T) {
 	defer close(stuck)
 	for b.executor.offThread(b.executor.arms[1], func() func() { <-stuck; return nil }) {
 	}
-	b.start(1, catalog.MoveToPose, somePose)
+	b.start(1, actions.MoveToPose.Name, somePose)
 	(<-b.posted)()
 	b.expectOrders(0, motion.Follow)
 }
 
 func TestAStopThatCannotBeQueuedWithholdsTheLease(t *testing.T) {
 	b := newBench(t)
-	action := b.start(1, catalog.Servo, `{}`)
+	action := b.start(1, actions.Servo.Name, `{}`)
 	b.executor.Renew(100)
 	b.servos[0].refuse = servo.ErrBusy
 	b.executor.Abort(action)
@@ -224,12 +219,15 @@ func TestAStopThatCannotBeQueuedWithholdsTheLease(t *testing.T) {
 
 func TestOnlyTheRunningStreamsSessionAndChannelHaveAnEpoch(t *testing.T) {
 	b := newBench(t)
-	action := b.start(1, catalog.Servo, `{}`)
-	open := func(session, channel string) bool { _, ok := b.executor.StreamEpoch(0, session, channel); return ok }
-	if !open("s", catalog.ServoJSON) || open("other", catalog.ServoJSON) || open("s", catalog.ServoPacked) {
+	action := b.start(1, actions.Servo.Name, `{}`)
+	open := func(session, channel string) bool {
+		_, ok := b.executor.StreamEpoch("arm_01", session, channel)
+		return ok
+	}
+	if !open("s", actions.Servo.Channel.Name) || open("other", actions.Servo.Channel.Name) || open("s", actions.ServoPacked.Channel.Name) {
 		t.Fatal("the gate is open to the wrong setpoints")
 	}
-	if b.executor.Abort(action); open("s", catalog.ServoJSON) {
+	if b.executor.Abort(action); open("s", actions.Servo.Channel.Name) {
 		t.Fatal("the gate stays open after a cancel")
 	}
 }

@@ -20,15 +20,9 @@ func (e *Executor) Home(done func(error)) {
 		}
 	}
 	for _, l := range e.lanes {
-		rest, split := l.arm.Device.Rest, l.arm.Limits.ArmJoints
-		if l.group == motion.ArmGroup {
-			rest = rest[:split]
-		} else {
-			rest = rest[split:]
-		}
 		l.forget()
 		l.homed = arrive
-		if err := l.order(&motion.Order{Kind: motion.Move, Positions: rest, SpeedScale: 1}); err != nil {
+		if err := l.order(&motion.Order{Kind: motion.Move, Positions: l.Rest, SpeedScale: 1}); err != nil {
 			l.endHoming(err)
 		}
 	}

@@ -18,19 +18,17 @@ func (e *Executor) Drain(index int) {
 		case motion.EStopEngaged, motion.EStopReleased, motion.ReleaseRefused:
 			e.estopReport(a, &report)
 		default:
-			if l := a.lanes[report.Group]; l != nil {
-				e.motionReport(l, &report)
-			}
+			e.motionReport(a.lanes[report.Group], &report)
 		}
 	})
 }
 
 func (e *Executor) motionReport(l *lane, report *motion.Report) {
 	if report.Event == motion.Ended && report.Epoch == l.abortedEpoch {
-		e.machine.Progressed(e.Now(), l.aborted, l.arm.progress(report))
+		e.machine.Progressed(e.Now(), l.aborted, l.progress(report))
 	}
 	if report.Event == motion.Ended && report.Cause == motion.MeasuredBreach {
-		e.machine.EnvelopeViolated(e.Now(), l.embodiment, l.arm.explain(report))
+		e.machine.EnvelopeViolated(e.Now(), l.ID, l.explain(report))
 	}
 	if report.Epoch != l.epoch {
 		return
@@ -42,7 +40,7 @@ func (e *Executor) motionReport(l *lane, report *motion.Report) {
 			e.releaseBraking(l)
 			e.machine.Started(e.Now(), action.Key)
 		case motion.Progress:
-			e.machine.Progressed(e.Now(), action.Key, l.arm.progress(report))
+			e.machine.Progressed(e.Now(), action.Key, l.progress(report))
 		case motion.Ended:
 			e.ended(l, action, report)
 		}
@@ -50,7 +48,7 @@ func (e *Executor) motionReport(l *lane, report *motion.Report) {
 	if report.Event == motion.Ended && l.homed != nil {
 		var err error
 		if report.Cause != motion.Completed {
-			err = errors.New(l.arm.explain(report))
+			err = errors.New(l.explain(report))
 		}
 		l.endHoming(err)
 	}
@@ -70,15 +68,15 @@ var reasons = map[motion.Cause]wire.Reason{
 
 func (e *Executor) ended(l *lane, action *world.Action, report *motion.Report) {
 	l.forget()
-	outcome := world.Outcome{Progress: l.arm.progress(report)}
+	outcome := world.Outcome{Progress: l.progress(report)}
 	switch report.Cause {
 	case motion.Completed:
 		l.resting, outcome.Detail = true, joinDetails(outcome.Detail, l.remark)
 	case motion.LeaseExpired:
-		e.machine.Fault(e.Now(), report.Cause.String(), l.embodiment)
+		e.machine.Fault(e.Now(), report.Cause.String(), l.ID)
 		return
 	default:
-		outcome.Reason, outcome.Detail = cmp.Or(reasons[report.Cause], wire.ReasonWorldError), l.arm.explain(report)
+		outcome.Reason, outcome.Detail = cmp.Or(reasons[report.Cause], wire.ReasonWorldError), l.explain(report)
 		l.braking = append(l.braking, action.Key)
 	}
 	e.machine.Ended(e.Now(), action.Key, outcome)
@@ -102,7 +100,7 @@ func (e *Executor) releaseBraking(l *lane) {
 	}
 }
 
-func (a *arm) progress(report *motion.Report) world.Progress {
+func (l *lane) progress(report *motion.Report) world.Progress {
 	progress := world.Progress{
 		Fraction: report.Fraction,
 		Clamped:  report.Clamped > 0,
@@ -112,16 +110,16 @@ func (a *arm) progress(report *motion.Report) world.Progress {
 		progress.Detail = fmt.Sprintf("%d setpoints were refused", report.Refused)
 	}
 	if report.Envelope != motion.NoEnvelope {
-		progress.Detail = joinDetails(progress.Detail, report.Violation().Describe(a.JointNames))
+		progress.Detail = joinDetails(progress.Detail, report.Violation().Describe(l.JointNames))
 	}
 	return progress
 }
 
 // explain says to a user why an epoch ended or the e-stop engaged.
-func (a *arm) explain(report *motion.Report) string {
-	detail := a.progress(report).Detail
+func (l *lane) explain(report *motion.Report) string {
+	detail := l.progress(report).Detail
 	if report.Cause == motion.DriverFault || report.Cause == motion.ServoLost {
-		detail = a.servo.Fault()
+		detail = l.arm.servo.Fault()
 	}
 	return joinDetails(report.Cause.String(), detail)
 }

@@ -2,37 +2,34 @@ package executor
 
 import (
 	"errors"
-	"fmt"
 
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// notableMissRad is well above the tolerance of inverse kinematics.
-const notableMissRad = 0.01
-
-var errLapsed = errors.New("the gateway stood still for longer than the servo's lease before the motion began")
-
 // Start implements world.Robot.
 func (e *Executor) Start(action *world.Action) {
 	l := e.lanes[action.Embodiment]
 	// The servo goes on with the old motion while a blend is planned, which must not be an ended stream.
-	blend := action.Preempt == wire.PreemptBlend && !l.arm.stream.isOpen()
+	blend := action.Preempt == wire.PreemptBlend && !l.stream.isOpen()
 	l.forget()
 	l.action, l.remark = action, ""
-	switch plan := action.Verdict.Plan.(type) {
-	case *poseGoal:
-		e.startPose(l, action, plan, blend)
-	case *motion.Order:
-		if plan.Kind != motion.Stop {
-			e.run(l, *plan)
-			return
-		}
-		e.SafeStop(l.embodiment)
+	switch plan := action.Verdict.Plan.(*actions.Plan); {
+	case plan.Path != nil && (blend || e.atRest(l)):
+		e.findPath(l, plan, blend)
+	case plan.Path != nil: // braking first makes the path the one that was asked for
+		e.machine.Started(e.Now(), action.Key)
+		l.whenAtRest = func() { e.findPath(l, plan, false) }
+		e.brake(l)
+	case plan.Order.Kind == motion.Stop:
+		e.SafeStop(l.ID)
 		e.machine.Started(e.Now(), action.Key)
 		e.machine.Ended(e.Now(), action.Key, world.Outcome{})
+	default:
+		e.run(l, plan.Order)
 	}
 }
 
@@ -64,13 +61,11 @@ func (e *Executor) Forget() {
 func (l *lane) forget() {
 	l.action, l.actionEpoch, l.whenAtRest = nil, 0, nil
 	l.endHoming(errHomingInterrupted)
-	if l.group == motion.ArmGroup {
-		l.arm.stream.close()
-	}
+	l.stream.close()
 }
 
 func (l *lane) order(order *motion.Order) error {
-	order.Group, order.Epoch = l.group, l.epoch+1
+	order.Group, order.Epoch = l.Index, l.epoch+1
 	err := l.arm.servo.Order(order)
 	if err == nil {
 		l.epoch, l.stopOwed, l.resting = order.Epoch, false, false
@@ -93,63 +88,45 @@ func (e *Executor) run(l *lane, order motion.Order) {
 	action := l.action
 	// The servo could not end what was still queued or being planned when the lease ran out. An approval is news.
 	if lapsedNS := e.lastLapseNS(); lapsedNS != 0 && action.ReceivedNS < lapsedNS && !action.Schema.RequiresApproval {
-		e.fail(l, wire.ReasonWorldError, errLapsed)
+		e.fail(l, wire.ReasonWorldError, "the gateway stood still for longer than the servo's lease before the motion began")
 		return
 	}
 	if order.Kind == motion.Stream {
 		order.Source = StreamSource(action.SessionID, action.Schema.CommandChannel)
 	}
 	if err := l.order(&order); err != nil {
-		e.fail(l, wire.ReasonWorldError, err)
+		e.fail(l, wire.ReasonWorldError, err.Error())
 		return
 	}
 	l.actionEpoch = order.Epoch
 	if order.Kind == motion.Stream {
-		l.arm.stream.open(action, order.Epoch)
+		l.stream.open(action, order.Epoch)
 	}
 }
 
 // fail ends the lane's action for a reason that the servo does not know.
-func (e *Executor) fail(l *lane, reason wire.Reason, err error) {
+func (e *Executor) fail(l *lane, reason wire.Reason, detail string) {
 	action := l.action
-	e.machine.Ended(e.Now(), action.Key, world.Outcome{Reason: reason, Progress: world.Progress{Detail: err.Error()}})
+	e.machine.Ended(e.Now(), action.Key, world.Outcome{Reason: reason, Progress: world.Progress{Detail: detail}})
 	e.Abort(action)
 }
 
-// startPose plans from where the arm will be. To replace a motion it first brakes,
-// so that the path is the straight line that was asked for.
-func (e *Executor) startPose(l *lane, action *world.Action, goal *poseGoal, blend bool) {
-	if blend || e.atRest(l) {
-		e.planPose(l, action, goal, blend)
-		return
-	}
-	e.machine.Started(e.Now(), action.Key)
-	l.whenAtRest = func() { e.planPose(l, action, goal, false) }
-	e.brake(l)
-}
-
-func (e *Executor) planPose(l *lane, action *world.Action, goal *poseGoal, blend bool) {
-	from := l.arm.commanded()
+func (e *Executor) findPath(l *lane, plan *actions.Plan, blend bool) {
+	action, from := l.action, l.state().Applied[:len(l.Rest)]
 	queued := e.offThread(l.arm, func() func() {
-		plan, err := l.arm.planner.MoveToPose(from, goal.pose, goal.maxToolSpeed)
+		order, outcome := plan.Path(from)
 		return func() {
 			switch {
 			case l.action != action: // ended meanwhile
-			case err == nil && plan.Times[len(plan.Times)-1] > maxChunkS:
-				e.fail(l, wire.ReasonDeadlineExceeded, fmt.Errorf("at this speed the move would take %.3g s", plan.Times[len(plan.Times)-1]))
-			case err == nil:
-				if plan.OrientationMiss > notableMissRad {
-					l.remark = fmt.Sprintf("the arm has too few joints for this orientation, and ends %.3f rad from it", plan.OrientationMiss)
-				}
-				e.run(l, motion.Order{Kind: motion.Follow, Times: plan.Times, Positions: plan.Positions, MaxToolSpeed: goal.maxToolSpeed, Blend: blend})
-			case refusalCode(err) == wire.CodeEnvelopeExceeded:
-				e.fail(l, wire.ReasonEnvelope, err)
+			case outcome.Reason != "":
+				e.fail(l, outcome.Reason, outcome.Detail)
 			default:
-				e.fail(l, wire.ReasonWorldError, err)
+				l.remark, order.Blend = outcome.Detail, blend
+				e.run(l, order)
 			}
 		}
 	})
 	if !queued {
-		e.fail(l, wire.ReasonWorldError, errors.New("the planner is busy"))
+		e.fail(l, wire.ReasonWorldError, "the planner is busy")
 	}
 }

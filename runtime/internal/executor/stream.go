@@ -8,7 +8,7 @@ import (
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 )
 
-// streamGate says whose setpoints an arm takes. Only the control thread opens and closes it.
+// streamGate says whose setpoints a lane takes. Only the control thread opens and closes it.
 type streamGate struct {
 	running atomic.Pointer[stream]
 }
@@ -34,8 +34,8 @@ func (g *streamGate) isOpen() bool { return g.running.Load() != nil }
 
 // StreamEpoch is the epoch of the action that takes a session's setpoints on a channel,
 // if one is running. Any goroutine may call it.
-func (e *Executor) StreamEpoch(arm int, sessionID, channel string) (epoch uint64, ok bool) {
-	running := e.arms[arm].stream.running.Load()
+func (e *Executor) StreamEpoch(embodiment, sessionID, channel string) (epoch uint64, ok bool) {
+	running := e.lanes[embodiment].stream.running.Load()
 	if running == nil || running.streamKey != (streamKey{sessionID, channel}) {
 		return 0, false
 	}

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/awp-edge/awp-edge/hal"
@@ -39,23 +40,24 @@ func (g *Gateway) startServos(ctx context.Context) error {
 	return nil
 }
 
-// armState is one reading of an arm and its gripper.
+// armState is one reading of each group of an arm.
 type armState struct {
 	servo.Stamp
-	groups [motion.Groups]packed.State
+	groups []packed.State
 	fault  string
 	// known is false while the driver has never given a reading. Only fault is set then.
 	known bool
 }
 
-func readState(handle servo.Handle) *armState {
-	state := &armState{fault: handle.Fault()}
-	stamp, arm := handle.State(motion.ArmGroup, &state.groups[motion.ArmGroup])
-	_, gripper := handle.State(motion.GripperGroup, &state.groups[motion.GripperGroup])
-	if !arm || !gripper {
-		return &armState{fault: state.fault}
+func (g *Gateway) readState(arm int) *armState {
+	state := &armState{fault: g.servos[arm].Fault(), groups: make([]packed.State, len(g.Robot.Arms[arm].Groups))}
+	// The loop writes the first group first, so that one is read last and gives the stamp.
+	for group := range slices.Backward(state.groups) {
+		if state.Stamp, state.known = g.servos[arm].State(motion.Group(group), &state.groups[group]); !state.known {
+			clear(state.groups)
+			break
+		}
 	}
-	state.Stamp, state.known = stamp, true
 	return state
 }
 

@@ -7,11 +7,13 @@ import (
 
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/executor"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -20,62 +22,75 @@ const (
 	auditPeriod = 20 * time.Millisecond
 	// writerLinger keeps a departed agent's name until the servo's last records of it are read.
 	writerLinger = 10 * auditPeriod
-	// setpointMaxBytes bounds the JSON that an inline setpoint makes the control thread parse.
-	setpointMaxBytes = 4096
 )
 
-// fastPath joins one servo process to the hub: its joints topic, its command channels and its audit ring.
+// fastPath joins one servo process to the hub: its topics, its command channels and its audit ring.
 type fastPath struct {
-	arm      *catalog.Arm
-	index    int
 	servo    *servo.Servo
 	executor *executor.Executor
-	joints   *fanout.Source
-	// writers maps the servo's number for an agent's slot to its *fanout.Session.
+	joints   map[motion.Group]*fanout.Source
+	// writers maps the servo's number for an agent's slot to its writer.
 	writers sync.Map
 	// lastAudited is the seq of the last state read from the ring.
 	lastAudited uint64
 }
 
-func (g *Gateway) startFastPath(index int) (err error) {
-	arm := g.catalog.Arms[index]
-	f := &fastPath{arm: arm, index: index, servo: g.processes[index], executor: g.executor}
-	joints := g.sourceConfig(arm.Name(catalog.Joints), packed.StateBytes(arm.Limits.ArmJoints))
-	if f.joints, err = g.hub.AddTopic(joints, f.servo.Joints()); err != nil {
-		return err
+type writer struct {
+	*fanout.Session
+	channel string
+}
+
+func (g *Gateway) startFastPath(arm int) (err error) {
+	f := &fastPath{servo: g.processes[arm], executor: g.executor, joints: map[motion.Group]*fanout.Source{}}
+	for _, group := range g.catalog.Groups {
+		if group.Arm.Index != arm {
+			continue
+		}
+		if name := group.Arm.Name(catalog.Joints); g.declared(group, name) {
+			if f.joints[group.Index], err = g.hub.AddTopic(g.sourceConfig(name, packed.StateBytes(len(group.Rest))), f.servo.Joints(group.Index)); err != nil {
+				return err
+			}
+		}
+		for _, row := range group.Actions {
+			if row.Channel != nil {
+				g.hub.AddCommand(f.command(group, row.Channel))
+			}
+		}
 	}
-	g.hub.AddCommand(f.command(catalog.ServoJSON, setpointMaxBytes, decodeJSONSetpoint))
-	direct := f.command(catalog.ServoPacked, packed.SetpointBytes(arm.Limits.ArmJoints), packed.DecodeSetpoint)
-	direct.AddWriter = f.addWriter
-	g.hub.AddCommand(direct)
 	g.background(f.audit)
 	return nil
 }
 
-func (f *fastPath) command(plainName string, maxBytes int, decode func(positions []float64, payload []byte) error) fanout.CommandConfig {
-	name := f.arm.Name(plainName)
-	put := func(session *fanout.Session, frame *wire.Frame) error {
-		epoch, running := f.executor.StreamEpoch(f.index, session.ID(), name)
+func (f *fastPath) command(group *catalog.Group, channel *actions.Channel) fanout.CommandConfig {
+	name := group.Arm.Name(channel.Name)
+	command := fanout.CommandConfig{Name: name, Class: wire.LatestWins, MaxPayloadBytes: channel.MaxBytes(len(group.Rest))}
+	command.Put = func(session *fanout.Session, frame *wire.Frame) error {
+		epoch, running := f.executor.StreamEpoch(group.ID, session.ID(), name)
 		if !running {
 			return nil // audited, and discarded (AWP-CMD-003)
 		}
 		var storage [packed.MaxJoints]float64
-		positions := storage[:f.arm.Limits.ArmJoints]
-		if decode(positions, frame.Payload) != nil {
-			positions = nil // the servo refuses it, and counts it with the others
+		values := storage[:len(group.Rest)]
+		if channel.Decode(values, frame.Payload) != nil {
+			values = nil // the servo refuses it, and counts it with the others
 		}
-		f.servo.Put(epoch, &motion.Setpoint{Group: motion.ArmGroup, Seq: frame.Seq, SessionNS: frame.MonoTimeNS, Positions: positions})
+		f.servo.Put(epoch, &motion.Setpoint{Group: group.Index, Seq: frame.Seq, SessionNS: frame.MonoTimeNS, Values: values})
 		return nil
 	}
-	return fanout.CommandConfig{Name: name, Class: wire.LatestWins, MaxPayloadBytes: maxBytes, Put: put}
+	if channel.Direct {
+		command.AddWriter = func(session *fanout.Session, port topic.Port) (func(), error) {
+			return f.addWriter(writer{session, name}, port)
+		}
+	}
+	return command
 }
 
-func (f *fastPath) addWriter(session *fanout.Session, port topic.Port) (remove func(), err error) {
-	id, unmap, err := f.servo.AddWriter(executor.StreamSource(session.ID(), f.arm.Name(catalog.ServoPacked)), port)
+func (f *fastPath) addWriter(w writer, port topic.Port) (remove func(), err error) {
+	id, unmap, err := f.servo.AddWriter(executor.StreamSource(w.ID(), w.channel), port)
 	if err != nil {
 		return nil, err
 	}
-	f.writers.Store(id, session)
+	f.writers.Store(id, w)
 	return func() {
 		unmap()
 		time.AfterFunc(writerLinger, func() { f.writers.Delete(id) })
@@ -94,18 +109,20 @@ func (f *fastPath) audit(ctx context.Context) {
 	}
 }
 
-func (f *fastPath) record(record *servo.Record) {
-	if record.Kind == servo.StateRecord {
+func (f *fastPath) record(record *shared.Record) {
+	if record.Kind == shared.StateRecord {
 		// Each tick whose state the full ring refused may have taken a setpoint too.
-		if lost := record.Seq - f.lastAudited - 1; lost > 0 && f.lastAudited > 0 {
-			for _, session := range f.writers.Range {
-				session.(*fanout.Session).AuditLost(lost)
+		if record.Seq > f.lastAudited+1 && f.lastAudited > 0 {
+			for _, w := range f.writers.Range {
+				w.(writer).AuditLost(record.Seq - f.lastAudited - 1)
 			}
 		}
 		f.lastAudited = record.Seq
-		f.joints.AuditDirect(record.Seq, record.TimeNS, record.TimeNS, record.Payload)
-	} else if session, direct := f.writers.Load(record.Port); direct {
+		if joints := f.joints[record.Group]; joints != nil {
+			joints.AuditDirect(record.Seq, record.TimeNS, record.TimeNS, record.Payload)
+		}
+	} else if w, direct := f.writers.Load(record.Port); direct {
 		frame := wire.Frame{Flags: wire.Keyframe, Seq: record.Seq, MonoTimeNS: record.SessionNS, Payload: record.Payload}
-		session.(*fanout.Session).AuditCommand(f.arm.Name(catalog.ServoPacked), &frame, record.TimeNS, record.Verdict.String())
+		w.(writer).AuditCommand(w.(writer).channel, &frame, record.TimeNS, record.Verdict.String())
 	}
 }

@@ -202,16 +202,14 @@ func (g *Gateway) buildMachine() (err error) {
 	if err != nil {
 		return err
 	}
-	options := executor.Options{Now: rt.Now, Dir: g.Dir, WorldNow: g.worldNow, ServoTime: g.servoTime, EStopChanged: g.estopChanged}
-	if g.Mode == wire.Streaming {
-		options.Post = g.thread.Post
+	options := executor.Options{
+		Now: rt.Now, Dir: g.Dir, Post: g.thread.Post, Lockstep: g.Mode == wire.Lockstep,
+		WorldNow: g.worldNow, ServoTime: g.servoTime, EStopChanged: g.estopChanged,
 	}
 	if g.Past != nil {
 		options.FirstEpoch = epochAfterAnyRun
 	}
-	if g.executor, err = executor.New(g.catalog, g.servos, options); err != nil {
-		return err
-	}
+	g.executor = executor.New(g.catalog, g.servos, options)
 	g.onClose(g.executor.Close)
 	g.peers = &peers{Gateway: g, conns: map[world.ConnID]*control.Conn{}}
 	g.sessions = &sessions{g, map[string]*session{}}

@@ -39,8 +39,8 @@ func (l *lockstep) read(arm int) *armState { return l.present.arms[arm] }
 
 func (g *Gateway) scene(moment world.Moment) scene {
 	s := scene{Moment: moment}
-	for _, handle := range g.servos {
-		s.arms = append(s.arms, readState(handle))
+	for arm := range g.servos {
+		s.arms = append(s.arms, g.readState(arm))
 	}
 	return s
 }

@@ -39,7 +39,7 @@ func (g *Gateway) recordState(log *audit.Session, sessionNS int64, token string,
 	log.Snapshot(sessionNS, token, token == "", state)
 }
 
-func (g *Gateway) readState(data []byte) (state storedState, err error) {
+func (g *Gateway) readStored(data []byte) (state storedState, err error) {
 	switch err := json.Unmarshal(data, &state); {
 	case err != nil:
 		return state, fmt.Errorf("a snapshot in the bundle is damaged: %w", err)
@@ -56,13 +56,13 @@ func (g *Gateway) restorePast() error {
 		return nil
 	}
 	for token, data := range g.Past.Snapshots {
-		state, err := g.readState(data)
+		state, err := g.readStored(data)
 		if err != nil {
 			return err
 		}
 		g.machine.KeepSnapshot(token, state.Tick, state.Arms)
 	}
-	initial, err := g.readState(g.Past.Initial)
+	initial, err := g.readStored(g.Past.Initial)
 	if err != nil {
 		return err
 	}

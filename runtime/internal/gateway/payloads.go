@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
@@ -11,14 +10,14 @@ import (
 
 // The JSON forms of a servo's state. The servo publishes finite values only, so encoding cannot fail.
 
-func proprioPayload(arm *catalog.Arm, state *packed.State) []byte {
+func proprioPayload(g *catalog.Group, state *packed.State) []byte {
 	payload, _ := json.Marshal(struct {
 		Position []float64 `json:"q_rad"`
 		Velocity []float64 `json:"dq_radps"`
 		Tool     wire.Pose `json:"ee_pose"`
 	}{
 		state.Position[:state.Joints], state.Velocity[:state.Joints],
-		wire.Pose{Frame: arm.Base(), PositionM: state.ToolPosition, Q: state.ToolOrientation},
+		wire.Pose{Frame: g.Base, PositionM: state.ToolPosition, Q: state.ToolOrientation},
 	})
 	return payload
 }
@@ -51,18 +50,18 @@ func statePayload(state *packed.State, fault string, opening *float64) []byte {
 	return payload
 }
 
-// gripperOpening is the mean over the gripper's joints, from 0 (closed) to 1 (open). It is nil without a reading.
-func gripperOpening(arm *catalog.Arm, gripper *packed.State) *float64 {
-	if gripper.Joints == 0 {
+// gripperOpening is the mean over the gripper's joints, from 0 (closed) to 1 (open). It is nil without a reading, or those ends.
+func gripperOpening(g *catalog.Group, gripper *packed.State) *float64 {
+	if gripper.Joints == 0 || g.Closed == nil {
 		return nil
 	}
 	sum := 0.0
-	for i, closed := range arm.GripperClosed {
-		if travel := arm.GripperOpen[i] - closed; travel != 0 {
+	for i, closed := range g.Closed {
+		if travel := g.Open[i] - closed; travel != 0 {
 			sum += (gripper.Position[i] - closed) / travel
 		}
 	}
-	opening := min(max(sum/float64(len(arm.GripperClosed)), 0), 1)
+	opening := min(max(sum/float64(len(g.Closed)), 0), 1)
 	return &opening
 }
 
@@ -85,25 +84,4 @@ func appendTransforms(transforms []linkTransform, arm *catalog.Arm, positions []
 func transformsPayload(transforms []linkTransform) []byte {
 	payload, _ := json.Marshal(map[string]any{"transforms": transforms})
 	return payload
-}
-
-// decodeJSONSetpoint fills positions, which has one element per joint.
-func decodeJSONSetpoint(positions []float64, payload []byte) error {
-	// A null would otherwise read as zero, which is a position like any other.
-	var setpoint struct {
-		Target []*float64 `json:"q_target_rad"`
-	}
-	if err := json.Unmarshal(payload, &setpoint); err != nil {
-		return err
-	}
-	if len(setpoint.Target) != len(positions) {
-		return fmt.Errorf("q_target_rad has %d values, but the arm has %d joints", len(setpoint.Target), len(positions))
-	}
-	for i, value := range setpoint.Target {
-		if value == nil {
-			return fmt.Errorf("q_target_rad[%d] is null", i)
-		}
-		positions[i] = *value
-	}
-	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -39,21 +38,27 @@ func (g *Gateway) sourceConfig(name string, maxPayloadBytes int) fanout.SourceCo
 	}
 }
 
+// declared reports whether a group has a channel.
+func (g *Gateway) declared(group *catalog.Group, name string) bool {
+	return slices.Contains(g.catalog.Manifest.Embodiments[slices.Index(g.catalog.Groups, group)].Channels, name)
+}
+
 func (g *Gateway) derivedChannels() (all []derived) {
-	for i, arm := range g.catalog.Arms {
-		add := func(name string, maxBytes int, encode func(*armState) []byte) {
-			all = append(all, derived{g.sourceConfig(arm.Name(name), maxBytes), i, func(read stateReader) []byte { return encode(read(i)) }})
+	for _, group := range g.catalog.Groups {
+		add := func(plain string, maxBytes int, encode func(state *packed.State, fault string) []byte) {
+			if arm, name := group.Arm.Index, group.Arm.Name(plain); g.declared(group, name) {
+				all = append(all, derived{g.sourceConfig(name, maxBytes), arm, func(read stateReader) []byte {
+					state := read(arm)
+					return encode(&state.groups[group.Index], state.fault)
+				}})
+			}
 		}
-		add(catalog.Proprio, proprioMaxBytes, func(s *armState) []byte { return proprioPayload(arm, &s.groups[motion.ArmGroup]) })
-		add(catalog.ArmState, stateMaxBytes, func(s *armState) []byte { return statePayload(&s.groups[motion.ArmGroup], s.fault, nil) })
-		if arm.GripperID != "" {
-			add(catalog.GripperState, stateMaxBytes, func(s *armState) []byte {
-				gripper := &s.groups[motion.GripperGroup]
-				return statePayload(gripper, s.fault, gripperOpening(arm, gripper))
-			})
+		add(catalog.Proprio, proprioMaxBytes, func(s *packed.State, _ string) []byte { return proprioPayload(group, s) })
+		for _, name := range []string{catalog.ArmState, catalog.GripperState} {
+			add(name, stateMaxBytes, func(s *packed.State, fault string) []byte { return statePayload(s, fault, gripperOpening(group, s)) })
 		}
 		if g.Mode == wire.Lockstep {
-			add(catalog.Joints, packed.StateBytes(arm.Limits.ArmJoints), func(s *armState) []byte { return s.groups[motion.ArmGroup].Append(nil) })
+			add(catalog.Joints, packed.StateBytes(len(group.Rest)), func(s *packed.State, _ string) []byte { return s.Append(nil) })
 		}
 	}
 	transforms := g.sourceConfig(catalog.Transforms, transformsBytesPerLink*len(g.catalog.FrameTree.Frames))
@@ -72,17 +77,16 @@ func (g *Gateway) startSources() error {
 	if g.Mode == wire.Lockstep {
 		return g.startLockstep()
 	}
-	read := func(arm int) *armState { return readState(g.servos[arm]) }
 	for _, channel := range g.derivedChannels() {
 		source := g.hub.AddSource(channel.SourceConfig)
-		g.background(func(ctx context.Context) { g.publish(ctx, source, channel, read) })
+		g.background(func(ctx context.Context) { g.publish(ctx, source, channel, g.readState) })
 	}
 	for arm := range g.processes {
 		if err := g.startFastPath(arm); err != nil {
 			return err
 		}
 	}
-	return g.startCameras(read)
+	return g.startCameras(g.readState)
 }
 
 // publish runs one derived channel at its rate while anyone reads it, and sleeps otherwise.

@@ -8,8 +8,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/version"
 	"github.com/awp-edge/awp-edge/rt"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
-	"github.com/awp-edge/awp-edge/runtime/internal/servo"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 // status joins the machine's state with what the other parts count. It does not involve the control thread.
@@ -34,7 +33,7 @@ func (g *Gateway) status(world status.World, answering bool) *status.Document {
 }
 
 func (g *Gateway) armStatus(index int) status.Arm {
-	configured, stats, state := &g.Robot.Arms[index], g.processes[index].Stats(), readState(g.processes[index])
+	configured, stats, state := &g.Robot.Arms[index], g.processes[index].Stats(), g.readState(index)
 	arm := status.Arm{
 		ID: configured.Device.ID, PID: stats.PID, ThreadID: stats.ThreadID, Priority: stats.Priority,
 		RateHz: configured.Info.RateHz, Fault: state.fault, Losses: stats.Losses,
@@ -44,14 +43,13 @@ func (g *Gateway) armStatus(index int) status.Arm {
 		Lateness: distributionOf(&stats.Lateness), Work: distributionOf(&stats.Work), SetpointToDriver: distributionOf(&stats.SetpointToDriver),
 	}
 	// A servo without a reading publishes no state, so only one of the latest tick can tell.
-	arm.FaultCleared = arm.Fault != "" && stats.PID != 0 && state.TimeNS >= stats.DueNS && state.groups[motion.ArmGroup].Status&packed.Faulted == 0
+	arm.FaultCleared = arm.Fault != "" && stats.PID != 0 && state.TimeNS >= stats.DueNS && state.groups[0].Status&packed.Faulted == 0
 	if stats.VerdictNS != 0 && !stats.Verdict.Applied() && rt.Now()-stats.VerdictNS < int64(time.Second) {
 		arm.Refusing = stats.Verdict.String()
 	}
-	for group, id := range []string{configured.Device.ID, configured.GripperID} {
-		if flags := state.groups[group].Status; id != "" {
-			arm.Groups = append(arm.Groups, status.Group{Embodiment: id, Moving: flags&packed.Moving != 0, Clamped: flags&packed.Clamped != 0})
-		}
+	for i, group := range configured.Groups {
+		flags := state.groups[i].Status
+		arm.Groups = append(arm.Groups, status.Group{Embodiment: group.ID, Moving: flags&packed.Moving != 0, Clamped: flags&packed.Clamped != 0})
 	}
 	for _, tick := range stats.RecentLate {
 		arm.RecentLate = append(arm.RecentLate, status.LateTick(tick))
@@ -59,7 +57,7 @@ func (g *Gateway) armStatus(index int) status.Arm {
 	return arm
 }
 
-func distributionOf(h *servo.Histogram) status.Distribution {
+func distributionOf(h *shared.Histogram) status.Distribution {
 	d := status.Distribution{
 		Samples: h.Count(), SumNS: h.SumNS,
 		P50NS: h.QuantileNS(0.5), P99NS: h.QuantileNS(0.99), P999NS: h.QuantileNS(0.999), MaxNS: h.QuantileNS(1),

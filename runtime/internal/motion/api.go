@@ -1,12 +1,8 @@
 package motion
 
-import (
-	"time"
+import "time"
 
-	"github.com/awp-edge/awp-edge/hal"
-)
-
-// Tool is the kinematics of an arm's tool in frame base. q holds the arm's joints.
+// Tool is the kinematics of a group's tool in frame base. q holds the group's joints.
 // Neither method allocates or keeps its arguments.
 type Tool interface {
 	// ToolPose gives the orientation as a quaternion (x, y, z, w).
@@ -15,24 +11,13 @@ type Tool interface {
 	ToolJacobian(q []float64, columns [][3]float64) (position [3]float64)
 }
 
-// Config describes the arm of a Controller.
+// Config describes the device of a Controller.
 type Config struct {
-	Limits Limits
-	// Tool may be nil if Limits do not bound the tool.
-	Tool   Tool
+	// Groups share out the device's joints, in the driver's order.
+	Groups []Checker
 	Period time.Duration
 	// EStopped starts with the e-stop engaged, and reports that.
 	EStopped bool
-}
-
-// Input is what one tick knows.
-type Input struct {
-	NowNS int64
-	// LeaseNS is the gateway's deadline. Nothing moves on from that time.
-	LeaseNS int64
-	// Reading and ReadErr are the outcome of hal.Arm.Read.
-	Reading *hal.State
-	ReadErr error
 }
 
 // Setpoint is one target of a Stream.
@@ -41,7 +26,7 @@ type Setpoint struct {
 	Seq   uint64
 	// SessionNS is when the agent issued it, on its session's clock.
 	SessionNS int64
-	Positions []float64
+	Values    []float64
 }
 
 // Verdict is what became of a setpoint.

@@ -13,19 +13,19 @@ const (
 
 // arrival decides when a Move or Follow whose time is up has ended.
 type arrival struct {
-	Target  vector
 	Nearest float64
 	Stalled int // ticks since Nearest was set, that one included
 	Awaited int // ticks since the command arrived
 }
 
 // judge looks at the command first, and at the joints once that has arrived.
-func (a *arrival) judge(g *group, patience int) Cause {
+func (a *arrival) judge(g *group, target *vector) Cause {
+	patience := g.ticks(stallSeconds)
 	distance, heading := 0.0, 0.0
 	for i, x := range g.Axes {
-		if !g.limits[i].grasps() || !g.blocked(i) {
-			distance = max(distance, math.Abs(a.Target[i]-x.P))
-			heading += math.Abs(a.Target[i] - g.rest[i])
+		if !g.Joints[i].grasps() || !g.blocked(i) {
+			distance = max(distance, math.Abs(target[i]-x.P))
+			heading += math.Abs(target[i] - g.rest[i])
 		}
 	}
 	if a.Stalled == 0 || heading < a.Nearest-stallGain || heading <= onTarget {
@@ -35,7 +35,7 @@ func (a *arrival) judge(g *group, patience int) Cause {
 	switch {
 	case distance <= onTarget && g.still(), a.Stalled > patience && distance <= nearTarget:
 		a.Awaited++
-		return a.measure(g, a.Awaited > 10*patience)
+		return measureArrival(g, target, a.Awaited > 10*patience)
 	case a.Stalled > patience && g.Tally.Envelope == ToolPosition:
 		return OutOfEnvelope
 	case a.Stalled > 10*patience:
@@ -44,17 +44,17 @@ func (a *arrival) judge(g *group, patience int) Cause {
 	return 0
 }
 
-// measure wants each joint within its tolerance of the target, or else pressing on what it grasps.
-func (a *arrival) measure(g *group, overdue bool) Cause {
+// measureArrival wants each joint within its tolerance of the target, or else pressing on what it grasps.
+func measureArrival(g *group, target *vector, overdue bool) Cause {
 	verdict := Completed
-	for i := range g.limits {
-		l, miss := &g.limits[i], math.Abs(a.Target[i]-g.state.Position[i])
+	for i := range g.Joints {
+		l, miss := &g.Joints[i], math.Abs(target[i]-g.state.Position[i])
 		switch {
 		case l.Tolerance == 0 || miss <= l.Tolerance:
 		case !g.standing(i) && !overdue:
 			verdict = 0
 		case !l.grasps():
-			g.note(Violation{TargetDistance, int32(g.first + i), miss, l.Tolerance})
+			g.note(Violation{TargetDistance, int32(i), miss, l.Tolerance})
 			return FellShort
 		}
 	}

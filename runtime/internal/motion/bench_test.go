@@ -46,7 +46,7 @@ func ticker(t testing.TB, name string) func() {
 	return func() {
 		workload(r, tick, target, &chunk)
 		tick, r.now = tick+1, r.now+1e6
-		copy(r.reading.Position, r.Step(Input{NowNS: r.now, LeaseNS: r.now + 1, Reading: &r.reading}).Position)
+		copy(r.reading.Position, r.step(&r.reading, nil, r.now, r.now+1).Position)
 		for report, ok := r.NextReport(); ok; report, ok = r.NextReport() {
 			if report.Event == Ended && report.Cause != Superseded && report.Cause != Completed {
 				t.Fatalf("%s: %v", name, report.Cause)

@@ -1,6 +1,8 @@
 package motion
 
 import (
+	"errors"
+	"fmt"
 	"math"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
@@ -9,38 +11,41 @@ import (
 // farthest stands in for the range of a continuous joint, so that no sum can overflow.
 const farthest = 1e6
 
-// Checker tells at admission what a Controller would refuse or clamp. It is used from one goroutine.
-// Its methods expect finite values, in whole rows of the group's joints.
+// Checker tells at admission what a Controller would refuse or clamp of one group. It is used
+// from one goroutine. Its methods expect finite values, in whole rows of the group's joints.
 type Checker struct {
-	Limits Limits
-	Tool   Tool
+	Limits
+	// Tool is nil if the group moves none.
+	Tool Tool
 	// How far each joint and the tool have been seen beyond their bounds, with the side as sign.
 	jointsBeyond vector
 	toolBeyond   [3]float64
 }
 
-// Excuse lets requests lie as far outside the envelopes as the group has sagged, so that a
-// policy can ask for the pose that it sees. The command still goes no further out.
-func (k *Checker) Excuse(group Group, measured *packed.State) {
-	first, joints := k.Limits.group(group)
-	for i := range joints {
-		widen(&k.jointsBeyond[first+i], measured.Position[i], joints[i].Min, joints[i].Max)
+func (k *Checker) valid() error {
+	switch {
+	case len(k.Joints) < 1 || len(k.Joints) > packed.MaxJoints:
+		return fmt.Errorf("a group has 1 to %d joints", packed.MaxJoints)
+	case k.Tool == nil && (k.ToolBox != nil || k.MaxToolSpeed > 0):
+		return errors.New("limits on the tool need its kinematics")
 	}
-	if box := k.Limits.ToolBox; box != nil && group == ArmGroup {
-		for i, p := range measured.ToolPosition {
-			widen(&k.toolBeyond[i], p, box.Min[i], box.Max[i])
+	for i, l := range k.Joints {
+		if !(l.Min <= l.Max) || !finite(l.MaxVelocity, l.MaxAcceleration, l.MaxJerk) || min(l.MaxVelocity, l.MaxAcceleration, l.MaxJerk) <= 0 {
+			return fmt.Errorf("joint %d needs a range, and positive limits of velocity, acceleration and jerk", i+1)
 		}
 	}
+	return nil
 }
 
-// excuseOnly withdraws the group's earlier excuses.
-func (k *Checker) excuseOnly(group Group, measured *packed.State) {
-	first, joints := k.Limits.group(group)
-	clear(k.jointsBeyond[first:][:len(joints)])
-	if group == ArmGroup {
-		clear(k.toolBeyond[:])
+// Excuse lets requests lie as far outside the envelopes as the group has sagged, so that a
+// policy can ask for the pose that it sees. The command still goes no further out.
+func (k *Checker) Excuse(measured *packed.State) {
+	for i := range k.Joints {
+		widen(&k.jointsBeyond[i], measured.Position[i], k.Joints[i].Min, k.Joints[i].Max)
 	}
-	k.Excuse(group, measured)
+	for i := 0; k.ToolBox != nil && i < 3; i++ {
+		widen(&k.toolBeyond[i], measured.ToolPosition[i], k.ToolBox.Min[i], k.ToolBox.Max[i])
+	}
 }
 
 func widen(beyond *float64, value, low, high float64) {
@@ -53,27 +58,19 @@ func excused(by, beyond, tolerance float64) bool {
 	return by*beyond > 0 && math.Abs(by) <= math.Abs(beyond)+tolerance
 }
 
-func (l *Limits) group(group Group) (first int, joints []JointLimits) {
-	if group == ArmGroup {
-		return 0, l.Joints[:l.ArmJoints]
-	}
-	return l.ArmJoints, l.Joints[l.ArmJoints:]
-}
-
 func (l *JointLimits) confine(position float64) float64 {
 	return clamp(position, max(l.Min, -farthest), min(l.Max, farthest))
 }
 
 // Target checks one position of the group's joints against the joint limits and the tool's box.
-func (k *Checker) Target(group Group, positions []float64) (v Violation, ok bool) {
-	first, joints := k.Limits.group(group)
-	for i := range joints {
-		bound := joints[i].confine(positions[i])
-		if bound != positions[i] && !excused(positions[i]-bound, k.jointsBeyond[first+i], joints[i].Tolerance) {
-			return Violation{JointPosition, int32(first + i), positions[i], bound}, false
+func (k *Checker) Target(positions []float64) (v Violation, ok bool) {
+	for i := range k.Joints {
+		bound := k.Joints[i].confine(positions[i])
+		if bound != positions[i] && !excused(positions[i]-bound, k.jointsBeyond[i], k.Joints[i].Tolerance) {
+			return Violation{JointPosition, int32(i), positions[i], bound}, false
 		}
 	}
-	if group != ArmGroup || k.Limits.ToolBox == nil {
+	if k.ToolBox == nil {
 		return v, true
 	}
 	position, _ := k.Tool.ToolPose(positions)
@@ -82,15 +79,15 @@ func (k *Checker) Target(group Group, positions []float64) (v Violation, ok bool
 
 // Point checks a position of the tool against its box.
 func (k *Checker) Point(position [3]float64) (v Violation, ok bool) {
-	if k.Limits.ToolBox == nil {
+	if k.ToolBox == nil {
 		return v, true
 	}
 	for i, p := range position {
-		if bound := clamp(p, k.Limits.ToolBox.Min[i], k.Limits.ToolBox.Max[i]); excused(p-bound, k.toolBeyond[i], boxTolerance) {
+		if bound := clamp(p, k.ToolBox.Min[i], k.ToolBox.Max[i]); excused(p-bound, k.toolBeyond[i], boxTolerance) {
 			position[i] = bound
 		}
 	}
-	return k.Limits.ToolBox.check(position)
+	return k.ToolBox.check(position)
 }
 
 func (b *Box) check(position [3]float64) (v Violation, ok bool) {
@@ -104,14 +101,13 @@ func (b *Box) check(position [3]float64) (v Violation, ok bool) {
 
 // Chunk checks every point as Target does, and the joint and tool speeds between points.
 // It returns the first point at fault.
-func (k *Checker) Chunk(group Group, times, positions []float64) (point int, v Violation, ok bool) {
-	_, joints := k.Limits.group(group)
-	n := len(joints)
+func (k *Checker) Chunk(times, positions []float64) (point int, v Violation, ok bool) {
+	n := len(k.Joints)
 	for point := range times {
 		row := positions[point*n:][:n]
-		if v, ok = k.Target(group, row); ok && point > 0 {
+		if v, ok = k.Target(row); ok && point > 0 {
 			before, seconds := positions[(point-1)*n:][:n], times[point]-times[point-1]
-			if v, ok = k.jointSpeeds(group, before, row, seconds); ok && group == ArmGroup {
+			if v, ok = k.jointSpeeds(before, row, seconds); ok {
 				v, ok = k.toolSpeed(before, row, seconds)
 			}
 		}
@@ -125,18 +121,17 @@ func (k *Checker) Chunk(group Group, times, positions []float64) (point int, v V
 // speedSlack forgives the rounding in a chunk that runs exactly at a limit.
 const speedSlack = 1 + 1e-6
 
-func (k *Checker) jointSpeeds(group Group, from, to []float64, seconds float64) (v Violation, ok bool) {
-	first, joints := k.Limits.group(group)
-	for i := range joints {
-		if speed := math.Abs(to[i]-from[i]) / seconds; speed > joints[i].MaxVelocity*speedSlack {
-			return Violation{JointVelocity, int32(first + i), min(speed, math.MaxFloat64), joints[i].MaxVelocity}, false
+func (k *Checker) jointSpeeds(from, to []float64, seconds float64) (v Violation, ok bool) {
+	for i := range k.Joints {
+		if speed := math.Abs(to[i]-from[i]) / seconds; speed > k.Joints[i].MaxVelocity*speedSlack {
+			return Violation{JointVelocity, int32(i), min(speed, math.MaxFloat64), k.Joints[i].MaxVelocity}, false
 		}
 	}
 	return v, true
 }
 
 func (k *Checker) toolSpeed(from, to []float64, seconds float64) (v Violation, ok bool) {
-	limit := k.Limits.MaxToolSpeed
+	limit := k.MaxToolSpeed
 	if limit == 0 {
 		return v, true
 	}
@@ -148,19 +143,27 @@ func (k *Checker) toolSpeed(from, to []float64, seconds float64) (v Violation, o
 	return v, true
 }
 
-// screen reports whether a target is inside the envelopes, and tallies it if not.
-func (c *Controller) screen(g *group, positions []float64) bool {
-	v, ok := c.checker.Target(g.id, positions)
-	if !ok {
-		g.note(v)
-		g.Tally.Clamped++
+// screen is the verdict on a target, which it tallies if that is outside the envelopes.
+func (g *group) screen(positions []float64) Verdict {
+	v, ok := g.Target(positions)
+	if ok {
+		return Taken
 	}
-	return ok
+	return g.outside(v)
+}
+
+// outside tallies a request that is beyond an envelope.
+func (g *group) outside(v Violation) Verdict {
+	g.note(v)
+	if g.Tally.Clamped++; g.Reject {
+		return Outside
+	}
+	return TakenClamped
 }
 
 // confine copies one row of positions, clamped to the joints' ranges.
 func (g *group) confine(dst, positions []float64) {
-	for i := range g.limits {
-		dst[i] = g.limits[i].confine(positions[i])
+	for i := range g.Joints {
+		dst[i] = g.Joints[i].confine(positions[i])
 	}
 }

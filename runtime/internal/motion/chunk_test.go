@@ -16,7 +16,7 @@ var update = flag.Bool("update", false, "redraw docs/motion-chunks.svg")
 func sweep(t float64) []float64 { return shifted(0.3*math.Sin(1.5*t), 0.15*(1-math.Cos(1.5*t))) }
 
 // chunk is 50 steps at 30 Hz from the time of an observation, wrong by bias.
-func chunk(observed, bias float64) Order {
+func sweepChunk(observed, bias float64) Order {
 	order := Order{Kind: Follow}
 	for step := 1.0; step <= 50; step++ {
 		row := sweep(observed + step/30)
@@ -47,7 +47,7 @@ func TestLateDisagreeingChunksGiveMotionWithoutPause(t *testing.T) {
 		}
 		var chunks []lateChunk
 		for elapsed() < 5 {
-			next := lateChunk{Order: chunk(elapsed(), 0.06*random.Float64()-0.03), observed: elapsed()}
+			next := lateChunk{Order: sweepChunk(elapsed(), 0.06*random.Float64()-0.03), observed: elapsed()}
 			next.StartNS, next.Blend = r.now, blend
 			run(0.08 + 0.32*random.Float64())
 			next.arrived = elapsed()
@@ -73,7 +73,7 @@ func TestLateDisagreeingChunksGiveMotionWithoutPause(t *testing.T) {
 func TestFeasibleChunkIsFollowedWithoutLag(t *testing.T) {
 	for _, linear := range []bool{false, true} {
 		r := newRig(t, jointsOnly(1000), home())
-		order := chunk(0, 0)
+		order := sweepChunk(0, 0)
 		order.Linear = linear
 		r.order(order)
 		r.run(0.6)
@@ -109,11 +109,11 @@ func TestRefusedChunksLeaveTheArmBraking(t *testing.T) {
 		OutOfEnvelope: func(o *Order) { o.Positions[70] = 2 },
 	} {
 		config := jointsOnly(1000)
-		config.Limits.Reject = true
+		config = config.rejecting(true)
 		r := newRig(t, config, home())
-		r.order(chunk(0, 0))
+		r.order(sweepChunk(0, 0))
 		r.run(0.3)
-		order := chunk(0.3, 0)
+		order := sweepChunk(0.3, 0)
 		spoil(&order)
 		r.order(order)
 		r.ends(cause)

@@ -33,7 +33,7 @@ func NewOrder() *Order {
 // Append adds the order's encoding to dst.
 func (o *Order) Append(dst []byte) []byte {
 	le := binary.LittleEndian
-	dst = append(dst, byte(o.Kind), byte(o.Group), boolByte(o.Blend), boolByte(o.Linear))
+	dst = append(dst, byte(o.Kind), byte(o.Group), byte(o.Control), boolByte(o.Blend)|boolByte(o.Linear)<<1)
 	dst = le.AppendUint64(dst, o.Source)
 	dst = le.AppendUint64(dst, o.Epoch)
 	dst = le.AppendUint64(dst, uint64(o.ClockOriginNS))
@@ -55,7 +55,7 @@ func (o *Order) Decode(src []byte) error {
 	if len(src) != orderHeaderBytes+8*(times+positions) {
 		return ErrEncoding
 	}
-	o.Kind, o.Group, o.Blend, o.Linear = Kind(src[0]), Group(src[1]), src[2] != 0, src[3] != 0
+	o.Kind, o.Group, o.Control, o.Blend, o.Linear = Kind(src[0]), Group(src[1]), Control(src[2]), src[3]&1 != 0, src[3]&2 != 0
 	o.Source = le.Uint64(src[4:])
 	o.Epoch = le.Uint64(src[12:])
 	o.ClockOriginNS = int64(le.Uint64(src[20:]))

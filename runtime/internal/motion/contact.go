@@ -42,7 +42,7 @@ func (l *JointLimits) slack() float64 {
 func (g *group) feel() {
 	commanded := !g.still()
 	for i := range g.Contacts {
-		c, l := &g.Contacts[i], &g.limits[i]
+		c, l := &g.Contacts[i], &g.Joints[i]
 		command, position, grain := g.Axes[i].P, g.state.Position[i], grainShare*l.slack()
 		strain := command - position - c.Sag
 		side := math.Copysign(1, strain)
@@ -97,15 +97,15 @@ func (g *group) blocked(joint int) bool {
 
 // squeezed is the nearest that a grasping joint's command may come to a position.
 func (g *group) squeezed(joint int, position float64) float64 {
-	stood, squeeze := g.Contacts[joint].Stood, g.limits[joint].MaxSqueeze
+	stood, squeeze := g.Contacts[joint].Stood, g.Joints[joint].MaxSqueeze
 	return clamp(position, stood-squeeze, stood+squeeze)
 }
 
 // limitSqueeze bounds the goal of each grasping joint that something holds back. A free one
 // is left alone, so that a gentle squeeze does not make a slow gripper.
 func (g *group) limitSqueeze() {
-	for i := range g.limits {
-		l := &g.limits[i]
+	for i := range g.Joints {
+		l := &g.Joints[i]
 		if l.grasps() && (g.Contacts[i].Unfollowed > l.MaxSqueeze/2 || g.blocked(i) ||
 			math.Abs(g.Axes[i].P-g.state.Position[i]) > l.MaxFollowingError) {
 			g.goal[i] = g.squeezed(i, g.goal[i])
@@ -132,7 +132,7 @@ func (s *seat) plan(g *group) {
 		return
 	}
 	for i := range g.Contacts {
-		if g.Contacts[i].Strained > 0 && !g.blocked(i) && s.Waited < g.settleTicks {
+		if g.Contacts[i].Strained > 0 && !g.blocked(i) && s.Waited < g.ticks(settleSeconds) {
 			return
 		}
 	}
@@ -141,7 +141,7 @@ func (s *seat) plan(g *group) {
 		switch c := &g.Contacts[i]; {
 		case c.Strained == 0:
 			s.Goal[i] = x.P
-		case g.limits[i].grasps():
+		case g.Joints[i].grasps():
 			s.Goal[i] = g.squeezed(i, x.P)
 		default:
 			s.Goal[i], c.Weighing, c.Unloaded = g.state.Position[i]+c.Sag, g.standTicks, true

@@ -30,7 +30,7 @@ type mishap struct {
 	seed    uint64
 	joints  [3]plant.Joint
 	fingers Group
-	period  time.Duration
+	every   time.Duration
 	now     int64
 	epoch   uint64
 	reading hal.State
@@ -42,8 +42,8 @@ type mishap struct {
 
 func newMishap(t *testing.T, seed uint64) *mishap {
 	m := &mishap{T: t, random: rand.New(rand.NewPCG(seed, 13)), seed: seed, now: 1e12}
-	m.period, m.fingers = time.Second/time.Duration([]int{50, 100, 100, 250}[seed%4]), Group(m.random.IntN(2))
-	limits := Limits{ArmJoints: 3 - int(m.fingers)}
+	m.every, m.fingers = time.Second/time.Duration([]int{50, 100, 100, 250}[seed%4]), Group(m.random.IntN(2))
+	var limits Limits
 	for i := range m.joints {
 		m.joints[i] = plant.Joint{Stiffness: 100, TorqueLimit: 30, DelayS: m.between(0, 0.06), LagS: m.between(0, 0.06), Position: 1}
 		limits.Joints = append(limits.Joints, JointLimits{
@@ -55,8 +55,12 @@ func newMishap(t *testing.T, seed uint64) *mishap {
 	m.joints[roll].Wraps, m.joints[roll].Position = true, m.between(2.5, 3.1)
 	limits.Joints[roll].Min, limits.Joints[roll].Max, limits.Joints[roll].Wraps = math.Inf(-1), math.Inf(1), true
 	limits.Joints[finger].MaxSqueeze = mishapSqueeze
+	groups := []Checker{{Limits: limits}}
+	if m.fingers != armGroup {
+		groups = []Checker{{Limits: Limits{Joints: limits.Joints[:finger]}}, {Limits: Limits{Joints: limits.Joints[finger:]}}}
+	}
 	var err error
-	if m.Controller, err = New(Config{Limits: limits, Period: m.period}); err != nil {
+	if m.Controller, err = New(Config{Groups: groups, Period: m.every}); err != nil {
 		t.Fatal(err)
 	}
 	m.reading = hal.State{Position: make([]float64, 3), Velocity: make([]float64, 3)}
@@ -74,15 +78,15 @@ func (m *mishap) require(holds bool, format string, args ...any) {
 }
 
 func (m *mishap) tick() {
-	m.now += int64(m.period)
+	m.now += int64(m.every)
 	for i := range m.joints {
 		m.reading.Position[i], m.reading.Velocity[i] = m.joints[i].Reading()+m.between(-4e-4, 4e-4), m.joints[i].Velocity
 	}
-	in := Input{NowNS: m.now, LeaseNS: math.MaxInt64, Reading: &m.reading, ReadErr: m.readErr}
+	leaseNS := int64(math.MaxInt64)
 	if m.frozen {
-		in.LeaseNS = 0
+		leaseNS = 0
 	}
-	command := m.Step(in)
+	command := m.step(&m.reading, m.readErr, m.now, leaseNS)
 	for i := range m.joints {
 		j := &m.joints[i]
 		j.Step(command.Position[i], m.dt)
@@ -123,8 +127,7 @@ func (m *mishap) finish() Report {
 func (m *mishap) target(group Group, joint int, position float64) []float64 {
 	pose := slices.Clone(m.command.Position)
 	pose[joint] = position
-	first, joints := m.checker.Limits.group(group)
-	return pose[first:][:len(joints)]
+	return pose[m.groups[group].first:][:len(m.groups[group].Joints)]
 }
 
 func (m *mishap) mustMove(group Group, joint int, position float64) {
@@ -149,7 +152,7 @@ func (m *mishap) start(target []float64) (feed func()) {
 		m.order(Order{Kind: Follow, Times: []float64{m.between(1, 2)}, Positions: target})
 	default:
 		m.order(Order{Kind: Stream, WatchdogNS: 1e8})
-		return func() { m.Offer(&Setpoint{Seq: uint64(m.now), SessionNS: m.now, Positions: target}, m.now) }
+		return func() { m.Offer(&Setpoint{Seq: uint64(m.now), SessionNS: m.now, Values: target}, m.now) }
 	}
 	return func() {}
 }
@@ -157,7 +160,7 @@ func (m *mishap) start(target []float64) (feed func()) {
 func (m *mishap) stop() {
 	switch m.random.IntN(6) {
 	case 0:
-		for group := range Group(Groups) {
+		for group := range Group(len(m.groups)) {
 			m.order(Order{Kind: Stop, Group: group})
 		}
 	case 1:
@@ -173,7 +176,7 @@ func (m *mishap) stop() {
 	default: // the watchdog, a breach or the action's own end
 	}
 	for deadline := m.now + 20e9; m.now < deadline; {
-		if m.tick(); m.AtRest() && !m.groups[ArmGroup].active() {
+		if m.tick(); m.AtRest() && !m.groups[armGroup].active() {
 			return
 		}
 	}
@@ -191,7 +194,7 @@ func (m *mishap) play() (freed float64) {
 	if m.random.IntN(4) > 0 {
 		j.Block(from + m.between(0.1, 1)*way)
 	}
-	feed := m.start(m.target(ArmGroup, joint, m.command.Position[joint]+way))
+	feed := m.start(m.target(armGroup, joint, m.command.Position[joint]+way))
 	for range m.ticks(m.between(0, 1.5)) {
 		feed()
 		m.tick()
@@ -266,7 +269,7 @@ func TestResendingAMoveHidesNoBreach(t *testing.T) {
 
 func TestASaggedPoseMayBeAskedForAndLeft(t *testing.T) {
 	config := jointsOnly(1000)
-	config.Limits.Reject = true
+	config = config.rejecting(true)
 	r := newRig(t, config, append(shifted(-2.9), 0.02))
 	r.disturb = func(q []float64) { q[0] -= 0.035 }
 	r.run(0.1)

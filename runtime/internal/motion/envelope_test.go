@@ -52,7 +52,7 @@ func TestToolStopsAtTheWallAndComesBack(t *testing.T) {
 		if report := r.ends(OutOfEnvelope); report.Envelope != ToolPosition || report.Clamped != 1 {
 			t.Errorf("%+v", report)
 		}
-		if gap := r.config.Limits.ToolBox.Max[1] - r.tool[1]; gap > 0.003 {
+		if gap := r.config.arm().ToolBox.Max[1] - r.tool[1]; gap > 0.003 {
 			t.Errorf("stopped %v m from the wall", gap)
 		}
 		r.order(Order{Kind: Move, Positions: shifted()})
@@ -64,7 +64,7 @@ func TestToolStopsAtTheWallAndComesBack(t *testing.T) {
 func TestArmOutsideMayOnlyComeBack(t *testing.T) {
 	for _, config := range []Config{jointsOnly(1000), allEnvelopes(t, 1000)} {
 		outside := 3.0
-		if config.Tool != nil {
+		if config.arm().Tool != nil {
 			outside = 0.9
 		}
 		r := newRig(t, config, append(shifted(outside), 0.02))
@@ -96,7 +96,7 @@ func TestBlockedArmFailsAndResumesFromWhereItIs(t *testing.T) {
 
 func TestPushingTheToolOutOfItsBoxIsABreach(t *testing.T) {
 	config := allEnvelopes(t, 1000)
-	config.Limits.Joints[0].MaxFollowingError = 0
+	config.arm().Joints[0].MaxFollowingError = 0
 	r := newRig(t, config, home())
 	r.stream(time.Minute)
 	push := 0.0
@@ -127,25 +127,25 @@ func TestGripperCompletesOnAnObject(t *testing.T) {
 	r := newRig(t, jointsOnly(1000), append(shifted(), 0.04))
 	r.disturb = func(q []float64) { q[7] = max(q[7], 0.03) }
 	for range 3 {
-		r.order(Order{Kind: Move, Group: GripperGroup, Positions: []float64{0}})
+		r.order(Order{Kind: Move, Group: gripperGroup, Positions: []float64{0}})
 		r.ends(Completed)
 		if squeeze := 0.03 - r.at(0)[7]; math.Abs(squeeze-0.005) > 1e-4 {
 			t.Fatalf("squeezes by %v m", squeeze)
 		}
 	}
-	r.order(Order{Kind: Move, Group: GripperGroup, Positions: []float64{0.04}})
+	r.order(Order{Kind: Move, Group: gripperGroup, Positions: []float64{0.04}})
 	r.ends(Completed)
 	r.isAt(append(shifted(), 0.04))
 }
 
 func TestCheckerNamesThePointAtFault(t *testing.T) {
 	config := allEnvelopes(t, 1000)
-	checker := Checker{Limits: config.Limits, Tool: config.Tool}
+	checker := config.arm()
 	for want, second := range map[Envelope][]float64{
 		NoEnvelope: shifted(0.05), JointPosition: shifted(3), ToolPosition: shifted(1.2),
 		JointVelocity: shifted(0.2), ToolSpeed: shifted(0.149, 0.16),
 	} {
-		point, v, ok := checker.Chunk(ArmGroup, []float64{0, 0.1}, append(shifted(), second...))
+		point, v, ok := checker.Chunk([]float64{0, 0.1}, append(shifted(), second...))
 		if v.Envelope != want || ok != (want == NoEnvelope) || !ok && point != 1 {
 			t.Errorf("want %v, got point %d: %v", want, point, v)
 		}

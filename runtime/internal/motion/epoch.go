@@ -2,15 +2,15 @@ package motion
 
 import "github.com/awp-edge/awp-edge/internal/packed"
 
-// Apply takes an order and copies its points. Nothing moves before the next Step has seen the lease.
+// Apply takes an order and copies its points. Nothing moves before the next Act has seen the lease.
 func (c *Controller) Apply(order *Order, nowNS int64) {
 	switch {
 	case order.Kind == EngageEStop:
 		c.engage(EStop, nowNS)
 	case order.Kind == ReleaseEStop:
 		c.release(nowNS)
-	case order.Group < Groups && order.Epoch > c.groups[order.Group].Epoch:
-		c.open(&c.groups[order.Group], order, nowNS)
+	case int(order.Group) < len(c.groups) && order.Epoch > c.groups[order.Group].Epoch:
+		c.open(c.groups[order.Group], order, nowNS)
 	}
 }
 
@@ -20,18 +20,19 @@ func (c *Controller) open(g *group, order *Order, nowNS int64) {
 	mustSeat := g.Seat.Due
 	if !g.active() {
 		g.Monitor, mustSeat = monitor{}, g.still() || g.Seat.Due && g.strained()
-		c.checker.excuseOnly(g.id, &g.state)
+		g.Checker = Checker{Limits: g.Limits, Tool: g.Tool}
+		g.Excuse(&g.state)
 	}
 	c.end(g, Superseded, nowNS)
 	g.Epoch, g.Kind, g.Begun, g.ProgressNS = order.Epoch, Stop, false, nowNS
-	g.Tally, g.Arrival, g.Seat.Due = Report{Group: g.id, Epoch: order.Epoch}, arrival{}, true
+	g.Tally, g.Seat.Due = Report{Group: g.id, Epoch: order.Epoch}, true
 	if order.Kind != Stop {
 		if cause := c.admit(g, order, nowNS); cause != 0 {
 			c.end(g, cause, nowNS)
 			return
 		}
 		g.Kind, g.Seat.Due = order.Kind, mustSeat
-		if order.MaxToolSpeed > 0 && (g.ToolSpeed == 0 || order.MaxToolSpeed < g.ToolSpeed) {
+		if order.MaxToolSpeed > 0 && g.Tool != nil && (g.ToolSpeed == 0 || order.MaxToolSpeed < g.ToolSpeed) {
 			g.ToolSpeed = order.MaxToolSpeed
 		}
 	}
@@ -47,17 +48,15 @@ func (c *Controller) admit(g *group, order *Order, nowNS int64) Cause {
 		return DriverFault
 	case c.eStopped:
 		return EStop
-	case len(g.Axes) == 0 || !finite(order.MaxToolSpeed) || order.MaxToolSpeed < 0:
+	case int(order.Control) >= len(g.laws) || !finite(order.MaxToolSpeed) || order.MaxToolSpeed < 0:
 		return Invalid
 	case order.Kind == Stream && order.WatchdogNS > 0:
 		g.Stream = stream{Source: order.Source, OriginNS: order.ClockOriginNS, WatchdogNS: order.WatchdogNS, StartNS: nowNS, HeardNS: nowNS}
-		return 0
-	case order.Kind == Move:
-		return c.loadMove(g, order)
-	case order.Kind == Follow:
-		return c.loadTrack(g, order, nowNS)
+	case order.Kind != Move && order.Kind != Follow:
+		return Invalid
 	}
-	return Invalid
+	g.Control = order.Control
+	return g.law().accept(*order, nowNS)
 }
 
 // end closes the running epoch, if there is one. With no epoch, a group brakes, seats and holds.
@@ -70,7 +69,7 @@ func (c *Controller) end(g *group, cause Cause, nowNS int64) {
 	}
 	c.tell(g, Ended, cause, nowNS)
 	g.Kind, g.OwesRest, g.RestEpoch = 0, true, g.Epoch
-	g.Seat.Due, g.ToolSpeed = true, c.checker.Limits.MaxToolSpeed
+	g.Seat.Due, g.ToolSpeed = true, g.MaxToolSpeed
 }
 
 // halt forgets all pending motion. A running Stop goes on to complete.
@@ -82,8 +81,8 @@ func (c *Controller) halt(g *group, cause Cause, nowNS int64) {
 
 // conclude reports what this tick has finished.
 func (c *Controller) conclude(g *group, nowNS int64) {
-	if g.Begun && (g.Kind == Move && g.Move.done() || g.Kind == Follow && g.Track.done()) {
-		if cause := g.Arrival.judge(g, c.ticks(stallSeconds)); cause != 0 {
+	if g.Begun && g.active() {
+		if cause := g.law().outcome(); cause != 0 {
 			c.end(g, cause, nowNS)
 		}
 	}
@@ -131,22 +130,23 @@ func (c *Controller) release(nowNS int64) {
 	c.push(Report{Event: EStopReleased, TimeNS: nowNS})
 }
 
-// Shutdown stops every group and refuses all later motion. Step on until AtRest.
+// Shutdown stops every group and refuses all later motion. Tick on until AtRest.
 func (c *Controller) Shutdown(nowNS int64) {
 	c.shuttingDown = true
 	c.haltAll(ShuttingDown, nowNS)
 	c.seatAll()
 }
 
+// seatAll also seats the groups that are idle.
 func (c *Controller) seatAll() {
-	for i := range c.groups {
-		c.groups[i].Seat.Due = true
+	for _, g := range c.groups {
+		g.Seat.Due = true
 	}
 }
 
 func (c *Controller) haltAll(cause Cause, nowNS int64) {
-	for i := range c.groups {
-		c.halt(&c.groups[i], cause, nowNS)
+	for _, g := range c.groups {
+		c.halt(g, cause, nowNS)
 	}
 }
 
@@ -184,8 +184,7 @@ func (c *Controller) tellRest(g *group, nowNS int64) {
 
 func (c *Controller) push(report Report) {
 	if c.queued-c.taken == maxReports {
-		c.dropped++
-		return
+		return // cannot be: callers take the reports after each order and tick
 	}
 	c.reports[c.queued%maxReports] = report
 	c.queued++
@@ -199,6 +198,3 @@ func (c *Controller) NextReport() (Report, bool) {
 	c.taken++
 	return c.reports[(c.taken-1)%maxReports], true
 }
-
-// DroppedReports counts the reports lost because NextReport was not called.
-func (c *Controller) DroppedReports() uint64 { return c.dropped }

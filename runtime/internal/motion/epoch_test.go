@@ -94,21 +94,21 @@ func TestMissingSamplesAreRiddenOutThenLatch(t *testing.T) {
 func TestSetpointVerdicts(t *testing.T) {
 	for reject, outside := range map[bool]Verdict{false: TakenClamped, true: Outside} {
 		config := jointsOnly(1000)
-		config.Limits.Reject = reject
+		config = config.rejecting(reject)
 		r := newRig(t, config, home())
 		r.order(Order{Kind: Stream, WatchdogNS: 1e8, ClockOriginNS: r.now})
 		for i, c := range []struct {
 			setpoint Setpoint
 			want     Verdict
 		}{
-			{Setpoint{ArmGroup, 5, -1, shifted(1)}, Stale},
-			{Setpoint{ArmGroup, 5, 2e8, shifted(1)}, Stale},
-			{Setpoint{ArmGroup, 5, 0, shifted(math.NaN())}, Malformed},
-			{Setpoint{ArmGroup, 5, 0, home()}, Malformed},
-			{Setpoint{GripperGroup, 5, 0, []float64{0}}, NoStream},
-			{Setpoint{ArmGroup, 5, 0, shifted(2.8)}, Taken},
-			{Setpoint{ArmGroup, 5, 0, shifted(1)}, OutOfOrder},
-			{Setpoint{ArmGroup, 6, 0, shifted(3)}, outside},
+			{Setpoint{armGroup, 5, -1, shifted(1)}, Stale},
+			{Setpoint{armGroup, 5, 2e8, shifted(1)}, Stale},
+			{Setpoint{armGroup, 5, 0, shifted(math.NaN())}, Malformed},
+			{Setpoint{armGroup, 5, 0, home()}, Malformed},
+			{Setpoint{gripperGroup, 5, 0, []float64{0}}, NoStream},
+			{Setpoint{armGroup, 5, 0, shifted(2.8)}, Taken},
+			{Setpoint{armGroup, 5, 0, shifted(1)}, OutOfOrder},
+			{Setpoint{armGroup, 6, 0, shifted(3)}, outside},
 		} {
 			if got := r.Offer(&c.setpoint, r.now); got != c.want {
 				t.Errorf("setpoint %d was %v, want %v", i, got, c.want)
@@ -129,8 +129,9 @@ func TestRestoreRepeatsTheMotion(t *testing.T) {
 	snapshot, before := r.Snapshot(), *r
 	r.run(0.3)
 	want := r.at(0)
-	r.Reset(home())
-	if !r.AtRest() || r.State(ArmGroup).Applied[0] != home()[0] {
+	r.Reset()
+	r.step(&hal.State{Position: home(), Velocity: r.reading.Velocity}, nil, r.now, r.now)
+	if !r.AtRest() || r.State(armGroup).Applied[0] != home()[0] {
 		t.Fatal("Reset did not place the arm")
 	}
 	*r = before
@@ -143,8 +144,8 @@ func TestRestoreRepeatsTheMotion(t *testing.T) {
 }
 
 func TestEncodingsRoundTrip(t *testing.T) {
-	order := Order{Follow, GripperGroup, 3, 4, -5, 6, 0.7, 0.8, 9, true, true, []float64{1, 2}, []float64{3, 4, 5}}
-	report := Report{Ended, GripperGroup, Watchdog, 1, -2, 0.3, 4, 5, 6, 7, ToolPosition, ToolZ, 8, 9}
+	order := Order{Follow, gripperGroup, 3, 2, 4, -5, 6, 0.7, 0.8, 9, true, true, []float64{1, 2}, []float64{3, 4, 5}}
+	report := Report{Ended, gripperGroup, Watchdog, 1, -2, 0.3, 4, 5, 6, 7, ToolPosition, ToolZ, 8, 9}
 	gotOrder, gotReport, buffer := NewOrder(), Report{}, make([]byte, 0, MaxOrderBytes(1))
 	allocations := testing.AllocsPerRun(5, func() {
 		if gotOrder.Decode(order.Append(buffer)) != nil || gotReport.Decode(report.Append(buffer)) != nil {

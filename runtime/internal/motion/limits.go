@@ -28,11 +28,9 @@ func (l *JointLimits) LongestStopSeconds() float64 {
 // Box is an axis-aligned region of frame base, in metres.
 type Box struct{ Min, Max [3]float64 }
 
-// Limits are all the envelopes of one arm.
+// Limits are all the envelopes of one group.
 type Limits struct {
-	// Joints is in the driver's order. The first ArmJoints are the arm's, the rest the gripper's.
-	Joints    []JointLimits
-	ArmJoints int
+	Joints []JointLimits
 	// ToolBox is nil, and MaxToolSpeed zero, where the tool is not bounded.
 	ToolBox      *Box
 	MaxToolSpeed float64

@@ -25,10 +25,10 @@ type monitor struct {
 	ToolStart [3]float64
 }
 
-// watch ends the epoch if the measured motion has left the envelopes.
-func (c *Controller) watch(g *group, nowNS int64) {
+// breached takes a fresh reading, and notes the envelope that the measured motion has left, if any.
+func (g *group) breached(nowNS int64) bool {
 	if !g.active() || g.Seat.busy() {
-		return
+		return false
 	}
 	m := &g.Monitor
 	if !m.Windowed {
@@ -38,8 +38,8 @@ func (c *Controller) watch(g *group, nowNS int64) {
 		}
 	}
 	v, ok := g.checkJoints()
-	if ok && g.id == ArmGroup && c.guard.box != nil {
-		room := *c.guard.box
+	if ok && g.ToolBox != nil {
+		room := *g.ToolBox
 		room.include(m.ToolStart)
 		room = room.grown(boxTolerance)
 		v, ok = room.check(g.state.ToolPosition)
@@ -47,9 +47,9 @@ func (c *Controller) watch(g *group, nowNS int64) {
 	if m.Breached++; ok {
 		m.Breached = 0
 	}
-	breach := m.Breached >= max(minBreachTicks, c.ticks(breachSeconds))
-	if seconds := float64(nowNS-m.WindowNS) / 1e9; seconds >= toolWindowSeconds && g.id == ArmGroup {
-		way, limit := distance(m.WindowStart, g.state.ToolPosition), c.checker.Limits.MaxToolSpeed
+	breach := m.Breached >= max(minBreachTicks, g.ticks(breachSeconds))
+	if seconds := float64(nowNS-m.WindowNS) / 1e9; seconds >= toolWindowSeconds {
+		way, limit := distance(m.WindowStart, g.state.ToolPosition), g.MaxToolSpeed
 		m.WindowStart, m.WindowNS = g.state.ToolPosition, nowNS
 		if limit > 0 && way > speedTolerance*limit*seconds+toolWindowTolerance && ok {
 			v, breach = Violation{ToolSpeed, ToolX, way / seconds, limit}, true
@@ -57,13 +57,13 @@ func (c *Controller) watch(g *group, nowNS int64) {
 	}
 	if breach {
 		g.note(v)
-		c.end(g, MeasuredBreach, nowNS)
 	}
+	return breach
 }
 
 func (g *group) checkJoints() (v Violation, ok bool) {
-	for i := range g.limits {
-		l, joint := &g.limits[i], int32(g.first+i)
+	for i := range g.Joints {
+		l, joint := &g.Joints[i], int32(i)
 		position, speed := g.state.Position[i], math.Abs(g.state.Velocity[i])
 		lag, start, tolerance := math.Abs(position-g.Axes[i].P), g.Monitor.Start[i], max(l.Tolerance, rangeTolerance*(l.Max-l.Min))
 		switch {

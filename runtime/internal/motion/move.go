@@ -1,6 +1,9 @@
 package motion
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // move goes along a straight line in joint space. One limiter of its own runs along
 // the line with the tightest joint's limits, so all joints start and arrive together.
@@ -12,34 +15,31 @@ type move struct {
 	SpeedScale, V, A, J float64
 }
 
-func (c *Controller) loadMove(g *group, order *Order) Cause {
+func (m *move) load(g *group, order *Order, target *vector) Cause {
 	if len(order.Positions) != len(g.Axes) || !finite(order.Positions...) || !(order.SpeedScale >= 0 && order.SpeedScale <= 1) {
 		return Invalid
 	}
-	if !c.screen(g, order.Positions) && c.checker.Limits.Reject {
+	if g.screen(order.Positions) == Outside {
 		return OutOfEnvelope
 	}
-	g.confine(g.Arrival.Target[:], order.Positions)
+	g.confine(target[:], order.Positions)
 	copy(g.state.Requested[:], order.Positions)
-	g.Move = move{SpeedScale: order.SpeedScale}
-	if order.SpeedScale == 0 {
-		g.Move.SpeedScale = 1
-	}
+	*m = move{SpeedScale: cmp.Or(order.SpeedScale, 1)}
 	return 0
 }
 
 // begin lays the line from where the group would come to rest.
-func (m *move) begin(g *group) {
+func (m *move) begin(g *group, target *vector) {
 	m.From = g.rest
 	for i := range g.Axes {
-		m.Length = max(m.Length, math.Abs(g.Arrival.Target[i]-m.From[i]))
+		m.Length = max(m.Length, math.Abs(target[i]-m.From[i]))
 	}
 	if m.done() {
 		return
 	}
 	m.V, m.A, m.J = math.Inf(1), math.Inf(1), math.Inf(1)
 	for i, r := range g.rates {
-		m.Direction[i] = (g.Arrival.Target[i] - m.From[i]) / m.Length
+		m.Direction[i] = (target[i] - m.From[i]) / m.Length
 		share := math.Abs(m.Direction[i])
 		m.V, m.A, m.J = min(m.V, m.SpeedScale*r.v/share), min(m.A, r.a/share), min(m.J, r.j/share)
 	}
@@ -47,18 +47,18 @@ func (m *move) begin(g *group) {
 
 func (m *move) done() bool { return m.Along.still() && math.Abs(m.Length-m.Along.P) <= onTarget }
 
-func (m *move) aim(g *group, guard *toolGuard) {
+func (m *move) aim(g *group, target *vector) {
 	if !g.Begun {
-		m.begin(g)
+		m.begin(g, target)
 	}
 	if m.done() {
-		g.goal = g.Arrival.Target
+		g.goal = *target
 		return
 	}
 	line := newRates(m.V, m.A, m.J)
 	rest := line.restPoint(m.Along)
-	if g.id == ArmGroup && guard.tool != nil && g.ToolSpeed > 0 {
-		line.v = min(line.v, guard.cruise(g, m, m.Along.P), guard.cruise(g, m, rest))
+	if g.ToolSpeed > 0 {
+		line.v = min(line.v, m.cruise(g, m.Along.P), m.cruise(g, rest))
 	}
 	m.Along = line.advance(m.Along, line.seek(m.Along, rest, m.Length))
 	for i, r := range g.rates {
@@ -66,4 +66,14 @@ func (m *move) aim(g *group, guard *toolGuard) {
 		g.goal[i] = r.restPoint(axis{m.From[i] + d*m.Along.P, d * m.Along.V, d * m.Along.A})
 	}
 	g.Tally.Fraction = clamp(m.Along.P/m.Length, 0, 1)
+}
+
+// cruise is the speed along the line, per tick, that the tool's limit allows at a point of it.
+func (m *move) cruise(g *group, along float64) float64 {
+	n := len(g.Axes)
+	for i := range n {
+		g.tool.q[i] = m.From[i] + m.Direction[i]*along
+	}
+	g.tool.linearise(n)
+	return steerSpeed * g.ToolSpeed * g.dt / length(g.tool.shift(m.Direction[:n]))
 }

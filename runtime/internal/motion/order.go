@@ -1,14 +1,7 @@
 package motion
 
-// Group is the part of a device that one embodiment moves.
+// Group indexes Config.Groups. Each has its own epoch and action.
 type Group uint8
-
-// The groups. Each has its own epoch and action.
-const (
-	ArmGroup Group = iota
-	GripperGroup
-	Groups = 2
-)
 
 // MaxPoints bounds the steps of one chunk or planned path.
 const MaxPoints = 256
@@ -32,6 +25,8 @@ type Order struct {
 	Kind  Kind
 	Group Group
 	Epoch uint64
+	// Control says what the values of setpoints and points are.
+	Control Control
 
 	// Source names the agent whose slot a Stream reads, beside the gateway's own. 0 is none.
 	Source uint64

@@ -9,7 +9,7 @@ func TestAPassiveArmIsHeldWhereItWasLeft(t *testing.T) {
 	r := newRig(t, jointsOnly(100), home())
 	step := func() []float64 {
 		r.now += int64(r.config.Period)
-		return r.Step(Input{NowNS: r.now, LeaseNS: r.now + 1e8, Reading: &r.reading}).Position
+		return r.step(&r.reading, nil, r.now, r.now+1e8).Position
 	}
 	r.reading.Passive = true
 	r.reading.Position[1] += 0.8

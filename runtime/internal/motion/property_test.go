@@ -25,10 +25,10 @@ func TestNoInputBreaksALimit(t *testing.T) {
 			if seed%3 != 0 {
 				config = allEnvelopes(t, rate)
 			}
-			config.Limits.Reject = seed%4 == 3
+			config = config.rejecting(seed%4 == 3)
 			if seed%7 < 3 { // a brisk arm, whose brakes are short and uneven
 				for i := range 7 {
-					l := &config.Limits.Joints[i]
+					l := &config.arm().Joints[i]
 					l.MaxVelocity, l.MaxAcceleration, l.MaxJerk = 3, 40/float64(1+i%3), 2000/float64(1+i%4)
 				}
 			}
@@ -64,7 +64,7 @@ func (a abuser) spoil(values []float64) []float64 {
 
 // wander is a random walk of so many rows from the present pose.
 func (a abuser) wander(group Group, rows int) (positions []float64) {
-	first, joints := a.config.Limits.group(group)
+	first, joints := a.groups[group].first, a.groups[group].Joints
 	size := math.Pow(10, 1-4*a.random.Float64())
 	positions = append(positions, a.at(0)[first:][:len(joints)]...)
 	for i := range rows * len(joints) {
@@ -128,7 +128,7 @@ func (a abuser) checkHistory() {
 			a.Errorf("epoch %d ended %d times", epoch, count)
 		}
 	}
-	if a.at(0)[0] == home()[0] && !a.config.Limits.Reject {
+	if a.at(0)[0] == home()[0] && !a.config.arm().Reject {
 		a.Error("the arm never moved")
 	}
 }
@@ -194,7 +194,7 @@ func TestStepIsReachedQuicklyWithoutOvershoot(t *testing.T) {
 	for i := range 400 {
 		l, dt := randomRates(random)
 		target := math.Pow(10, 0.5-4*random.Float64())
-		r := newRig(t, Config{Limits: Limits{Joints: []JointLimits{l}, ArmJoints: 1}, Period: time.Duration(dt * 1e9)}, []float64{0})
+		r := newRig(t, Config{Groups: []Checker{{Limits: Limits{Joints: []JointLimits{l}}}}, Period: time.Duration(dt * 1e9)}, []float64{0})
 		if i%2 == 0 {
 			r.order(Order{Kind: Move, Positions: []float64{target}})
 		} else {

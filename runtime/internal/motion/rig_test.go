@@ -17,7 +17,6 @@ type rig struct {
 	*Controller
 	config  Config
 	now     int64
-	dt      float64
 	epoch   uint64
 	seq     uint64
 	reading hal.State
@@ -32,15 +31,35 @@ type rig struct {
 
 func home() []float64 { return append(slices.Clone(urdf.BuiltinRest[:7]), 0.02) }
 
+// The groups of most tests.
+const armGroup, gripperGroup Group = 0, 1
+
 // jointsOnly is seven joints and a gripper, with no envelope on the tool.
 func jointsOnly(rateHz int) Config {
-	limits := Limits{ArmJoints: 7}
+	groups := make([]Checker, 2)
 	for i := range 7 {
 		k := float64(i)
-		limits.Joints = append(limits.Joints, JointLimits{-2.9, 2.9, 1.5 + k/7, 8 + k, 150 + 20*k, 0.2, 0.05, 0, false})
+		groups[0].Joints = append(groups[0].Joints, JointLimits{Min: -2.9, Max: 2.9, MaxVelocity: 1.5 + k/7, MaxAcceleration: 8 + k, MaxJerk: 150 + 20*k, MaxFollowingError: 0.2, Tolerance: 0.05})
 	}
-	limits.Joints = append(limits.Joints, JointLimits{0, 0.04, 0.1, 1, 50, 0.005, 0.002, 0.005, false})
-	return Config{Limits: limits, Period: time.Second / time.Duration(rateHz)}
+	groups[1].Joints = []JointLimits{{Max: 0.04, MaxVelocity: 0.1, MaxAcceleration: 1, MaxJerk: 50, MaxFollowingError: 0.005, Tolerance: 0.002, MaxSqueeze: 0.005}}
+	return Config{Groups: groups, Period: time.Second / time.Duration(rateHz)}
+}
+
+func (config Config) arm() *Checker { return &config.Groups[armGroup] }
+
+func (r *rig) arm() *Checker { return r.config.arm() }
+
+func (config Config) rejecting(reject bool) Config {
+	for i := range config.Groups {
+		config.Groups[i].Reject = reject
+	}
+	return config
+}
+
+// step is a whole tick.
+func (c *Controller) step(reading *hal.State, err error, nowNS, leaseNS int64) *hal.Command {
+	c.Sense(reading, err, nowNS)
+	return c.Act(nowNS, leaseNS)
 }
 
 func builtinTool(t testing.TB) Tool {
@@ -61,10 +80,11 @@ func builtinTool(t testing.TB) Tool {
 
 func allEnvelopes(t testing.TB, rateHz int) Config {
 	config := jointsOnly(rateHz)
-	config.Tool = builtinTool(t)
-	centre, _ := config.Tool.ToolPose(home()[:7])
+	arm := config.arm()
+	arm.Tool = builtinTool(t)
+	centre, _ := arm.Tool.ToolPose(home()[:7])
 	box := Box{centre, centre}.grown(0.2)
-	config.Limits.ToolBox, config.Limits.MaxToolSpeed = &box, 0.6
+	arm.ToolBox, arm.MaxToolSpeed = &box, 0.6
 	return config
 }
 
@@ -73,10 +93,10 @@ func newRig(t testing.TB, config Config, pose []float64) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{TB: t, Controller: c, config: config, now: 1e12, dt: config.Period.Seconds(), sent: [][]float64{pose, pose, pose}}
+	r := &rig{TB: t, Controller: c, config: config, now: 1e12, sent: [][]float64{pose, pose, pose}}
 	r.reading = hal.State{Position: slices.Clone(pose), Velocity: make([]float64, len(pose))}
-	if config.Tool != nil {
-		r.tool, _ = config.Tool.ToolPose(pose[:7])
+	if arm := config.arm(); arm.Tool != nil {
+		r.tool, _ = arm.Tool.ToolPose(pose[:7])
 	}
 	r.tick()
 	return r
@@ -92,11 +112,11 @@ func (r *rig) tick() {
 	if r.disturb != nil {
 		r.disturb(r.reading.Position)
 	}
-	in := Input{NowNS: r.now, LeaseNS: r.now + 1e8, Reading: &r.reading, ReadErr: r.readErr}
+	leaseNS := r.now + 1e8
 	if r.frozen {
-		in.LeaseNS = r.now
+		leaseNS = r.now
 	}
-	r.sent = append(r.sent, slices.Clone(r.Step(in).Position))
+	r.sent = append(r.sent, slices.Clone(r.step(&r.reading, r.readErr, r.now, leaseNS).Position))
 	r.checkLimits()
 	for report, ok := r.NextReport(); ok; report, ok = r.NextReport() {
 		r.reports = append(r.reports, report)
@@ -109,8 +129,12 @@ func (r *rig) checkLimits() {
 			r.Fatalf("tick %d: %s of joint %d is %v times its limit", len(r.sent), what, joint, difference/limit)
 		}
 	}
-	limits, dt := r.config.Limits, r.dt
-	for i, l := range limits.Joints {
+	limits, dt := r.arm(), r.dt
+	var joints []JointLimits
+	for _, g := range r.groups {
+		joints = append(joints, g.Joints...)
+	}
+	for i, l := range joints {
 		p0, p1, p2, p3 := r.at(0)[i], r.at(1)[i], r.at(2)[i], r.at(3)[i]
 		within("velocity", i, p0-p1, l.MaxVelocity*dt)
 		within("acceleration", i, p0-2*p1+p2, l.MaxAcceleration*dt*dt)
@@ -119,10 +143,10 @@ func (r *rig) checkLimits() {
 			r.Fatalf("tick %d: joint %d moved out to %v", len(r.sent), i, p0)
 		}
 	}
-	if r.config.Tool == nil {
+	if r.arm().Tool == nil {
 		return
 	}
-	tool, _ := r.config.Tool.ToolPose(r.at(0)[:7])
+	tool, _ := r.arm().Tool.ToolPose(r.at(0)[:7])
 	within("tool speed", -1, distance(tool, r.tool), limits.MaxToolSpeed*dt)
 	room := *limits.ToolBox
 	room.include(r.tool)
@@ -150,7 +174,7 @@ func (r *rig) stream(watchdog time.Duration) {
 
 func (r *rig) offer(positions []float64) Verdict {
 	r.seq++
-	return r.Offer(&Setpoint{Seq: r.seq, SessionNS: r.now, Positions: positions}, r.now)
+	return r.Offer(&Setpoint{Seq: r.seq, SessionNS: r.now, Values: positions}, r.now)
 }
 
 // await steps until the last order has had the event.

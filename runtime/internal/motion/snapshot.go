@@ -9,66 +9,102 @@ import (
 	"github.com/awp-edge/awp-edge/internal/packed"
 )
 
-const snapshotVersion = 1
+const snapshotVersion = 2
 
+// snapshot is followed by the running law of each group.
 type snapshot struct {
-	Version int
-	Posed   bool
-	Missed  int
-	Groups  [Groups]memory
-	States  [Groups]packed.State
+	Version  int
+	Posed    bool
+	Missed   int
+	Memories []memory
+	Readings []packed.State
+	// Version 1 had these instead, for an arm and its gripper. Whatever moved then comes to rest.
+	Groups *[2]struct {
+		Axes  []axis
+		Epoch uint64
+	}
+	States *[2]struct {
+		Status packed.Status
+		SetpointSeq        uint64
+		Position, Velocity, Applied, Requested [32]float64
+	}
 }
 
-// Reset forgets all motion and waiting reports, and holds pose. Epochs and the e-stop stay. It allocates.
-func (c *Controller) Reset(pose []float64) {
-	c.taken, c.missed = c.queued, 0
-	for i := range c.groups {
-		g := &c.groups[i]
-		c.forget(g)
-		g.state.Status, g.state.SetpointSeq = 0, 0
-	}
-	c.place(pose)
-	clear(c.command.Velocity)
-	c.measure(pose, c.command.Velocity)
-	for i := range c.groups {
-		c.publish(&c.groups[i])
+// Reset forgets all motion, the pose and the waiting reports. Epochs and the e-stop stay. It allocates.
+func (c *Controller) Reset() {
+	c.taken, c.posed, c.missed = c.queued, false, 0
+	for _, g := range c.groups {
+		g.forget()
 	}
 }
 
 // Snapshot returns the state of all motion, without the waiting reports and the e-stop. It allocates.
 func (c *Controller) Snapshot() []byte {
 	s := snapshot{Version: snapshotVersion, Posed: c.posed, Missed: c.missed}
-	for i := range c.groups {
-		s.Groups[i], s.States[i] = c.groups[i].memory, c.groups[i].state
+	for _, g := range c.groups {
+		s.Memories, s.Readings = append(s.Memories, g.memory), append(s.Readings, g.state)
 	}
 	var out bytes.Buffer
-	if err := gob.NewEncoder(&out).Encode(&s); err != nil {
+	encoder := gob.NewEncoder(&out)
+	err := encoder.Encode(&s)
+	for _, g := range c.groups {
+		err = errors.Join(err, encoder.Encode(g.law()))
+	}
+	if err != nil {
 		panic(err) // only a field of a type that gob cannot encode
 	}
 	return out.Bytes()
 }
 
+var errOtherSnapshot = errors.New("the motion snapshot is of another version or another arm")
+
 // Restore returns to a Snapshot of a controller with the same Config. It never releases the e-stop.
+// If it fails, nothing has changed.
 func (c *Controller) Restore(data []byte) error {
 	var s snapshot
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&s); err != nil {
+	decoder := gob.NewDecoder(bytes.NewReader(data))
+	if err := decoder.Decode(&s); err != nil {
 		return fmt.Errorf("reading a motion snapshot: %w", err)
 	}
-	for i := range c.groups {
-		if s.Version != snapshotVersion || len(s.Groups[i].Axes) != len(c.groups[i].Axes) {
-			return errors.New("the motion snapshot is of another version or another arm")
+	if s.Version == 1 && s.Groups != nil && s.States != nil {
+		c.upgrade(&s)
+	} else if s.Version != snapshotVersion {
+		return errOtherSnapshot
+	}
+	running := make([]law, len(c.groups))
+	for i, g := range c.groups {
+		if i >= min(len(s.Memories), len(s.Readings)) || len(s.Memories[i].Axes) != len(g.Axes) ||
+			len(s.Memories[i].Contacts) != len(g.Axes) || int(s.Memories[i].Control) >= len(laws) {
+			return errOtherSnapshot
+		}
+		if running[i] = laws[s.Memories[i].Control](g); s.Version > 1 {
+			if err := decoder.Decode(running[i]); err != nil {
+				return fmt.Errorf("reading a motion snapshot: %w", err)
+			}
 		}
 	}
 	c.taken, c.posed, c.missed = c.queued, s.Posed, s.Missed
-	for i := range c.groups {
-		g := &c.groups[i]
-		g.memory, g.state = s.Groups[i], s.States[i]
-		for _, x := range g.Axes[min(len(g.Contacts), len(g.Axes)):] { // older snapshots have none
-			g.Contacts = append(g.Contacts, contact{Told: x.P, Stood: x.P})
-		}
-		if c.eStopped || c.shuttingDown {
+	for i, g := range c.groups {
+		g.memory, g.state = s.Memories[i], s.Readings[i]
+		if g.laws[g.Control] = running[i]; c.eStopped || c.shuttingDown {
 			c.halt(g, EStop, g.ProgressNS)
 		}
 	}
 	return nil
+}
+
+func (c *Controller) upgrade(s *snapshot) {
+	for i, live := range c.groups[:min(len(c.groups), len(s.Groups))] {
+		g, old, state := *live, &s.Groups[i], &s.States[i]
+		if len(old.Axes) != len(g.Axes) || len(g.Axes) > len(state.Position) {
+			return
+		}
+		g.forget()
+		g.place(state.Position[:])
+		g.measure(state.Position[:], state.Velocity[:])
+		g.Axes, g.Epoch, g.state.Status, g.state.SetpointSeq = old.Axes, old.Epoch, state.Status, state.SetpointSeq
+		copy(g.state.Applied[:], state.Applied[:])
+		copy(g.state.Requested[:], state.Requested[:])
+		s.Memories, s.Readings = append(s.Memories, g.memory), append(s.Readings, g.state)
+	}
 }

@@ -26,25 +26,18 @@ const closeLook = 0.6
 // Above coarsePeriod, in seconds, the Jacobian changes too much within a tick to give the tool's speed.
 const coarsePeriod = 0.003
 
-// toolGuard keeps the tool inside its box and under its speed limit. It holds only scratch space.
-type toolGuard struct {
-	tool    Tool
-	box     *Box
-	dt      float64
+// jacobian is scratch space for a tool's kinematics.
+type jacobian struct {
+	Tool
 	q       vector
 	columns [packed.MaxJoints][3]float64
-	earlier [packed.MaxJoints][3]float64 // the columns of the probe before
-	brakes  [packed.MaxJoints]brake
-	// room is where the brakes may take the tool. Once widened, it includes where the tool is.
-	room    Box
-	widened bool
 }
 
 // linearise returns the tool's position at q, and leaves the Jacobian in columns.
-func (t *toolGuard) linearise(n int) [3]float64 { return t.tool.ToolJacobian(t.q[:n], t.columns[:n]) }
+func (t *jacobian) linearise(n int) [3]float64 { return t.ToolJacobian(t.q[:n], t.columns[:n]) }
 
 // shift is how far the tool goes for a small step of the joints.
-func (t *toolGuard) shift(step []float64) (sum [3]float64) {
+func (t *jacobian) shift(step []float64) (sum [3]float64) {
 	for i, s := range step {
 		column := &t.columns[i]
 		sum[0], sum[1], sum[2] = sum[0]+s*column[0], sum[1]+s*column[1], sum[2]+s*column[2]
@@ -52,19 +45,34 @@ func (t *toolGuard) shift(step []float64) (sum [3]float64) {
 	return sum
 }
 
-// cruise is the speed along a move's line, per tick, that the tool's limit allows at a point of it.
-func (t *toolGuard) cruise(g *group, m *move, along float64) float64 {
-	n := len(g.Axes)
-	for i := range n {
-		t.q[i] = m.From[i] + m.Direction[i]*along
-	}
-	t.linearise(n)
-	return steerSpeed * g.ToolSpeed * t.dt / length(t.shift(m.Direction[:n]))
+// toolGuard keeps a group's tool inside its box and under its speed limit. It holds only scratch space.
+type toolGuard struct {
+	*jacobian
+	g       *group
+	earlier [packed.MaxJoints][3]float64 // the columns of the probe before
+	brakes  [packed.MaxJoints]brake
+	// room is where the brakes may take the tool. Once widened, it includes where the tool is.
+	room    Box
+	widened bool
 }
 
+func newToolGuards(c *Controller) (all []guard) {
+	for _, g := range c.groups {
+		if g.Tool != nil {
+			all = append(all, &toolGuard{jacobian: &g.tool, g: g})
+		}
+	}
+	return all
+}
+
+func (t *toolGuard) idle() bool { return !t.g.seeking || t.g.ToolBox == nil && t.g.ToolSpeed == 0 }
+
 // steer shortens the step from the rest point to the goal to the tool's speed, and bends it along the box's walls.
-func (t *toolGuard) steer(g *group) {
-	n := len(g.Axes)
+func (t *toolGuard) steer() {
+	if t.idle() {
+		return
+	}
+	g, n := t.g, len(t.g.Axes)
 	var step vector
 	excess := 1.0
 	for i := range n {
@@ -77,12 +85,12 @@ func (t *toolGuard) steer(g *group) {
 		if g.Kind == Move || g.Kind == Follow {
 			allowed *= restPointLead
 		}
-		excess = max(excess, length(t.shift(step[:n]))/t.dt/allowed)
+		excess = max(excess, length(t.shift(step[:n]))/g.dt/allowed)
 	}
 	for i := range n {
 		step[i] /= excess
 	}
-	if t.box != nil {
+	if g.ToolBox != nil {
 		for direction, p := range position {
 			t.slide(g, step[:n], direction, p)
 		}
@@ -95,7 +103,7 @@ func (t *toolGuard) steer(g *group) {
 // slide removes from step the least joint motion that keeps the tool, now at p, inside two opposite walls.
 func (t *toolGuard) slide(g *group, step []float64, direction int, p float64) {
 	shift := t.shift(step)[direction]
-	low, high := t.box.Min[direction]+steerMargin, t.box.Max[direction]-steerMargin
+	low, high := g.ToolBox.Min[direction]+steerMargin, g.ToolBox.Max[direction]-steerMargin
 	var correction, wall float64
 	switch {
 	case shift > 0 && p+shift > high:
@@ -120,28 +128,32 @@ func (t *toolGuard) slide(g *group, step []float64, direction int, p float64) {
 
 // veto keeps the accelerations only if the arm could still brake inside the tool's envelopes
 // afterwards. Otherwise it tries a part of them, and then brakes, which an earlier tick found safe.
-func (t *toolGuard) veto(g *group, accelerations *vector) {
+func (t *toolGuard) veto() {
+	if t.idle() {
+		return
+	}
+	g := t.g
 	for _, share := range [...]float64{0.35, 0} {
-		v, ok := t.canBrake(g, accelerations)
+		v, ok := t.canBrake(g)
 		if ok {
 			return
 		}
 		g.restrain(v)
 		for i, x := range g.Axes {
 			braking := g.rates[i].towards(x, 0)
-			accelerations[i] = braking + share*(accelerations[i]-braking)
+			g.acceleration[i] = braking + share*(g.acceleration[i]-braking)
 		}
 	}
 }
 
-func (t *toolGuard) canBrake(g *group, accelerations *vector) (v Violation, ok bool) {
+func (t *toolGuard) canBrake(g *group) (v Violation, ok bool) {
 	ticks := 0.0
 	for i, x := range g.Axes {
-		t.brakes[i].plan(g.rates[i], x.next(accelerations[i]))
+		t.brakes[i].plan(g.rates[i], x.next(g.acceleration[i]))
 		ticks = max(ticks, t.brakes[i].ticks())
 	}
-	if t.box != nil {
-		t.room, t.widened = t.box.grown(-vetoMargin), false
+	if g.ToolBox != nil {
+		t.room, t.widened = g.ToolBox.grown(-vetoMargin), false
 	}
 	n, lastSpeed := len(g.Axes), 0.0
 	for i, share := range brakeSamples {
@@ -170,7 +182,7 @@ func (t *toolGuard) between(g *group, from, to float64) Violation {
 				sum[k] += velocity * (t.earlier[i][k] + share*(t.columns[i][k]-t.earlier[i][k]))
 			}
 		}
-		if speed := length(sum) / t.dt; speed > vetoSpeed*g.ToolSpeed {
+		if speed := length(sum) / g.dt; speed > vetoSpeed*g.ToolSpeed {
 			return Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}
 		}
 	}
@@ -185,18 +197,18 @@ func (t *toolGuard) probe(g *group, tick float64) (speed float64, v Violation) {
 		t.q[i], velocity[i] = t.brakes[i].at(math.Round(tick))
 	}
 	position := t.linearise(n)
-	speed = length(t.shift(velocity[:n])) / t.dt
-	if t.dt > coarsePeriod {
+	speed = length(t.shift(velocity[:n])) / g.dt
+	if g.dt > coarsePeriod {
 		for i := range n {
 			t.q[i] -= velocity[i]
 		}
-		before, _ := t.tool.ToolPose(t.q[:n])
-		speed = distance(before, position) / t.dt
+		before, _ := t.ToolPose(t.q[:n])
+		speed = distance(before, position) / g.dt
 	}
 	if g.ToolSpeed > 0 && speed > vetoSpeed*g.ToolSpeed {
 		return speed, Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}
 	}
-	if t.box == nil {
+	if g.ToolBox == nil {
 		return speed, v
 	}
 	v, ok := t.room.check(position)
@@ -214,7 +226,7 @@ func (t *toolGuard) commanded(g *group) [3]float64 {
 	for i, x := range g.Axes {
 		t.q[i] = x.P
 	}
-	position, _ := t.tool.ToolPose(t.q[:len(g.Axes)])
+	position, _ := t.ToolPose(t.q[:len(g.Axes)])
 	return position
 }
 

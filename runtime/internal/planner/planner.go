@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/kinematics"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
@@ -38,19 +37,15 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Reason }
 
-// New makes the planner of a configured arm.
-func New(device hal.ArmConfig, limits motion.Limits) (*Planner, error) {
-	chain, err := kinematics.ForArm(device)
-	if err != nil {
-		return nil, err
-	}
-	return &Planner{chain, limits, device.Rest[:limits.ArmJoints]}, nil
+// New makes the planner of the group that moves a chain's tool.
+func New(chain *kinematics.Chain, limits motion.Limits, rest []float64) *Planner {
+	return &Planner{chain, limits, rest}
 }
 
 // Reachable tells whether some joint positions put the tool at pose, inside its box.
 // from is where the joints stand, with or without the gripper's.
 func (p *Planner) Reachable(pose kinematics.Pose, from []float64) error {
-	from = from[:p.limits.ArmJoints]
+	from = from[:len(p.rest)]
 	// Such an arm takes any orientation, and the search for the best is long enough to make a basis stale.
 	if p.chain.Underactuated() && p.outsideBy(pose.Position) == 0 && p.chain.TrackPosition(pose.Position, slices.Clone(from)) {
 		return nil
@@ -85,7 +80,7 @@ func (p *Planner) outsideBy(point kinematics.Vec3) (metres float64) {
 // It prefers a straight line with the tool turning evenly, then a straight line with
 // the tool turning as the joints find easiest, then a straight line in joint space.
 func (p *Planner) MoveToPose(from []float64, pose kinematics.Pose, maxToolSpeed float64) (Plan, error) {
-	from = from[:p.limits.ArmJoints]
+	from = from[:len(p.rest)]
 	goal, err := p.solve(pose, from)
 	if err != nil {
 		return Plan{}, err

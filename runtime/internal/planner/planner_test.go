@@ -26,7 +26,9 @@ func upright(position kinematics.Vec3) kinematics.Pose {
 type rig struct {
 	*planner.Planner
 	config.Arm
-	chain *kinematics.Chain
+	Limits motion.Limits
+	chain  *kinematics.Chain
+	groups []motion.Checker
 }
 
 func newRig(t testing.TB, toml string) rig {
@@ -37,12 +39,11 @@ func newRig(t testing.TB, toml string) rig {
 		t.Fatal(err)
 	}
 	r := rig{Arm: robot.Arms[0]}
-	if r.Planner, err = planner.New(r.Device, r.Limits); err != nil {
+	if r.chain, r.groups, err = r.Kinematics(); err != nil {
 		t.Fatal(err)
 	}
-	if r.chain, err = kinematics.ForArm(r.Device); err != nil {
-		t.Fatal(err)
-	}
+	r.Limits = r.Groups[0].Limits
+	r.Planner = planner.New(r.chain, r.Limits, config.Part(&r.Groups[0], r.Device.Rest))
 	return r
 }
 
@@ -57,7 +58,7 @@ func (r rig) randomPose(random *rand.Rand) kinematics.Pose {
 // verify checks a plan against every limit, and returns where it ends.
 func (r rig) verify(t *testing.T, from []float64, target kinematics.Pose, plan planner.Plan, toolSpeed float64) []float64 {
 	t.Helper()
-	joints := r.Limits.ArmJoints
+	joints := len(r.Limits.Joints)
 	if len(plan.Times) > motion.MaxPoints || len(plan.Positions) != joints*len(plan.Times) {
 		t.Fatalf("%d times, %d positions", len(plan.Times), len(plan.Positions))
 	}

@@ -16,7 +16,7 @@ import (
 // follow runs a plan through the servo's step on an arm that obeys perfectly. It returns
 // where the arm ends, and how far the tool strayed from the straight line.
 func (r rig) follow(t *testing.T, from []float64, target kinematics.Pose, plan planner.Plan) (end []float64, strayed float64) {
-	controller, err := motion.New(motion.Config{Limits: r.Limits, Tool: r.chain, Period: time.Millisecond})
+	controller, err := motion.New(motion.Config{Groups: r.groups, Period: time.Millisecond})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +28,8 @@ func (r rig) follow(t *testing.T, from []float64, target kinematics.Pose, plan p
 		if tick == 1 {
 			controller.Apply(&motion.Order{Kind: motion.Follow, Epoch: 1, Times: plan.Times, Positions: plan.Positions}, nowNS)
 		}
-		command := controller.Step(motion.Input{NowNS: nowNS, LeaseNS: nowNS + 1e8, Reading: &reading})
+		controller.Sense(&reading, nil, nowNS)
+		command := controller.Act(nowNS, nowNS+1e8)
 		copy(reading.Position, command.Position)
 		copy(reading.Velocity, command.Velocity)
 		strayed = max(strayed, r.chain.Tool(reading.Position).Position.Sub(start).Cross(line).Norm()/(line.Norm()+1e-9))

@@ -22,7 +22,7 @@ func (p *Planner) duration(way path, toolSpeed float64) float64 {
 	for step := 1; step <= steps; step++ {
 		tool := p.chain.Tool(way[step]).Position
 		interval, before = max(interval, tool.Sub(before).Norm()/(speedShare*toolSpeed)), tool
-		for j, limit := range p.limits.Joints[:p.limits.ArmJoints] {
+		for j, limit := range p.limits.Joints {
 			a, b, c, d := at(step)[j], at(step - 1)[j], at(step - 2)[j], at(step - 3)[j]
 			interval = max(interval,
 				math.Abs(a-b)/(speedShare*limit.MaxVelocity),

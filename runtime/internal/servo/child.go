@@ -16,29 +16,29 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/role"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/shm"
 )
 
 const (
-	maxMessageBytes = 16 << 10
-	greetWithin     = 30 * time.Second
-	answerWithin    = 5 * time.Second
+	greetWithin  = 30 * time.Second
+	answerWithin = 5 * time.Second
 )
 
 // child is one servo process, as its gateway holds it.
 type child struct {
 	cmd      *exec.Cmd
 	conn     *net.UnixConn
-	info     Process
+	info     shared.Process
 	dynamics []hal.Dynamics
 	// reaped is closed once the process has gone, and with it its hold on the device.
 	reaped  chan struct{}
-	message [maxMessageBytes]byte
+	message [shared.MaxMessageBytes]byte
 }
 
-// spawn starts a servo with the files from linkFD on, and returns once its loop runs.
+// spawn starts a servo with the files from shared.LinkFD on, and returns once its loop runs.
 // After an error the process has been reaped.
-func spawn(ctx context.Context, spec *launchSpec, files ...*os.File) (*child, error) {
+func spawn(ctx context.Context, spec *shared.LaunchSpec, files ...*os.File) (*child, error) {
 	var input bytes.Buffer
 	if err := gob.NewEncoder(&input).Encode(spec); err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func spawn(ctx context.Context, spec *launchSpec, files ...*os.File) (*child, er
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: role.Command(roleName, spec.Arm.Device.ID), conn: conn, reaped: make(chan struct{})}
+	c := &child{cmd: role.Command(shared.Role, spec.Arm.Device.ID), conn: conn, reaped: make(chan struct{})}
 	c.cmd.Stdin = &input
 	c.cmd.ExtraFiles = append([]*os.File{far}, files...)
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -77,7 +77,7 @@ func (c *child) awaitGreeting(ctx context.Context) error {
 		c.kill()
 		return fmt.Errorf("the servo ended while starting (%v)", c.cmd.ProcessState)
 	}
-	var g greeting
+	var g shared.Greeting
 	if err := json.Unmarshal(message, &g); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (c *child) receive(patience time.Duration) (message []byte, err error) {
 // ask returns the helper's refusal, if any. A servo that does not answer is killed,
 // and that is no error: its successor is told of every port.
 func (c *child) ask(request byte, id uint32, source uint64, files ...*os.File) error {
-	message := appendWords(binary.LittleEndian.AppendUint32([]byte{request}, id), source)
+	message := shared.AppendWords(binary.LittleEndian.AppendUint32([]byte{request}, id), source)
 	if err := shm.Send(c.conn, message, files...); err != nil {
 		if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
 			return nil

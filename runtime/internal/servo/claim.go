@@ -8,18 +8,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// An arm's lock file has a byte for its gateway and a byte for its servo. The kernel drops
-// a lock when its holder dies, so nothing is ever left to clean.
-const (
-	gatewayByte = iota
-	servoByte
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
-
-func byteLock(offset int64) *unix.Flock_t {
-	return &unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1}
-}
 
 // claimArm makes this the arm's only gateway, until the file is closed.
 func claimArm(path string) (*os.File, error) {
@@ -29,7 +20,7 @@ func claimArm(path string) (*os.File, error) {
 	}
 	// A child that a dead gateway had only just forked holds the lock until it executes.
 	for range 20 {
-		if err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, byteLock(gatewayByte)); err == nil {
+		if err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, shared.ByteLock(shared.GatewayByte)); err == nil {
 			return file, nil
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -38,23 +29,9 @@ func claimArm(path string) (*os.File, error) {
 	return nil, fmt.Errorf("another instance is running in this state directory: stop it, or pass another --state-dir (%s: %w)", path, err)
 }
 
-// claimDevice waits until this process is the arm's only servo, which it stays until it exits.
-// Its lock is of the classic kind, which names its holder.
-func claimDevice(path string) error {
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("open %s: %w", path, err)
-	}
-	for {
-		if err := unix.FcntlFlock(uintptr(fd), unix.F_SETLKW, byteLock(servoByte)); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
 // lockHolder gives pid 0 for a servo in another PID namespace.
 func lockHolder(claim *os.File) (pid int, held bool, err error) {
-	lock := byteLock(servoByte)
+	lock := shared.ByteLock(shared.ServoByte)
 	err = unix.FcntlFlock(claim.Fd(), unix.F_OFD_GETLK, lock)
 	return int(lock.Pid), err == nil && lock.Type != unix.F_UNLCK, err
 }
@@ -64,7 +41,7 @@ func lockHolder(claim *os.File) (pid int, held bool, err error) {
 func evictOrphan(ctx context.Context, claim *os.File, patience time.Duration) (killed bool, err error) {
 	pid, held, err := lockHolder(claim)
 	if !held || pid <= 0 {
-		return false, err // one that cannot be signalled is waited for by claimDevice
+		return false, err // one that cannot be signalled is waited for by shared.ClaimDevice
 	}
 	orphan, err := unix.PidfdOpen(pid, 0)
 	if errors.Is(err, unix.ESRCH) {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/awp-edge/awp-edge/ringbuf"
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 var errOldEpoch = errors.New("the order's epoch is not above the group's last")
@@ -18,11 +20,11 @@ type control struct {
 	reports *ringbuf.RingReader
 	// generation is that of the servo which the caller knows of. It rises when Drain tells of a loss.
 	generation uint64
-	lastEpoch  [motion.Groups]uint64
+	lastEpoch  []uint64
 	// open lists the epochs that have not Ended, oldest first.
 	open []groupEpoch
 	// braking is each group's latest epoch to have Ended but not come to rest, or 0.
-	braking [motion.Groups]uint64
+	braking []uint64
 	// restOwed and engagedByLoss are set by a loss, until AtRest and EStopReleased are delivered.
 	restOwed, engagedByLoss bool
 
@@ -36,11 +38,12 @@ type groupEpoch struct {
 	epoch uint64
 }
 
-func (c *control) attach(l link, joints int) {
-	c.orders, c.reports = must(ringbuf.NewRingWriter(l.orders)), must(ringbuf.NewRingReader(l.reports))
-	c.open = make([]groupEpoch, 0, maxOpenStops)
-	c.maxOrderBytes = generationBytes + motion.MaxOrderBytes(joints)
-	c.orderBytes, c.reportBytes = make([]byte, c.maxOrderBytes), make([]byte, generationBytes+motion.ReportBytes)
+func (c *control) attach(l shared.Link, arm *config.Arm) {
+	c.lastEpoch, c.braking = make([]uint64, len(arm.Groups)), make([]uint64, len(arm.Groups))
+	c.orders, c.reports = shared.Must(ringbuf.NewRingWriter(l.Orders)), shared.Must(ringbuf.NewRingReader(l.Reports))
+	c.open = make([]groupEpoch, 0, shared.MaxOpenStops)
+	c.maxOrderBytes = shared.MaxOrderBytes(arm)
+	c.orderBytes, c.reportBytes = make([]byte, c.maxOrderBytes), make([]byte, shared.GenerationBytes+motion.ReportBytes)
 	c.check = motion.NewOrder()
 }
 
@@ -48,8 +51,8 @@ func (c *control) attach(l link, joints int) {
 func (s *Servo) Order(order *motion.Order) error {
 	defer runtime.KeepAlive(s)
 	if order.Kind == motion.EngageEStop {
-		s.link.engageNS.Store(rt.Now())
-		s.link.engageDemands.Add(1)
+		s.link.EngageNS.Store(rt.Now())
+		s.link.EngageDemands.Add(1)
 		return nil
 	}
 	c := &s.control
@@ -60,11 +63,11 @@ func (s *Servo) Order(order *motion.Order) error {
 		return c.send(order)
 	}
 	switch {
-	case order.Group >= motion.Groups:
+	case int(order.Group) >= len(c.lastEpoch):
 		return motion.ErrEncoding
 	case order.Epoch <= c.lastEpoch[order.Group]:
 		return errOldEpoch
-	case len(c.open) >= maxOpenStops, len(c.open) >= maxOpenOrders && order.Kind != motion.Stop:
+	case len(c.open) >= shared.MaxOpenStops, len(c.open) >= shared.MaxOpenOrders && order.Kind != motion.Stop:
 		return ErrBusy
 	}
 	if err := c.send(order); err != nil {
@@ -77,9 +80,9 @@ func (s *Servo) Order(order *motion.Order) error {
 
 func (c *control) send(order *motion.Order) error {
 	copied := stamped(order)
-	record := copied.Append(appendWords(c.orderBytes[:0], c.generation))
+	record := copied.Append(shared.AppendWords(c.orderBytes[:0], c.generation))
 	// The loop could not answer an order that it cannot read.
-	if len(record) > c.maxOrderBytes || c.check.Decode(record[generationBytes:]) != nil {
+	if len(record) > c.maxOrderBytes || c.check.Decode(record[shared.GenerationBytes:]) != nil {
 		return motion.ErrEncoding
 	}
 	if c.orders.Write(nil, record) != nil {
@@ -90,7 +93,7 @@ func (c *control) send(order *motion.Order) error {
 
 // Renew implements Handle.
 func (s *Servo) Renew(deadlineNS int64) {
-	s.link.leaseNS.Store(deadlineNS)
+	s.link.LeaseNS.Store(deadlineNS)
 	runtime.KeepAlive(s)
 }
 
@@ -109,9 +112,9 @@ func (s *Servo) Drain(deliver func(motion.Report)) {
 		if !ok {
 			break
 		}
-		s.link.reportsRead.Add(1)
+		s.link.ReportsRead.Add(1)
 		var report motion.Report
-		if generation := word(record, 0); generation >= c.generation && report.Decode(record[generationBytes:]) == nil {
+		if generation := shared.Word(record, 0); generation >= c.generation && report.Decode(record[shared.GenerationBytes:]) == nil {
 			c.tellOfLoss(generation, generation, deliver)
 			if report.Event == motion.EStopReleased && s.lost.Load() == generation {
 				s.lossText.Store(nil)

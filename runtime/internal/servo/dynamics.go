@@ -9,13 +9,18 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
 // logDynamics says what the device lets its joints do, and where the configuration asks for more.
 func logDynamics(log zerolog.Logger, arm *config.Arm, dynamics []hal.Dynamics) {
 	var own, excess []string
+	var all []motion.JointLimits
+	for _, g := range arm.Groups {
+		all = append(all, g.Limits.Joints...)
+	}
 	for i, d := range dynamics[:min(len(dynamics), len(arm.Device.Joints))] {
-		joint, limits, unit := arm.Device.Joints[i], arm.Limits.Joints[i], "rad"
+		joint, limits, unit := arm.Device.Joints[i], all[i], "rad"
 		if joint.Prismatic {
 			unit = "m"
 		}

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"math"
-	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -17,12 +17,14 @@ import (
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/loop"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
 func TestSetpointsMoveTheArmAndAreAudited(t *testing.T) {
 	r := newRig(t).start()
-	reader := must(topic.Subscribe(r.Joints(), "test"))
+	reader := must(topic.Subscribe(r.Joints(0), "test"))
 	defer reader.Close()
 	a := r.newAgent()
 	r.stream(a.source)
@@ -40,27 +42,29 @@ func TestSetpointsMoveTheArmAndAreAudited(t *testing.T) {
 	if state.Joints != 7 || state.SetpointSeq != 2 || state.Status&packed.Active == 0 {
 		t.Fatalf("published %+v", state)
 	}
-	if _, ok := r.State(motion.GripperGroup, &state); !ok || state.Joints != 1 {
+	if _, ok := r.State(1, &state); !ok || state.Joints != 1 {
 		t.Fatalf("the gripper's state has %d joints", state.Joints)
 	}
 
 	r.check(r.Close())
-	var setpoints []Record
+	var setpoints []shared.Record
 	var states uint64
-	r.ReadAudit(func(record *Record) {
-		if record.Kind == SetpointRecord {
+	r.ReadAudit(func(record *shared.Record) {
+		if record.Kind == shared.SetpointRecord {
 			setpoints = append(setpoints, *record)
 			setpoints[len(setpoints)-1].Payload = slices.Clone(record.Payload)
+		} else if record.Group > 0 {
+			return
 		} else if states++; record.Seq != states || record.Seq == frame.Seq && !bytes.Equal(record.Payload, frame.Payload) {
 			t.Fatalf("state record %d is %+v", states, record)
 		}
 	})
-	want := []Record{
+	want := []shared.Record{
 		{Port: a.id, Verdict: motion.Taken, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.01))},
 		{Port: 0, Verdict: motion.Taken, Payload: packed.AppendFloats(nil, poseAt(&r.with.Arm, 0.02))},
 		{Port: a.id, Verdict: motion.Malformed, Payload: []byte("short")},
 	}
-	if !slices.EqualFunc(setpoints, want, func(a, b Record) bool {
+	if !slices.EqualFunc(setpoints, want, func(a, b shared.Record) bool {
 		return a.Port == b.Port && a.Verdict == b.Verdict && bytes.Equal(a.Payload, b.Payload) && a.Epoch == r.epoch
 	}) {
 		t.Fatalf("audited %+v", setpoints)
@@ -210,21 +214,26 @@ func TestADriverFaultLatchesWithItsText(t *testing.T) {
 }
 
 // inProcess joins a handle to a loop that the test ticks by hand.
-func inProcess(r *rig) (*helper, func()) {
+func inProcess(r *rig) (*loop.Helper, func()) {
 	s := &Servo{options: r.with, bell: must(newBell())}
 	r.check(s.createSegments())
 	s.estopSocket = must(estop.Listen(r.with.Dir.EStopSocket(0)))
-	h := &helper{joints: must(topic.OpenWriter(s.jointsFile))}
-	core := must(openCore(&r.with.Arm, r.with.Driver, int(s.estopSocket.Fd()), false))
-	lp := newLoop(core, s.link, &launchSpec{Arm: r.with.Arm}, h, s.bell.fd)
-	r.t.Cleanup(func() { _, _ = core.arm.Close(), h.joints.Close(); s.release() })
+	h := new(loop.Helper)
+	for _, file := range s.topics {
+		writer := must(topic.OpenWriter(file))
+		h.Topics = append(h.Topics, writer)
+		r.t.Cleanup(func() { _ = writer.Close() })
+	}
+	core := must(loop.Open(&r.with.Arm, r.with.Driver, int(s.estopSocket.Fd()), false))
+	lp := loop.New(core, s.link, &shared.LaunchSpec{Arm: r.with.Arm}, h, s.bell.fd)
+	r.t.Cleanup(func() { _ = core.Device.Close(); s.release() })
 	s.running.Store(new(incarnation))
 	s.Renew(math.MaxInt64)
 	r.Servo = s
-	now := rt.Now()
+	now, periodNS := rt.Now(), int64(r.with.Arm.Period())
 	return h, func() {
-		now += lp.periodNS
-		lp.tick(rt.Tick{DueNS: now - lp.periodNS/2, WokeNS: now})
+		now += periodNS
+		core.Tick(rt.Tick{DueNS: now - periodNS/2, WokeNS: now}, lp)
 	}
 }
 
@@ -235,8 +244,9 @@ func TestTicksAndOrdersDoNotAllocate(t *testing.T) {
 	defer port.Segment.Close()
 	writer := must(topic.OpenCommandWriter(port))
 	defer writer.Close()
-	defer must(h.sources.add(1, 1, port))()
-	defer must(topic.Subscribe(h.joints, "test")).Close()
+	r.check(h.Obey(shared.AddWriter, 1, 1, []*os.File{port.Segment}))
+	defer h.Obey(shared.RemovePort, 1, 0, nil) //nolint:errcheck // it cannot fail
+	defer must(topic.Subscribe(h.Topics[0], "test")).Close()
 
 	pose := poseAt(&r.with.Arm, 0.01)
 	orders := []motion.Order{
@@ -245,7 +255,7 @@ func TestTicksAndOrdersDoNotAllocate(t *testing.T) {
 		{Kind: motion.Follow, Times: []float64{0.1, 0.2}, Positions: slices.Concat(pose, pose)},
 		{Kind: motion.Stop}, {Kind: motion.EngageEStop}, {Kind: motion.ReleaseEStop},
 	}
-	frame, setpoint := wire.Frame{Payload: packed.AppendFloats(nil, pose)}, motion.Setpoint{Positions: pose}
+	frame, setpoint := wire.Frame{Payload: packed.AppendFloats(nil, pose)}, motion.Setpoint{Values: pose}
 	var state packed.State
 	ended := 0
 	allocations := testing.AllocsPerRun(1, func() {
@@ -254,7 +264,7 @@ func TestTicksAndOrdersDoNotAllocate(t *testing.T) {
 			orders[i].Epoch = r.epoch
 			r.check(r.Order(&orders[i]))
 			for range 1000 { // enough to overflow the audit ring
-				stamp, _ := r.State(motion.ArmGroup, &state)
+				stamp, _ := r.State(0, &state)
 				frame.Seq, frame.MonoTimeNS = frame.Seq+2, stamp.TimeNS
 				setpoint.Seq, setpoint.SessionNS = frame.Seq-1, stamp.TimeNS
 				_ = writer.Publish(&frame)
@@ -272,7 +282,7 @@ func TestTicksAndOrdersDoNotAllocate(t *testing.T) {
 	if allocations != 0 || ended != 8 || stats.SetpointsApplied < 3000 || stats.AuditDropped == 0 {
 		t.Fatalf("%v allocations, %d epochs, %d setpoints, %d records dropped", allocations, ended, stats.SetpointsApplied, stats.AuditDropped)
 	}
-	if late := stats.RecentLate; len(late) < lateTicksRemembered-1 || late[1].DueNS-late[0].DueNS != 1e6 || late[0].LatenessNS != 5e5 {
+	if late := stats.RecentLate; len(late) < shared.LateTicksRemembered-1 || late[1].DueNS-late[0].DueNS != 1e6 || late[0].LatenessNS != 5e5 {
 		t.Fatalf("recent late ticks: %v", late)
 	}
 }
@@ -296,7 +306,7 @@ func TestAGatewayThatFallsBehindLosesOnlyProgress(t *testing.T) {
 	for _, step := range []struct {
 		order motion.Order
 		limit uint64
-	}{{chunk, maxOpenOrders}, {motion.Order{Kind: motion.Stop}, maxOpenStops}} {
+	}{{chunk, shared.MaxOpenOrders}, {motion.Order{Kind: motion.Stop}, shared.MaxOpenStops}} {
 		for r.epoch < step.limit {
 			r.order(step.order)
 		}
@@ -308,32 +318,10 @@ func TestAGatewayThatFallsBehindLosesOnlyProgress(t *testing.T) {
 	for range 1000 {
 		tick()
 	}
-	for epoch := range uint64(maxOpenStops) {
+	for epoch := range uint64(shared.MaxOpenStops) {
 		if ended := r.await(motion.Ended, 0); ended.Epoch != epoch+1 {
 			t.Fatalf("epoch %d ended in place of %d", ended.Epoch, epoch+1)
 		}
 	}
 	r.order(chunk)
-}
-
-func TestHistogramAgreesWithSorting(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	var shared sharedHistogram
-	var earlier, later Histogram
-	shared.record(math.MaxInt64)
-	shared.copyTo(&earlier)
-	values := make([]int64, 10_000)
-	for i := range values {
-		values[i] = random.Int64N(1 << random.IntN(36))
-		shared.record(values[i])
-	}
-	shared.copyTo(&later)
-	slices.Sort(values)
-	added := later.Since(&earlier)
-	for rank := 0; rank < len(values); rank += 101 {
-		got, want := added.QuantileNS((float64(rank)+0.5)/float64(len(values))), values[rank]
-		if got < want || got > want+want/32 {
-			t.Fatalf("rank %d is %d, want %d", rank, got, want)
-		}
-	}
 }

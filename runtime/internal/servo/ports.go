@@ -10,18 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 // ports remembers the agents' ports, to hand them to each servo in turn.
 type ports struct {
-	readOnly *os.File // the joints topic
+	readOnly []*os.File // each group's topic
 
 	sync.Mutex        // also gives one goroutine at a time the child's socket
 	child      *child // nil while no servo runs
 	closed     bool
 	lastID     uint32
 	byID       map[uint32]registration
-	count      [removePort]int // by request
+	count      [shared.RemovePort]int // by request
 }
 
 type registration struct {
@@ -30,27 +32,29 @@ type registration struct {
 	files   []*os.File // our own copies
 }
 
-// Joints is the topic on which the loop publishes the arm group's packed.State in each tick.
+// Joints is the topic on which the loop publishes a group's packed.State in each tick.
 // Readers carry on through a restart. AddReader and its remove wait for the servo's
 // helper, so keep them off the control thread.
-func (s *Servo) Joints() topic.Shared { return &s.ports }
+func (s *Servo) Joints(group motion.Group) topic.RealTime { return groupTopic{&s.ports, group} }
 
-// ReadOnly implements topic.Shared.
-func (p *ports) ReadOnly() *os.File { return p.readOnly }
+type groupTopic struct {
+	ports *ports
+	group motion.Group
+}
 
-// RealTime implements topic.RealTime.
-func (p *ports) RealTime() {}
+func (t groupTopic) ReadOnly() *os.File { return t.ports.readOnly[t.group] }
 
-// AddReader implements topic.Shared.
-func (p *ports) AddReader(port topic.Port) (remove func(), err error) {
-	_, remove, err = p.add(addReader, 0, port.Segment, port.Doorbell)
+func (groupTopic) RealTime() {}
+
+func (t groupTopic) AddReader(port topic.Port) (remove func(), err error) {
+	_, remove, err = t.ports.add(shared.AddReader, uint64(t.group), port.Segment, port.Doorbell)
 	return remove, err
 }
 
 // AddWriter has the loop map an agent's command port, for any Stream of that Source, even a running one.
 // The id names the port in Records, and is never given again. It waits as AddReader does.
 func (s *Servo) AddWriter(source uint64, port topic.Port) (id uint32, remove func(), err error) {
-	return s.ports.add(addWriter, source, port.Segment)
+	return s.ports.add(shared.AddWriter, source, port.Segment)
 }
 
 func (p *ports) add(request byte, source uint64, files ...*os.File) (id uint32, remove func(), err error) {
@@ -59,10 +63,10 @@ func (p *ports) add(request byte, source uint64, files ...*os.File) (id uint32, 
 	switch {
 	case p.closed:
 		return 0, nil, ErrDown
-	case request == addReader && p.count[request] == MaxReaders:
+	case request == shared.AddReader && p.count[request] == shared.MaxReaders:
 		return 0, nil, topic.ErrTooManyReaders
-	case request == addWriter && p.count[request] == MaxWriters:
-		return 0, nil, ErrTooManyWriters
+	case request == shared.AddWriter && p.count[request] == shared.MaxWriters:
+		return 0, nil, shared.ErrTooManyWriters
 	case p.lastID == math.MaxUint32:
 		return 0, nil, errors.New("the servo has run out of port numbers: restart the instance")
 	}
@@ -89,7 +93,7 @@ func (p *ports) remove(id uint32) {
 		return
 	}
 	if p.child != nil {
-		_ = p.child.ask(removePort, id, 0)
+		_ = p.child.ask(shared.RemovePort, id, 0)
 	}
 	closeAll(r.files...)
 	delete(p.byID, id)
@@ -121,7 +125,7 @@ func (p *ports) close() {
 		closeAll(r.files...)
 	}
 	clear(p.byID)
-	closeAll(p.readOnly)
+	closeAll(p.readOnly...)
 }
 
 func duplicate(files []*os.File) (copies []*os.File, err error) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 type footprint struct{ descriptors, segments, heapKB int }
@@ -33,7 +34,7 @@ func TestTenThousandPortsLeaveNothingBehind(t *testing.T) {
 	var lastID uint32
 	churn := func(pairs int) {
 		for range pairs {
-			removeReader, err := r.Joints().AddReader(link.WriterEnd)
+			removeReader, err := r.Joints(0).AddReader(link.WriterEnd)
 			r.check(err)
 			id, removeWriter, err := r.AddWriter(99, command)
 			r.check(err)
@@ -65,14 +66,14 @@ func TestPortsPastTheLimitOrOfTheWrongKindAreRefused(t *testing.T) {
 	if _, _, err := r.AddWriter(99, topic.Port{Segment: wrong}); err == nil {
 		t.Fatal("mapped a device as a command port")
 	}
-	if _, err := r.Joints().AddReader(topic.Port{}); err == nil {
+	if _, err := r.Joints(0).AddReader(topic.Port{}); err == nil {
 		t.Fatal("took a port without files")
 	}
 	var last agent
-	for range MaxWriters {
+	for range shared.MaxWriters {
 		last = r.newAgent()
 	}
-	if _, _, err := r.AddWriter(99, topic.Port{Segment: wrong}); !errors.Is(err, ErrTooManyWriters) {
+	if _, _, err := r.AddWriter(99, topic.Port{Segment: wrong}); !errors.Is(err, shared.ErrTooManyWriters) {
 		t.Fatalf("got %v", err)
 	}
 	last.remove()

@@ -20,6 +20,7 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 // playProbe stands in for a gateway, for `awp-edge bench loop`.
@@ -70,7 +71,7 @@ func (s *Servo) sway(ctx context.Context, ticks int) (latenessNS []int64, err er
 	if err := s.Order(&motion.Order{Kind: motion.Stream, Epoch: epoch, ClockOriginNS: originNS, WatchdogNS: patience}); err != nil {
 		return nil, err
 	}
-	setpoint := motion.Setpoint{Positions: slices.Clone(arm.Device.Rest[:arm.Limits.ArmJoints])}
+	setpoint := motion.Setpoint{Values: slices.Clone(config.Part(&arm.Groups[0], arm.Device.Rest))}
 	streaming := false
 	for len(latenessNS) < ticks && err == nil {
 		time.Sleep(10 * time.Millisecond)
@@ -78,17 +79,17 @@ func (s *Servo) sway(ctx context.Context, ticks int) (latenessNS []int64, err er
 		s.Renew(rt.Now() + patience)
 		setpoint.Seq++
 		setpoint.SessionNS = rt.Now() - originNS
-		setpoint.Positions[0] = arm.Device.Rest[0] + 0.1*math.Sin(2*float64(setpoint.SessionNS)/1e9)
+		setpoint.Values[0] = arm.Device.Rest[0] + 0.1*math.Sin(2*float64(setpoint.SessionNS)/1e9)
 		s.Put(epoch, &setpoint)
 		s.Drain(func(report motion.Report) {
 			if report.Event == motion.Ended {
 				err = fmt.Errorf("the stream ended: %v", report.Cause)
 			}
 		})
-		s.ReadAudit(func(record *Record) {
-			if record.Kind == SetpointRecord {
+		s.ReadAudit(func(record *shared.Record) {
+			if record.Kind == shared.SetpointRecord {
 				streaming = streaming || record.Verdict.Applied()
-			} else if streaming && len(latenessNS) < ticks {
+			} else if record.Group == 0 && streaming && len(latenessNS) < ticks {
 				latenessNS = append(latenessNS, record.LatenessNS)
 			}
 		})

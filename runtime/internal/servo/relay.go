@@ -8,19 +8,20 @@ import (
 	"github.com/awp-edge/awp-edge/ringbuf"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 // relay is the gateway's own setpoint slot for each group.
 type relay struct {
 	sync.Mutex
-	slots  [motion.Groups]*ringbuf.SlotWriter
-	epochs [motion.Groups]uint64
-	record [setpointStampBytes + 8*packed.MaxJoints]byte
+	slots  []*ringbuf.SlotWriter
+	epochs []uint64
+	record [shared.MaxSetpointBytes]byte
 }
 
-func (r *relay) attach(l link) {
-	for group, slot := range l.setpoints {
-		r.slots[group] = must(ringbuf.NewSlotWriter(slot))
+func (r *relay) attach(l shared.Link) {
+	for _, slot := range l.Setpoints {
+		r.slots, r.epochs = append(r.slots, shared.Must(ringbuf.NewSlotWriter(slot))), append(r.epochs, 0)
 	}
 }
 
@@ -35,9 +36,9 @@ func (s *Servo) Put(epoch uint64, setpoint *motion.Setpoint) {
 		return // a straggler must not displace its successor's frame
 	}
 	r.epochs[setpoint.Group] = epoch
-	record := appendWords(r.record[:0], epoch, setpoint.Seq, uint64(setpoint.SessionNS), uint64(rt.Now()))
-	if len(setpoint.Positions) <= packed.MaxJoints { // with none, the loop judges it malformed
-		record = packed.AppendFloats(record, setpoint.Positions)
+	record := shared.AppendWords(r.record[:0], epoch, setpoint.Seq, uint64(setpoint.SessionNS), uint64(rt.Now()))
+	if len(setpoint.Values) <= packed.MaxJoints { // with none, the loop judges it malformed
+		record = packed.AppendFloats(record, setpoint.Values)
 	}
 	_ = r.slots[setpoint.Group].Write(nil, record)
 }

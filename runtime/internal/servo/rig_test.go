@@ -22,6 +22,7 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -147,7 +148,7 @@ func (r *rig) order(order motion.Order) {
 
 // poseAt is the arm's rest pose with its first joint turned.
 func poseAt(arm *config.Arm, turn float64) []float64 {
-	pose := slices.Clone(arm.Device.Rest[:arm.Limits.ArmJoints])
+	pose := slices.Clone(config.Part(&arm.Groups[0], arm.Device.Rest))
 	pose[0] += turn
 	return pose
 }
@@ -262,5 +263,7 @@ func (r *rig) send(a agent, turn float64) {
 
 func (r *rig) put(epoch uint64, turn float64) {
 	r.seq++
-	r.Put(epoch, &motion.Setpoint{Seq: r.seq, SessionNS: rt.Now() - clockOriginNS, Positions: poseAt(&r.with.Arm, turn)})
+	r.Put(epoch, &motion.Setpoint{Seq: r.seq, SessionNS: rt.Now() - clockOriginNS, Values: poseAt(&r.with.Arm, turn)})
 }
+
+func must[T any](value T, err error) T { return shared.Must(value, err) }

@@ -1,5 +1,5 @@
-// Package servo runs an arm's fixed-rate loop in a process of its own, and is the
-// gateway's handle on that process. A Stepper runs the same tick on simulated time.
+// Package servo is the gateway's handle on an arm's loop: a Servo for one in a process of its own,
+// or a Stepper for one on simulated time.
 package servo
 
 import (
@@ -9,10 +9,15 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/loopprobe"
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/loop"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
 
 var (
@@ -68,6 +73,17 @@ type Stamp struct {
 	TimeNS int64
 }
 
-func periodOf(arm *config.Arm) time.Duration {
-	return time.Duration(float64(time.Second) / arm.Info.RateHz)
+// stamped gives a release the time at which it was asked for.
+func stamped(order *motion.Order) motion.Order {
+	copied := *order
+	if copied.Kind == motion.ReleaseEStop && copied.StartNS == 0 {
+		copied.StartNS = rt.Now()
+	}
+	return copied
+}
+
+// Play becomes a servo and exits, if this process was started as one. A program calls it first.
+func Play(drivers hal.Drivers) {
+	role.Play(loopprobe.Role, func([]string) error { return playProbe(drivers) })
+	role.Play(shared.Role, func([]string) error { return loop.Serve(drivers) })
 }

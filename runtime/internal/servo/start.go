@@ -16,7 +16,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/ringbuf"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/shm"
 )
 
@@ -28,12 +28,13 @@ type Servo struct {
 	options Options
 	// link stays mapped while the Servo is reachable, so that no use races with Close.
 	// Methods that touch it keep the Servo alive.
-	link         link
-	stateReaders [motion.Groups]ringbuf.SlotReader
+	link         shared.Link
+	stateReaders []ringbuf.SlotReader
 	faultReader  ringbuf.SlotReader
 
-	claim, linkFile, jointsFile, estopSocket *os.File
-	bell                                     *bell
+	claim, linkFile, estopSocket *os.File
+	topics                       []*os.File // by group
+	bell                         *bell
 
 	ports   ports
 	control control
@@ -42,7 +43,7 @@ type Servo struct {
 		sync.Mutex
 		ring   *ringbuf.RingReader
 		buffer []byte
-		record Record
+		record shared.Record
 	}
 
 	// The supervisor writes these.
@@ -58,7 +59,7 @@ type Servo struct {
 
 type incarnation struct {
 	generation uint64
-	process    Process
+	process    shared.Process
 }
 
 var _ Handle = (*Servo)(nil)
@@ -112,41 +113,42 @@ func (s *Servo) start(ctx context.Context) (first *child, err error) {
 
 func (s *Servo) createSegments() error {
 	arm := &s.options.Arm
-	joints := len(arm.Device.Joints)
-	segment, err := shm.Create(arm.Device.ID+" servo", linkBytes(joints))
+	segment, err := shm.Create(arm.Device.ID+" servo", shared.LinkBytes(arm))
 	if err != nil {
 		return err
 	}
 	runtime.AddCleanup(s, func(segment *shm.Segment) { _ = segment.Close() }, segment)
-	s.linkFile, s.link = segment.File(), divideLink(segment.Bytes(), joints)
-	s.control.attach(s.link, joints)
+	s.linkFile, s.link = segment.File(), shared.DivideLink(segment.Bytes(), arm)
+	s.control.attach(s.link, arm)
 	s.relay.attach(s.link)
-	s.audit.ring = must(ringbuf.NewRingReader(s.link.audit))
-	s.faultReader = *must(ringbuf.NewSlotReader(s.link.fault))
-	for group, slot := range s.link.states {
-		s.stateReaders[group] = *must(ringbuf.NewSlotReader(slot))
-	}
-
-	topicSegment, err := topic.Create(arm.Device.ID+" joints", topic.Geometry{
-		Kind: topic.Slot, MaxPayloadBytes: packed.StateBytes(arm.Limits.ArmJoints), MaxReaders: MaxReaders,
-	})
-	if err != nil {
-		return err
-	}
+	s.audit.ring = shared.Must(ringbuf.NewRingReader(s.link.Audit))
+	s.faultReader = *shared.Must(ringbuf.NewSlotReader(s.link.Fault))
 	s.ports.byID = map[uint32]registration{}
-	s.ports.readOnly, err = topicSegment.OpenReadOnly()
-	s.jointsFile = topicSegment.Unmap()
-	return err
+	for i, g := range arm.Groups {
+		s.stateReaders = append(s.stateReaders, *shared.Must(ringbuf.NewSlotReader(s.link.States[i])))
+		joints, err := topic.Create(g.ID+" joints", topic.Geometry{
+			Kind: topic.Slot, MaxPayloadBytes: packed.StateBytes(len(g.Limits.Joints)), MaxReaders: shared.MaxReaders,
+		})
+		if err != nil {
+			return err
+		}
+		readOnly, err := joints.OpenReadOnly()
+		s.ports.readOnly, s.topics = append(s.ports.readOnly, readOnly), append(s.topics, joints.Unmap())
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // launch starts the next generation's process, and lets orders through to it.
 func (s *Servo) launch(ctx context.Context, estopped bool) (*child, error) {
-	spec := &launchSpec{
+	spec := &shared.LaunchSpec{
 		Arm: s.options.Arm, Realtime: s.options.Realtime, Index: s.options.Index, Dir: s.options.Dir, LockFile: s.claim.Name(),
-		Generation: s.lost.Load(), EngageDemands: s.link.engageDemands.Load(), EStopped: estopped,
+		Generation: s.lost.Load(), EngageDemands: s.link.EngageDemands.Load(), EStopped: estopped,
 	}
-	s.link.closing.Store(false)
-	c, err := spawn(ctx, spec, s.linkFile, s.jointsFile, s.estopSocket, s.bell.file)
+	s.link.Closing.Store(false)
+	c, err := spawn(ctx, spec, append([]*os.File{s.linkFile, s.estopSocket, s.bell.file}, s.topics...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +172,8 @@ func (s *Servo) release() {
 	if s.bell != nil {
 		closeAll(s.bell.file)
 	}
-	closeAll(s.estopSocket, s.linkFile, s.jointsFile, s.claim)
+	closeAll(s.estopSocket, s.linkFile, s.claim)
+	closeAll(s.topics...)
 }
 
 // bell is the eventfd that tells the control thread to Drain. Using it after it is closed is harmless.
@@ -187,11 +190,11 @@ func newBell() (*bell, error) {
 	}
 	// A descriptor that still blocks when it is wrapped stays out of Go's poller.
 	b := &bell{file: os.NewFile(uintptr(fd), "reports"), fd: fd}
-	raw := must(b.file.SyscallConn())
+	raw := shared.Must(b.file.SyscallConn())
 	var count [8]byte
 	read := func(fd uintptr) { _, _ = unix.Read(int(fd), count[:]) }
 	b.reset = func() { _ = raw.Control(read) }
 	return b, unix.SetNonblock(fd, true)
 }
 
-func (b *bell) ring() { _, _ = b.file.Write(appendWords(nil, 1)) }
+func (b *bell) ring() { _, _ = b.file.Write(shared.AppendWords(nil, 1)) }

@@ -6,20 +6,9 @@ import (
 
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/ringbuf"
-	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
-
-// Process describes a running servo, and what the system granted it.
-type Process struct {
-	PID      int
-	ThreadID int // of the loop
-	// Priority is the loop's under SCHED_FIFO, or 0. CPUs is empty unless it is pinned.
-	Priority     int
-	CPUs         []int
-	MemoryLocked bool
-	Refused      []rt.Refusal
-}
 
 // LateTick is a tick that began more than a quarter of a period after it was due.
 type LateTick struct{ DueNS, LatenessNS int64 }
@@ -27,7 +16,7 @@ type LateTick struct{ DueNS, LatenessNS int64 }
 // Stats count from Start, through restarts.
 type Stats struct {
 	// Process is zero while no servo runs.
-	Process
+	shared.Process
 	Losses uint64 // servos that died or hung
 
 	DueNS            int64 // the deadline of the latest tick
@@ -45,10 +34,10 @@ type Stats struct {
 	ReportsDropped                     uint64 // Progress that the gateway was too far behind for
 
 	// Lateness is from a tick's deadline to its start, and Work from there to its end.
-	Lateness, Work Histogram
+	Lateness, Work shared.Histogram
 	// SetpointToDriver ends when the driver's Write returns. It begins at the frame's
 	// timestamp for an agent's port, and otherwise at Put.
-	SetpointToDriver Histogram
+	SetpointToDriver shared.Histogram
 	// RecentLate holds the last few late ticks, oldest first.
 	RecentLate []LateTick
 }
@@ -58,21 +47,21 @@ func (s *Servo) Stats() *Stats {
 	defer runtime.KeepAlive(s)
 	l := s.link
 	stats := &Stats{
-		Losses: s.lost.Load(), Ticks: l.ticks.Load(), LateTicks: l.lateTicks.Load(), MissedTicks: l.missedTicks.Load(),
-		NoSamples: l.noSamples.Load(), SetpointsApplied: l.setpointsApplied.Load(), SetpointsRefused: l.setpointsRefused.Load(),
-		AuditDropped: l.auditDropped.Load(), ReportsDropped: l.reportsDropped.Load(), DueNS: l.dueNS.Load(),
-		ClampedTicks: l.clampedTicks.Load(), Verdict: motion.Verdict(l.verdict.Load()), VerdictNS: l.verdictNS.Load(),
+		Losses: s.lost.Load(), Ticks: l.Ticks.Load(), LateTicks: l.LateTicks.Load(), MissedTicks: l.MissedTicks.Load(),
+		NoSamples: l.NoSamples.Load(), SetpointsApplied: l.SetpointsApplied.Load(), SetpointsRefused: l.SetpointsRefused.Load(),
+		AuditDropped: l.AuditDropped.Load(), ReportsDropped: l.ReportsDropped.Load(), DueNS: l.DueNS.Load(),
+		ClampedTicks: l.ClampedTicks.Load(), Verdict: motion.Verdict(l.Verdict.Load()), VerdictNS: l.VerdictNS.Load(),
 	}
 	if running := s.running.Load(); running != nil {
 		stats.Process = running.process
 	}
-	l.lateness.copyTo(&stats.Lateness)
-	l.work.copyTo(&stats.Work)
-	l.setpointToDriver.copyTo(&stats.SetpointToDriver)
-	for i := stats.LateTicks - min(stats.LateTicks, lateTicksRemembered); i < stats.LateTicks; i++ {
-		entry := &l.late[i%lateTicksRemembered]
-		late := LateTick{entry.dueNS.Load(), entry.latenessNS.Load()}
-		if l.lateTicks.Load() < i+lateTicksRemembered { // else the loop may be writing over it
+	l.Lateness.CopyTo(&stats.Lateness)
+	l.Work.CopyTo(&stats.Work)
+	l.SetpointToDriver.CopyTo(&stats.SetpointToDriver)
+	for i := stats.LateTicks - min(stats.LateTicks, shared.LateTicksRemembered); i < stats.LateTicks; i++ {
+		entry := &l.Late[i%shared.LateTicksRemembered]
+		late := LateTick{entry.DueNS.Load(), entry.LatenessNS.Load()}
+		if l.LateTicks.Load() < i+shared.LateTicksRemembered { // else the loop may be writing over it
 			stats.RecentLate = append(stats.RecentLate, late)
 		}
 	}
@@ -85,16 +74,16 @@ func (s *Servo) State(group motion.Group, into *packed.State) (Stamp, bool) {
 	defer runtime.KeepAlive(s)
 	var buffer [2048]byte
 	record := readLatest(s.stateReaders[group], buffer[:])
-	if len(record) < stampBytes || into.Decode(record[stampBytes:]) != nil {
+	if len(record) < shared.StampBytes || into.Decode(record[shared.StampBytes:]) != nil {
 		return Stamp{}, false
 	}
-	return Stamp{Seq: word(record, 0), TimeNS: int64(word(record, 1))}, true
+	return Stamp{Seq: shared.Word(record, 0), TimeNS: int64(shared.Word(record, 1))}, true
 }
 
 // Fault implements Handle. It also tells how a servo was lost, and why none is running.
 func (s *Servo) Fault() string {
 	defer runtime.KeepAlive(s)
-	var buffer [maxFaultBytes]byte
+	var buffer [shared.MaxFaultBytes]byte
 	if text := readLatest(s.faultReader, buffer[:]); len(text) > 0 && s.running.Load() != nil {
 		return strings.ToValidUTF8(string(text), "")
 	}

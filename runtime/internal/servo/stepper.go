@@ -12,23 +12,26 @@ import (
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/estop"
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/loop"
 )
 
 // Stepper is a servo for lockstep. It lives in the gateway, and its time, which starts at zero,
 // passes only in Advance. Its FD tells only of the e-stop socket: call Drain after each
 // Order and Advance too. All but State and Fault belong to one goroutine.
 type Stepper struct {
-	*core
+	core    *loop.Core
 	device  hal.Snapshotter
 	period  time.Duration
 	socket  *os.File
+	fd      int
 	nowNS   int64
 	reports []motion.Report
 
 	latest struct {
 		sync.Mutex
-		states [motion.Groups]packed.State
+		states []packed.State
 		stamp  Stamp
 		fault  string
 	}
@@ -42,18 +45,18 @@ func NewStepper(options Options) (*Stepper, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stepper{socket: socket, period: periodOf(&options.Arm)}
-	if s.core, err = openCore(&options.Arm, options.Driver, int(socket.Fd()), false); err != nil {
+	s := &Stepper{socket: socket, fd: int(socket.Fd()), period: options.Arm.Period()}
+	if s.core, err = loop.Open(&options.Arm, options.Driver, s.fd, false); err != nil {
 		closeAll(socket)
 		return nil, fmt.Errorf("arm %s: %w", options.Arm.Device.ID, err)
 	}
 	var ok bool
-	if s.device, ok = s.arm.(hal.Snapshotter); !ok {
+	if s.device, ok = s.core.Device.(hal.Snapshotter); !ok {
 		_ = s.Close()
 		return nil, fmt.Errorf("arm %s: driver %s cannot run in lockstep", options.Arm.Device.ID, options.Arm.Driver)
 	}
-	s.device.Reset(0)
-	s.tick()
+	s.latest.states = make([]packed.State, len(options.Arm.Groups))
+	s.Reset(0)
 	return s, nil
 }
 
@@ -66,8 +69,8 @@ func (s *Stepper) NowNS() int64 { return s.nowNS }
 // Order takes effect at once, though nothing moves before Advance.
 func (s *Stepper) Order(order *motion.Order) error {
 	copied := stamped(order)
-	s.pollEStop(s.nowNS)
-	s.apply(&copied, s.nowNS)
+	s.core.PollEStop(s.nowNS)
+	s.core.Apply(&copied, s.nowNS)
 	s.collect()
 	return nil
 }
@@ -76,11 +79,11 @@ func (s *Stepper) Order(order *motion.Order) error {
 func (s *Stepper) Renew(int64) {}
 
 // FD implements Handle.
-func (s *Stepper) FD() int { return s.estopSocket }
+func (s *Stepper) FD() int { return s.fd }
 
 // Drain implements Handle.
 func (s *Stepper) Drain(deliver func(motion.Report)) {
-	s.pollEStop(s.nowNS)
+	s.core.PollEStop(s.nowNS)
 	s.collect()
 	for len(s.reports) > 0 {
 		report := s.reports[0]
@@ -91,22 +94,28 @@ func (s *Stepper) Drain(deliver func(motion.Report)) {
 
 // Advance runs so many servo periods.
 func (s *Stepper) Advance(ticks int) {
-	s.pollEStop(s.nowNS)
-	for range ticks {
-		s.nowNS += int64(s.period)
-		s.tick()
-	}
+	s.core.PollEStop(s.nowNS)
+	s.core.Run(func(tick func(rt.Tick) bool) {
+		for ; ticks > 0; ticks-- {
+			if s.nowNS += int64(s.period); !tick(rt.Tick{WokeNS: s.nowNS}) {
+				return
+			}
+		}
+	}, stepped{s})
 }
 
-func (s *Stepper) tick() {
-	s.read(s.nowNS)
-	s.step(s.nowNS, math.MaxInt64)
+// stepped is the loop.World of a Stepper, whose orders come between ticks.
+type stepped struct{ *Stepper }
+
+func (stepped) Await(rt.Tick) int64 { return math.MaxInt64 }
+
+func (s stepped) Report(rt.Tick, bool) {
 	s.collect()
 	s.publish()
 }
 
 func (s *Stepper) collect() {
-	for report, ok := s.nextReport(s.nowNS); ok; report, ok = s.nextReport(s.nowNS) {
+	for report, ok := s.core.NextReport(s.nowNS); ok; report, ok = s.core.NextReport(s.nowNS) {
 		s.reports = append(s.reports, report)
 	}
 }
@@ -115,10 +124,10 @@ func (s *Stepper) publish() {
 	s.latest.Lock()
 	defer s.latest.Unlock()
 	for group := range s.latest.states {
-		s.latest.states[group] = *s.controller.State(motion.Group(group))
+		s.latest.states[group] = *s.core.State(motion.Group(group))
 	}
 	s.latest.stamp = Stamp{Seq: s.latest.stamp.Seq + 1, TimeNS: s.nowNS}
-	if text, changed := s.changedFault(); changed {
+	if text, changed := s.core.ChangedFault(); changed {
 		s.latest.fault = text
 	}
 }
@@ -143,11 +152,8 @@ func (s *Stepper) Fault() string {
 func (s *Stepper) Reset(seed uint64) {
 	s.device.Reset(seed)
 	s.nowNS = 0
-	s.read(s.nowNS)
-	s.controller.Reset(s.reading.Position)
-	s.step(s.nowNS, math.MaxInt64)
-	s.collect()
-	s.publish()
+	s.core.Reset()
+	s.core.Tick(rt.Tick{}, stepped{s})
 }
 
 // A snapshot is a version byte, the time, the length of the controller's part, that part, and the driver's.
@@ -158,7 +164,7 @@ const (
 
 // Snapshot holds the time, the motion under way and the arm.
 func (s *Stepper) Snapshot() []byte {
-	controller := s.controller.Snapshot()
+	controller := s.core.Snapshot()
 	snapshot := binary.LittleEndian.AppendUint64([]byte{snapshotVersion}, uint64(s.nowNS))
 	snapshot = binary.LittleEndian.AppendUint32(snapshot, uint32(len(controller)))
 	return append(append(snapshot, controller...), s.device.Snapshot()...)
@@ -178,7 +184,7 @@ func (s *Stepper) Restore(snapshot []byte) error {
 	before := s.device.Snapshot()
 	err := s.device.Restore(parts[split:])
 	if err == nil {
-		err = s.controller.Restore(parts[:split])
+		err = s.core.Restore(parts[:split])
 	}
 	if err != nil {
 		return errors.Join(err, s.device.Restore(before))
@@ -191,5 +197,5 @@ func (s *Stepper) Restore(snapshot []byte) error {
 // Close implements Handle.
 func (s *Stepper) Close() error {
 	closeAll(s.socket)
-	return s.arm.Close()
+	return s.core.Device.Close()
 }

@@ -16,7 +16,7 @@ func newStepper(t *testing.T) (*rig, *Stepper) {
 }
 
 func armState(s *Stepper) (state packed.State) {
-	s.State(motion.ArmGroup, &state)
+	s.State(0, &state)
 	return state
 }
 

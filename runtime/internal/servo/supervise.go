@@ -57,7 +57,7 @@ func (s *Servo) hangAfter(c *child) time.Duration {
 	if c.info.Priority == 0 {
 		patience = 500 * time.Millisecond // it queues for a CPU like any other process
 	}
-	return max(cmp.Or(s.options.HangAfter, patience), 10*periodOf(&s.options.Arm))
+	return max(cmp.Or(s.options.HangAfter, patience), 10*s.options.Arm.Period())
 }
 
 // watch returns when the servo has exited or hung, with nil if it left in good order.
@@ -67,7 +67,7 @@ func (s *Servo) watch(ctx context.Context, c *child) error {
 	interval := hangAfter / looksUntilHung
 	look := time.NewTimer(interval)
 	defer look.Stop()
-	leave, ticks, stillFor := ctx.Done(), s.link.ticks.Load(), time.Duration(0)
+	leave, ticks, stillFor := ctx.Done(), s.link.Ticks.Load(), time.Duration(0)
 	for {
 		select {
 		case <-leave:
@@ -80,9 +80,9 @@ func (s *Servo) watch(ctx context.Context, c *child) error {
 			return fmt.Errorf("the servo died (%v)", c.cmd.ProcessState)
 		case <-look.C:
 			look.Reset(interval)
-			if now := s.link.ticks.Load(); now != ticks {
+			if now := s.link.Ticks.Load(); now != ticks {
 				ticks, stillFor = now, 0
-			} else if stillFor += interval; stillFor >= hangAfter && (!s.link.closing.Load() || stillFor >= closeWithin) {
+			} else if stillFor += interval; stillFor >= hangAfter && (!s.link.Closing.Load() || stillFor >= closeWithin) {
 				return fmt.Errorf("the servo hung for %v", stillFor)
 			}
 		}

@@ -53,7 +53,7 @@ func TestALostServoIsReplacedWithTheEStopEngaged(t *testing.T) {
 			r := newRig(t)
 			r.with.HangAfter = 2 * time.Second
 			r.start()
-			reader := must(topic.Subscribe(r.Joints(), "test"))
+			reader := must(topic.Subscribe(r.Joints(0), "test"))
 			defer reader.Close()
 			a, old := r.newAgent(), r.Stats().PID
 			r.setMoving()
@@ -74,7 +74,7 @@ func TestALostServoIsReplacedWithTheEStopEngaged(t *testing.T) {
 
 			// The old ports work on.
 			r.release()
-			stamp, _ := r.State(motion.ArmGroup, new(packed.State))
+			stamp, _ := r.State(0, new(packed.State))
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			for frame := new(bindings.Received); frame.Seq < stamp.Seq+20; {

@@ -1,4 +1,4 @@
-package servo
+package shared
 
 import (
 	"math"
@@ -24,18 +24,18 @@ func bucketTop(bucket int) int64 {
 	return int64(bucket-shift<<bucketBits+1)<<shift - 1
 }
 
-// sharedHistogram lies in shared memory and has one writer.
-type sharedHistogram struct {
+// LiveHistogram lies in shared memory and has one writer.
+type LiveHistogram struct {
 	counts [buckets]atomic.Uint64
 	sumNS  atomic.Int64
 }
 
-func (h *sharedHistogram) record(ns int64) {
+func (h *LiveHistogram) Record(ns int64) {
 	h.counts[bucketOf(ns)].Add(1)
 	h.sumNS.Add(ns)
 }
 
-func (h *sharedHistogram) copyTo(into *Histogram) {
+func (h *LiveHistogram) CopyTo(into *Histogram) {
 	for i := range h.counts {
 		into.counts[i] = h.counts[i].Load()
 	}

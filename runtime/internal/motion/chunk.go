@@ -17,9 +17,9 @@ const (
 // MinStepSeconds is the least time between two points of a chunk.
 const MinStepSeconds = 1e-6
 
-// track follows a chunk. Its goal is the rest point of the chunk's own motion,
+// chunk follows timed points. Its goal is the rest point of the chunk's own motion,
 // so a chunk inside the limits is followed without lag.
-type track struct {
+type chunk struct {
 	// Row 0 is kept free for the pose from which a chunk that lies wholly ahead is approached.
 	Times     []float64
 	Positions []float64
@@ -38,9 +38,9 @@ type track struct {
 	Fade   float64
 }
 
-func newTrack(joints int) track {
+func newChunk(joints int) chunk {
 	const rows = MaxPoints + 1
-	return track{
+	return chunk{
 		Times: make([]float64, rows), Positions: make([]float64, rows*joints),
 		Low: make([]float64, rows*joints), High: make([]float64, rows*joints),
 	}
@@ -59,8 +59,8 @@ func validChunk(order *Order, joints int) bool {
 	return true
 }
 
-func (c *Controller) loadTrack(g *group, order *Order, nowNS int64) Cause {
-	n, t := len(g.Axes), &g.Track
+func (t *chunk) load(g *group, order *Order, target *vector, nowNS int64) Cause {
+	n := len(g.Axes)
 	if !validChunk(order, n) {
 		return Invalid
 	}
@@ -76,30 +76,29 @@ func (c *Controller) loadTrack(g *group, order *Order, nowNS int64) Cause {
 	for i, at := range order.Times {
 		row := order.Positions[i*n:][:n]
 		g.confine(t.Positions[(i+1)*n:], row)
-		if at < t.Clock && i+1 < t.Last || !c.screen(g, row) || i == 0 {
+		if at < t.Clock && i+1 < t.Last || g.screen(row) != Taken || i == 0 {
 			continue
 		}
-		if v, ok := c.checker.jointSpeeds(g.id, order.Positions[(i-1)*n:], row, at-order.Times[i-1]); !ok {
-			g.note(v)
-			g.Tally.Clamped++
+		if v, ok := g.jointSpeeds(order.Positions[(i-1)*n:], row, at-order.Times[i-1]); !ok {
+			g.outside(v)
 		}
 	}
-	if g.Tally.Clamped > 0 && c.checker.Limits.Reject {
+	if g.Tally.Clamped > 0 && g.Reject {
 		return OutOfEnvelope
 	}
-	copy(g.Arrival.Target[:n], t.Positions[t.Last*n:])
+	copy(target[:n], t.Positions[t.Last*n:])
 	return 0
 }
 
-func (t *track) elapsed(nowNS int64) float64 {
+func (t *chunk) elapsed(nowNS int64) float64 {
 	if t.StartNS == 0 {
 		return 0
 	}
 	return (float64(nowNS) - float64(t.StartNS)) / 1e9
 }
 
-func (t *track) begin(g *group, dt float64) {
-	n := len(g.Axes)
+func (t *chunk) begin(g *group, target *vector) {
+	n, dt := len(g.Axes), g.dt
 	t.First, t.Began = 1, t.Clock
 	// A moving group joins a chunk that starts soon as if it had already begun.
 	if wait := t.Times[1] - t.Clock; wait >= MinStepSeconds && (g.still() || wait > t.Fade/2 || t.Last == 1) {
@@ -109,24 +108,25 @@ func (t *track) begin(g *group, dt float64) {
 		}
 	}
 	t.Segment = t.First
-	copy(t.Low[t.Last*n:], g.Arrival.Target[:n])
-	copy(t.High[t.Last*n:], g.Arrival.Target[:n])
+	copy(t.Low[t.Last*n:], target[:n])
+	copy(t.High[t.Last*n:], target[:n])
 	for i := t.Last*n - 1; i >= t.First*n; i-- {
 		t.Low[i], t.High[i] = min(t.Positions[i], t.Low[i+n]), max(t.Positions[i], t.High[i+n])
 	}
 	t.Fade = min(t.Fade, t.Times[t.Last]-t.Clock)
 }
 
-func (t *track) done() bool { return t.Segment == t.Last }
+func (t *chunk) done() bool { return t.Segment == t.Last }
 
-func (t *track) aim(g *group, nowNS int64, dt float64) {
+func (t *chunk) aim(g *group, target *vector, nowNS int64) {
+	dt := g.dt
 	// The clock counts ticks, so that wake-up jitter does not reach the goal. A timed chunk catches up after missed ones.
 	if elapsed := t.elapsed(nowNS); t.StartNS != 0 && elapsed-t.Clock > 2*dt {
 		t.Clock = elapsed
 	}
 	if !g.Begun {
-		t.begin(g, dt)
-		t.sample(g, dt)
+		t.begin(g, target)
+		t.sample(g, target)
 		for i, x := range g.Axes {
 			t.Offset[i] = 0
 			if !x.still() || t.First == 1 {
@@ -135,7 +135,7 @@ func (t *track) aim(g *group, nowNS int64, dt float64) {
 		}
 	}
 	t.Clock += dt
-	t.sample(g, dt)
+	t.sample(g, target)
 	if age := t.Clock - t.Began; age < t.Fade {
 		u := age / t.Fade
 		for i := range g.Axes {
@@ -147,13 +147,13 @@ func (t *track) aim(g *group, nowNS int64, dt float64) {
 }
 
 // sample sets the request and the goal for Clock.
-func (t *track) sample(g *group, dt float64) {
+func (t *chunk) sample(g *group, target *vector) {
 	for t.Segment < t.Last && t.Times[t.Segment+1] <= t.Clock {
 		t.Segment++
 	}
-	n, k := len(g.Axes), t.Segment
+	n, k, dt := len(g.Axes), t.Segment, g.dt
 	if t.done() {
-		g.goal, g.state.Requested = g.Arrival.Target, g.Arrival.Target
+		g.goal, g.state.Requested = *target, *target
 		return
 	}
 	span := t.Times[k+1] - t.Times[k]
@@ -175,12 +175,12 @@ func (t *track) sample(g *group, dt float64) {
 	}
 }
 
-func (t *track) slope(row, joint, n int) float64 {
+func (t *chunk) slope(row, joint, n int) float64 {
 	return (t.Positions[(row+1)*n+joint] - t.Positions[row*n+joint]) / (t.Times[row+1] - t.Times[row])
 }
 
 // tangent is the cubic's velocity at a row, bounded so that the curve stays between its points.
-func (t *track) tangent(row, joint, n int) float64 {
+func (t *chunk) tangent(row, joint, n int) float64 {
 	switch row {
 	case 0:
 		bound := 3 * t.slope(row, joint, n)

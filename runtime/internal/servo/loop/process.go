@@ -1,4 +1,4 @@
-package servo
+package loop
 
 import (
 	"encoding/gob"
@@ -16,26 +16,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/hal"
-	"github.com/awp-edge/awp-edge/internal/loopprobe"
 	"github.com/awp-edge/awp-edge/internal/packed"
-	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
-	"github.com/awp-edge/awp-edge/runtime/internal/config"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/shm"
-)
-
-const roleName = "servo"
-
-// The descriptors that a servo inherits.
-const (
-	gatewayFD = 3 + iota
-	linkFD
-	jointsFD
-	estopFD
-	reportBellFD
 )
 
 const (
@@ -47,48 +33,26 @@ const (
 	memoryLimit = 48 << 20
 )
 
-// launchSpec is what a servo reads from its standard input.
-type launchSpec struct {
-	Arm           config.Arm
-	Realtime      config.Realtime
-	Index         int
-	Dir           statedir.Dir
-	LockFile      string
-	Generation    uint64
-	EngageDemands uint64 // made before this process, so not for it
-	EStopped      bool
-}
-
-// greeting is a servo's first message.
-type greeting struct {
-	Error    string
-	Process  Process
-	Dynamics []hal.Dynamics
-}
-
-// Play becomes a servo and exits, if this process was started as one. A program calls it first.
-func Play(drivers hal.Drivers) {
-	role.Play(loopprobe.Role, func([]string) error { return playProbe(drivers) })
-	role.Play(roleName, func([]string) error {
-		_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // or top would call it "exe"
-		// The terminal's signals are the gateway's business.
-		signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGPIPE)
-		for fd := gatewayFD; fd <= reportBellFD; fd++ {
-			unix.CloseOnExec(fd)
-		}
-		gatewayFile := os.NewFile(gatewayFD, "gateway")
-		gateway, err := shm.FileConn(gatewayFile)
-		if err != nil {
-			return err
-		}
-		_ = gatewayFile.Close()
-		p := &process{gateway: gateway, leave: make(chan os.Signal, 1)}
-		signal.Notify(p.leave, unix.SIGTERM)
-		if err := p.open(drivers); err != nil {
-			return p.greet(greeting{Error: err.Error()})
-		}
-		return p.run()
-	})
+// Serve is the servo process.
+func Serve(drivers hal.Drivers) error {
+	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // or top would call it "exe"
+	// The terminal's signals are the gateway's business.
+	signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGPIPE)
+	for fd := shared.GatewayFD; fd < shared.FirstTopicFD; fd++ {
+		unix.CloseOnExec(fd)
+	}
+	gatewayFile := os.NewFile(shared.GatewayFD, "gateway")
+	gateway, err := shm.FileConn(gatewayFile)
+	if err != nil {
+		return err
+	}
+	_ = gatewayFile.Close()
+	p := &process{gateway: gateway, leave: make(chan os.Signal, 1)}
+	signal.Notify(p.leave, unix.SIGTERM)
+	if err := p.open(drivers); err != nil {
+		return p.greet(shared.Greeting{Error: err.Error()})
+	}
+	return p.run()
 }
 
 // process is the servo's side of things.
@@ -96,9 +60,9 @@ type process struct {
 	gateway *net.UnixConn
 	leave   chan os.Signal // SIGTERM, or the gateway's hang-up as SIGHUP
 	leaving chan struct{}
-	spec    launchSpec
+	spec    shared.LaunchSpec
 	lock    statedir.Entry
-	loop    *loop
+	loop    *Loop
 }
 
 func (p *process) open(drivers hal.Drivers) error {
@@ -110,36 +74,39 @@ func (p *process) open(drivers hal.Drivers) error {
 	if !ok {
 		return fmt.Errorf("the servo process has no driver %q: pass the same drivers at the start of main", arm.Driver)
 	}
-	linkFile, jointsFile := os.NewFile(linkFD, "link"), os.NewFile(jointsFD, "joints")
+	linkFile := os.NewFile(shared.LinkFD, "link")
 	defer linkFile.Close()
-	defer jointsFile.Close()
 	segment, err := shm.Map(linkFile, shm.ReadWrite)
 	if err != nil {
 		return err
 	}
-	helper := &helper{removes: map[uint32]func(){}}
-	if helper.joints, err = topic.OpenWriter(jointsFile); err != nil {
-		return err
+	helper := &Helper{Topics: make([]*topic.Writer, len(arm.Groups))}
+	for i := range helper.Topics {
+		file := os.NewFile(uintptr(shared.FirstTopicFD+i), "joints")
+		defer file.Close()
+		if helper.Topics[i], err = topic.OpenWriter(file); err != nil {
+			return err
+		}
 	}
 	p.watchForLeave(helper)
 
-	if err := claimDevice(p.spec.LockFile); err != nil {
+	if err := shared.ClaimDevice(p.spec.LockFile); err != nil {
 		return err
 	}
 	if p.lock, err = statedir.Note(p.spec.LockFile); err != nil {
 		return err
 	}
-	core, err := openCore(arm, driver, estopFD, p.spec.EStopped)
+	core, err := Open(arm, driver, shared.EStopFD, p.spec.EStopped)
 	if err != nil {
 		return err
 	}
-	p.loop = newLoop(core, divideLink(segment.Bytes(), len(arm.Device.Joints)), &p.spec, helper, reportBellFD)
+	p.loop = New(core, shared.DivideLink(segment.Bytes(), arm), &p.spec, helper, shared.ReportBellFD)
 	segment.Touch()
 	return nil
 }
 
 // watchForLeave starts before the driver opens, so that a servo stuck there does not outlive its gateway for long.
-func (p *process) watchForLeave(helper *helper) {
+func (p *process) watchForLeave(helper *Helper) {
 	p.leaving = make(chan struct{})
 	go func() {
 		helper.serve(p.gateway)
@@ -164,7 +131,7 @@ func (p *process) run() error {
 	debug.FreeOSMemory()
 
 	var dynamics []hal.Dynamics
-	if arm, ok := p.loop.arm.(hal.Sluggish); ok {
+	if arm, ok := p.loop.Device.(hal.Sluggish); ok {
 		dynamics = arm.Dynamics()
 	}
 	realtime := p.spec.Realtime
@@ -176,16 +143,16 @@ func (p *process) run() error {
 	_ = rt.PrioritizeProcess(thread.Priority) // the loop's thread meets the same refusal
 	closed := make(chan error)
 	grant := rt.Go(thread, func() {
-		p.loop.run(realtime.EarlyWake)
-		p.loop.status.closing.Store(true)
-		closed <- p.loop.arm.Close()
+		p.loop.Run(p.loop.untilLeft(rt.NewTimer(p.spec.Arm.Period(), realtime.EarlyWake).Wait), p.loop)
+		p.loop.status.Closing.Store(true)
+		closed <- p.loop.Device.Close()
 	})
 
 	for start := time.Now(); !p.loop.settled.Load() && time.Since(start) < settleWithin; {
 		time.Sleep(time.Millisecond)
 	}
 	// If this fails the gateway is gone, as the helper finds too.
-	_ = p.greet(greeting{Dynamics: dynamics, Process: Process{
+	_ = p.greet(shared.Greeting{Dynamics: dynamics, Process: shared.Process{
 		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, CPUs: grant.CPUs,
 		MemoryLocked: len(unlocked) == 0, Refused: append(grant.Refused, unlocked...),
 	}})
@@ -196,15 +163,15 @@ func (p *process) run() error {
 
 // recordEStop leaves word of a demand that a dead or frozen gateway never heard of. The loop must have ended.
 func (p *process) recordEStop() error {
-	demanded := p.loop.engagedNS != math.MinInt64 && p.loop.controller.State(motion.ArmGroup).Status&packed.EStopped != 0
+	demanded := p.loop.engagedNS != math.MinInt64 && p.loop.Status()&packed.EStopped != 0
 	if !demanded || !p.spec.Arm.Info.Simulated || p.lock.Check() != nil {
 		return nil
 	}
 	return p.spec.Dir.RecordEStop("")
 }
 
-func (p *process) greet(g greeting) error {
-	g.Error = g.Error[:min(len(g.Error), maxMessageBytes/8)] // JSON may take six bytes for one
+func (p *process) greet(g shared.Greeting) error {
+	g.Error = g.Error[:min(len(g.Error), shared.MaxMessageBytes/8)] // JSON may take six bytes for one
 	message, err := json.Marshal(g)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package servo
+package loop
 
 import (
 	"encoding/binary"
@@ -10,45 +10,27 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/shm"
-)
-
-// MaxReaders and MaxWriters bound the ports that one servo has mapped.
-const (
-	MaxReaders = 64
-	MaxWriters = 64
-)
-
-// A request from the gateway is one of these bytes, a u32 id and a writer's u64 source, with the port's files.
-// The answer is one byte, and then the text of any error.
-const (
-	addReader byte = iota + 1
-	addWriter
-	removePort
-
-	requestBytes = 13
 )
 
 // collectEvery is how many requests' garbage, about a kilobyte each, is let lie.
 const collectEvery = 1024
 
-// ErrTooManyWriters reports a port past MaxWriters.
-var ErrTooManyWriters = errors.New("the arm has its maximum number of command ports")
-
-// helper maps and unmaps agents' ports, so that the loop never has to.
-type helper struct {
-	joints  *topic.Writer
+// Helper maps and unmaps agents' ports, so that the loop never has to.
+type Helper struct {
+	Topics  []*topic.Writer // by group
 	sources sourceTable
 	removes map[uint32]func()
 }
 
 // serve returns when the gateway hangs up.
-func (h *helper) serve(gateway *net.UnixConn) {
-	var request [requestBytes]byte
+func (h *Helper) serve(gateway *net.UnixConn) {
+	var request [shared.RequestBytes]byte
 	for served := 1; ; served++ {
 		_, files, err := shm.Receive(gateway, request[:], 2)
 		if err == nil {
-			err = h.obey(request[0], binary.LittleEndian.Uint32(request[1:]), binary.LittleEndian.Uint64(request[5:]), files)
+			err = h.Obey(request[0], binary.LittleEndian.Uint32(request[1:]), binary.LittleEndian.Uint64(request[5:]), files)
 		} else if !errors.Is(err, shm.ErrTruncated) {
 			return
 		}
@@ -68,18 +50,22 @@ func (h *helper) serve(gateway *net.UnixConn) {
 	}
 }
 
-func (h *helper) obey(request byte, id uint32, source uint64, files []*os.File) (err error) {
+// Obey carries out one request.
+func (h *Helper) Obey(request byte, id uint32, source uint64, files []*os.File) (err error) {
 	var remove func()
 	switch request {
-	case addReader:
-		remove, err = h.joints.AddReader(topic.Port{Segment: files[0], Doorbell: files[1]})
-	case addWriter:
+	case shared.AddReader:
+		remove, err = h.Topics[source].AddReader(topic.Port{Segment: files[0], Doorbell: files[1]})
+	case shared.AddWriter:
 		remove, err = h.sources.add(id, source, topic.Port{Segment: files[0]})
-	case removePort:
+	case shared.RemovePort:
 		if remove, ok := h.removes[id]; ok {
 			remove()
 			delete(h.removes, id)
 		}
+	}
+	if h.removes == nil {
+		h.removes = map[uint32]func(){}
 	}
 	if remove != nil {
 		h.removes[id] = remove
@@ -95,7 +81,7 @@ type commandPort struct {
 
 // sourceTable holds the agents' command ports. The helper changes it, and the loop reads it without a lock.
 type sourceTable struct {
-	entries [MaxWriters]atomic.Pointer[commandPort]
+	entries [shared.MaxWriters]atomic.Pointer[commandPort]
 	// visits is odd while the loop may hold an entry.
 	visits atomic.Uint64
 }
@@ -141,5 +127,5 @@ func (t *sourceTable) add(id uint32, source uint64, port topic.Port) (remove fun
 		}
 	}
 	_ = reader.Close()
-	return nil, ErrTooManyWriters
+	return nil, shared.ErrTooManyWriters
 }

@@ -1,9 +1,10 @@
-package servo
+package loop
 
 import (
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/ringbuf"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -18,28 +19,28 @@ type stream struct {
 	frame     wire.Frame
 	setpoint  motion.Setpoint
 	positions [packed.MaxJoints]float64
-	scratch   [setpointStampBytes + 8*packed.MaxJoints]byte
+	scratch   [shared.MaxSetpointBytes]byte
 }
 
 // beginStream skips what the agent wrote before its order. It must precede the report of Started.
-func (lp *loop) beginStream(order *motion.Order) {
-	if epoch, source, ok := lp.controller.Streaming(order.Group); ok && epoch == order.Epoch {
-		lp.streams[order.Group].originNS = order.ClockOriginNS
+func (lp *Loop) beginStream(order *motion.Order) {
+	if epoch, source, ok := lp.Streaming(order.Group); ok && epoch == order.Epoch {
+		lp.groups[order.Group].originNS = order.ClockOriginNS
 		lp.sources.discard(source)
 	}
 }
 
-func (lp *loop) takeSetpoints(group motion.Group) {
-	epoch, source, ok := lp.controller.Streaming(group)
+func (lp *Loop) takeSetpoints(group motion.Group) {
+	epoch, source, ok := lp.Streaming(group)
 	if !ok {
 		return
 	}
-	s := &lp.streams[group]
-	if n, ok, _ := s.relayed.Read(s.scratch[:]); ok && word(s.scratch[:], 0) == epoch {
+	s := &lp.groups[group]
+	if n, ok, _ := s.relayed.Read(s.scratch[:]); ok && shared.Word(s.scratch[:], 0) == epoch {
 		record := s.scratch[:n]
-		lp.offer(&Record{
-			Group: group, Epoch: epoch, Seq: word(record, 1), SessionNS: int64(word(record, 2)), Payload: record[setpointStampBytes:],
-		}, int64(word(record, 3)))
+		lp.offer(&shared.Record{
+			Group: group, Epoch: epoch, Seq: shared.Word(record, 1), SessionNS: int64(shared.Word(record, 2)), Payload: record[shared.SetpointStampBytes:],
+		}, int64(shared.Word(record, 3)))
 	}
 	port := lp.sources.find(source)
 	if port == nil {
@@ -50,28 +51,28 @@ func (lp *loop) takeSetpoints(group motion.Group) {
 		s.frame = wire.Frame{} // judged as malformed
 	}
 	if ok || err != nil {
-		lp.offer(&Record{
+		lp.offer(&shared.Record{
 			Group: group, Epoch: epoch, Port: port.id, Seq: s.frame.Seq, SessionNS: s.frame.MonoTimeNS - s.originNS, Payload: s.frame.Payload,
 		}, s.frame.MonoTimeNS)
 	}
 }
 
 // offer has the setpoint in the record judged, and audits it with its verdict.
-func (lp *loop) offer(r *Record, sentNS int64) {
-	s := &lp.streams[r.Group]
+func (lp *Loop) offer(r *shared.Record, sentNS int64) {
+	s := &lp.groups[r.Group]
 	positions := s.positions[:min(len(r.Payload)/8, packed.MaxJoints)]
 	if packed.DecodeSetpoint(positions, r.Payload) != nil {
 		positions = nil
 	}
-	s.setpoint = motion.Setpoint{Group: r.Group, Seq: r.Seq, SessionNS: r.SessionNS, Positions: positions}
-	r.Kind, r.Verdict = SetpointRecord, lp.controller.Offer(&s.setpoint, lp.nowNS)
-	lp.status.verdict.Store(uint32(r.Verdict))
-	lp.status.verdictNS.Store(lp.nowNS)
+	s.setpoint = motion.Setpoint{Group: r.Group, Seq: r.Seq, SessionNS: r.SessionNS, Values: positions}
+	r.Kind, r.Verdict = shared.SetpointRecord, lp.Offer(&s.setpoint, lp.nowNS)
+	lp.status.Verdict.Store(uint32(r.Verdict))
+	lp.status.VerdictNS.Store(lp.nowNS)
 	if r.Verdict.Applied() {
-		lp.status.setpointsApplied.Add(1)
+		lp.status.SetpointsApplied.Add(1)
 		s.sentNS = sentNS
 	} else {
-		lp.status.setpointsRefused.Add(1)
+		lp.status.SetpointsRefused.Add(1)
 	}
 	lp.record(r)
 }

@@ -1,0 +1,86 @@
+// Package actions is the table of action types: what each declares, how it is checked, and which order it becomes.
+package actions
+
+import (
+	"encoding/json"
+
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/planner"
+	"github.com/awp-edge/awp-edge/runtime/internal/world"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+// Table is in the manifest's order.
+var Table = []*Type{MoveToPose, MoveJoints, FollowTrajectory, Stop, Park, GripperSet, Servo, ServoPacked}
+
+// Type is one row of the table.
+type Type struct {
+	Name, Description string
+	// For is the kind of embodiment that is offered it.
+	For              config.Kind
+	Params           object
+	Duration         wire.Duration
+	RequiresApproval bool
+	// A streaming type exists once for each embodiment, with a command channel of its own.
+	Channel *Channel
+	// Check judges params that satisfy the schema. Unless it refuses, the verdict's Plan is a *Plan.
+	Check func(*Request) world.Verdict
+}
+
+// Request is a submission, and the embodiment that it is for.
+type Request struct {
+	*world.Action
+	*Body
+	// Checker knows where the joints stand.
+	Checker *motion.Checker
+	// WorldNow reads the world clock, and ServoTime turns that into the servo's.
+	WorldNow  func() int64
+	ServoTime func(worldNS int64) int64
+}
+
+// Body is what an action knows of an embodiment.
+type Body struct {
+	*config.Group
+	Base       string // the frame of its poses
+	JointNames []string
+	Rest       []float64
+	Planner    *planner.Planner // nil unless it moves a tool
+}
+
+// Plan says how an action runs. Its functions may be slow, and are given the positions last commanded.
+type Plan struct {
+	Order motion.Order
+	// Verify, if there is one, completes the check.
+	Verify func(from []float64) *wire.Error
+	// Path, if there is one, makes the order, from rest unless the action blends. The outcome
+	// has a Reason if that fails, and otherwise what to tell with the action's completion.
+	Path func(from []float64) (motion.Order, world.Outcome)
+}
+
+// decoding makes a Check of one that takes its params as a P.
+func decoding[P any](check func(*Request, *P) world.Verdict) func(*Request) world.Verdict {
+	return func(r *Request) world.Verdict {
+		var params P
+		if err := json.Unmarshal(r.Params, &params); err != nil {
+			return refuse(wire.CodeParamsInvalid, "%v", err)
+		}
+		return check(r, &params)
+	}
+}
+
+func refuse(code wire.Code, format string, args ...any) world.Verdict {
+	return world.Verdict{Refusal: wire.Errorf(code, format, args...)}
+}
+
+// within is the verdict on a plan that may be beyond an envelope. The servo does the clamping.
+func (r *Request) within(plan *Plan, violation motion.Violation, inside bool) world.Verdict {
+	if !inside && r.Limits.Reject {
+		return refuse(wire.CodeEnvelopeExceeded, "%s", violation.Describe(r.JointNames))
+	}
+	return world.Verdict{Clamped: !inside, Plan: plan}
+}
+
+func (r *Request) wrongCount(field string, count int) world.Verdict {
+	return refuse(wire.CodeParamsInvalid, "%s has %d values, but %s has %d joints: %v", field, count, r.Embodiment, len(r.JointNames), r.JointNames)
+}

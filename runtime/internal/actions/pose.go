@@ -1,0 +1,96 @@
+package actions
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/awp-edge/awp-edge/internal/kinematics"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/planner"
+	"github.com/awp-edge/awp-edge/runtime/internal/world"
+	"github.com/awp-edge/awp-edge/wire"
+)
+
+const (
+	// quaternionTolerance admits a unit quaternion written to two decimals.
+	quaternionTolerance = 0.02
+	// notableMissRad is well above the tolerance of inverse kinematics.
+	notableMissRad = 0.01
+	// The planner's straight line needs a little room beside a wall.
+	wallMarginM = 0.002
+)
+
+// MoveToPose goes through the planner.
+var MoveToPose = &Type{
+	Name: "move_to_pose", Description: "Move the tool to a pose, in a straight line where the arm can.",
+	For: config.Manipulator, Duration: wire.DurationExtended,
+	Params: record(object{
+		"pose":             record(object{"frame": object{"type": "string"}, "p_m": numbers(3, 3), "q": numbers(4, 4)}, "frame", "p_m", "q"),
+		"max_velocity_mps": positive,
+	}, "pose"),
+	Check: decoding(checkPose),
+}
+
+type poseParams struct {
+	Pose           wire.Pose `json:"pose"`
+	MaxVelocityMPS float64   `json:"max_velocity_mps"`
+}
+
+type poseGoal struct {
+	*planner.Planner
+	pose         kinematics.Pose
+	maxToolSpeed float64
+}
+
+func checkPose(r *Request, p *poseParams) world.Verdict {
+	if p.Pose.Frame != r.Base {
+		return refuse(wire.CodeParamsInvalid, "the pose is in frame %q, but poses of %s are in frame %q", p.Pose.Frame, r.Embodiment, r.Base)
+	}
+	q := p.Pose.Q
+	if norm := math.Hypot(math.Hypot(q[0], q[1]), math.Hypot(q[2], q[3])); math.Abs(norm-1) > quaternionTolerance {
+		return refuse(wire.CodeParamsInvalid, "q has length %g, but an orientation is a unit quaternion [x, y, z, w]", norm)
+	}
+	goal := &poseGoal{r.Planner, kinematics.Pose{Position: p.Pose.PositionM, Rotation: kinematics.FromQuaternion(q)}, p.MaxVelocityMPS}
+	violation, inside := (&motion.Checker{Limits: r.Limits}).Point(p.Pose.PositionM)
+	for axis := 0; !inside && axis < 3; axis++ {
+		box := r.Limits.ToolBox
+		goal.pose.Position[axis] = min(max(goal.pose.Position[axis], box.Min[axis]+wallMarginM), box.Max[axis]-wallMarginM)
+	}
+	if limit := r.Limits.MaxToolSpeed; limit > 0 && goal.maxToolSpeed > limit {
+		if goal.maxToolSpeed = limit; inside {
+			violation, inside = motion.Violation{Envelope: motion.ToolSpeed, Joint: motion.ToolX, Value: p.MaxVelocityMPS, Bound: limit}, false
+		}
+	}
+	return r.within(&Plan{Verify: goal.verify, Path: goal.path}, violation, inside)
+}
+
+func outOfBox(err error) bool {
+	var refusal *planner.Refusal
+	return errors.As(err, &refusal) && refusal.OutOfBox
+}
+
+func (g *poseGoal) verify(from []float64) *wire.Error {
+	if err := g.Reachable(g.pose, from); outOfBox(err) {
+		return wire.Errorf(wire.CodeEnvelopeExceeded, "%v", err)
+	} else if err != nil {
+		return wire.Errorf(wire.CodeParamsInvalid, "%v", err)
+	}
+	return nil
+}
+
+func (g *poseGoal) path(from []float64) (order motion.Order, outcome world.Outcome) {
+	plan, err := g.MoveToPose(from, g.pose, g.maxToolSpeed)
+	switch {
+	case outOfBox(err):
+		outcome.Reason, outcome.Detail = wire.ReasonEnvelope, err.Error()
+	case err != nil:
+		outcome.Reason, outcome.Detail = wire.ReasonWorldError, err.Error()
+	case plan.Times[len(plan.Times)-1] > maxChunkS:
+		outcome.Reason, outcome.Detail = wire.ReasonDeadlineExceeded, fmt.Sprintf("at this speed the move would take %.3g s", plan.Times[len(plan.Times)-1])
+	case plan.OrientationMiss > notableMissRad:
+		outcome.Detail = fmt.Sprintf("the arm has too few joints for this orientation, and ends %.3f rad from it", plan.OrientationMiss)
+	}
+	return motion.Order{Kind: motion.Follow, Times: plan.Times, Positions: plan.Positions, MaxToolSpeed: g.maxToolSpeed}, outcome
+}

@@ -1,0 +1,153 @@
+package motion
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/awp-edge/awp-edge/internal/packed"
+)
+
+// vector holds a value per joint of one group.
+type vector = [packed.MaxJoints]float64
+
+// group is the joints of one embodiment, with one owner and one law at a time.
+type group struct {
+	Checker
+	period
+	id    Group
+	first int // index of its first joint in the device
+	rates []rates
+	laws  []law // by Control
+	tool  jacobian
+	state packed.State
+	// standSeconds, in ticks.
+	standTicks int
+
+	// Valid within one Act: the rest points, where they are to go unless the group brakes, and the way there.
+	rest, goal, acceleration vector
+	seeking                  bool
+	memory
+}
+
+// memory is what a group carries from tick to tick, beside its law's own. Its fields are exported for Snapshot.
+type memory struct {
+	// Each has an element per joint.
+	Axes     []axis
+	Contacts []contact
+
+	Epoch   uint64
+	Kind    Kind // of the running epoch, or 0 once it has ended
+	Control Control
+	// Begun is set by the epoch's first tick that has a pose to start from.
+	Begun bool
+	// Tally is what the epoch's reports carry.
+	Tally      Report
+	ProgressNS int64
+	// OwesRest is set while RestEpoch has had Ended but no AtRest.
+	OwesRest  bool
+	RestEpoch uint64
+	ToolSpeed float64 // the epoch's limit, or 0
+
+	Stream  stream
+	Monitor monitor
+	Seat    seat
+}
+
+func newGroup(id Group, first int, checker Checker, p period) (*group, error) {
+	if err := checker.valid(); err != nil {
+		return nil, fmt.Errorf("group %d: %w", id+1, err)
+	}
+	g := &group{Checker: checker, period: p, id: id, first: first, tool: jacobian{Tool: checker.Tool}, standTicks: p.ticks(standSeconds)}
+	for _, l := range g.Joints {
+		g.rates = append(g.rates, newRates(l.MaxVelocity*p.dt, l.MaxAcceleration*p.dt*p.dt, l.MaxJerk*p.dt*p.dt*p.dt))
+	}
+	g.forget()
+	return g, nil
+}
+
+// forget leaves the group nothing but its epoch's number. It allocates.
+func (g *group) forget() {
+	n := len(g.Joints)
+	g.memory = memory{Axes: make([]axis, n), Contacts: make([]contact, n), Epoch: g.Epoch, ToolSpeed: g.MaxToolSpeed}
+	g.state, g.laws = packed.State{Joints: n, ToolOrientation: [4]float64{3: 1}}, nil
+	for _, newLaw := range laws {
+		g.laws = append(g.laws, newLaw(g))
+	}
+}
+
+func (g *group) law() law { return g.laws[g.Control] }
+
+// place makes pose the command, at rest.
+func (g *group) place(pose []float64) {
+	for i := range g.Axes {
+		g.Axes[i], g.Contacts[i] = axis{P: pose[i]}, contact{Told: pose[i], Stood: pose[i], Weighing: g.standTicks, Unloaded: true}
+		g.state.Position[i], g.state.Requested[i] = pose[i], pose[i]
+	}
+}
+
+func (g *group) measure(position, velocity []float64) {
+	for i := range g.Joints {
+		reading := position[i]
+		if g.Joints[i].Wraps { // no joint makes half a turn between two readings
+			reading += 2 * math.Pi * math.Round((g.state.Position[i]-reading)/(2*math.Pi))
+		}
+		g.state.Position[i], g.state.Velocity[i] = reading, velocity[i]
+	}
+	if g.Tool != nil {
+		g.state.ToolPosition, g.state.ToolOrientation = g.Tool.ToolPose(g.state.Position[:len(g.Joints)])
+	}
+	g.Excuse(&g.state)
+}
+
+// aim sets this tick's goal, unless the group is to brake.
+func (g *group) aim(nowNS int64) {
+	for i, x := range g.Axes {
+		g.rest[i] = g.rates[i].restPoint(x)
+	}
+	switch g.seeking = g.Seat.Gliding || g.active() && !g.Seat.Due; {
+	case g.Seat.Gliding:
+		g.goal = g.Seat.Goal
+	case g.seeking:
+		g.goal = g.rest
+		g.law().step(nowNS)
+		g.Begun = true
+		g.limitSqueeze()
+	}
+}
+
+// seek picks each joint's acceleration.
+func (g *group) seek() {
+	for i, x := range g.Axes {
+		if g.seeking {
+			// A joint beyond its range may stay or come back.
+			goal := clamp(g.goal[i], min(g.Joints[i].Min, g.rest[i]), max(g.Joints[i].Max, g.rest[i]))
+			g.acceleration[i] = g.rates[i].seek(x, g.rest[i], goal)
+		} else {
+			g.acceleration[i] = g.rates[i].towards(x, 0)
+		}
+	}
+}
+
+func (g *group) advance() {
+	for i, x := range g.Axes {
+		next := g.rates[i].advance(x, g.acceleration[i])
+		// Only rounding can pass the range here.
+		next.P = clamp(next.P, min(g.Joints[i].Min, x.P), max(g.Joints[i].Max, x.P))
+		g.Axes[i] = next
+	}
+	if g.Seat.busy() {
+		g.Seat.follow(g)
+	}
+}
+
+// active reports whether the running epoch may move the group.
+func (g *group) active() bool { return g.Kind != 0 && g.Kind != Stop }
+
+func (g *group) still() bool {
+	for _, x := range g.Axes {
+		if !x.still() {
+			return false
+		}
+	}
+	return true
+}

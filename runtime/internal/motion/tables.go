@@ -1,0 +1,40 @@
+package motion
+
+// A law turns one kind of command into goals for its group's limiter, which keeps every
+// joint limit whatever the goals are. Its exported fields are in a Snapshot. No method allocates.
+type law interface {
+	// accept loads an order that moves, or returns why it is refused.
+	accept(order Order, nowNS int64) Cause
+	// offer takes a Stream's setpoint, which is fresh, in order and finite.
+	offer(values []float64) Verdict
+	// step sets the group's goal, which is its rest point until then.
+	step(nowNS int64)
+	// outcome is why the epoch has ended by itself, or 0.
+	outcome() Cause
+}
+
+// Control is a kind of command.
+type Control uint8
+
+// The kinds of command.
+const (
+	Position Control = iota
+)
+
+// laws makes a group's law for each Control.
+var laws = []func(*group) law{
+	Position: newPositionLaw,
+}
+
+// A guard keeps the robot able to stop in time. It sees every group, after all laws. No method allocates.
+type guard interface {
+	// steer may bend the goals of the groups that are seeking, so that veto seldom has to act.
+	steer()
+	// veto may cut their accelerations, down to braking, which an earlier tick has found safe.
+	veto()
+}
+
+// guards makes the guards of each kind that a device's configuration asks for.
+var guards = []func(*Controller) []guard{
+	newToolGuards,
+}

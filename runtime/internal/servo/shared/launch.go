@@ -1,0 +1,75 @@
+package shared
+
+import (
+	"errors"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+)
+
+// MaxMessageBytes bounds a message on the socket between the two.
+const MaxMessageBytes = 16 << 10
+
+// Role names the servo among the parts that the binary plays.
+const Role = "servo"
+
+// The descriptors that a servo inherits.
+const (
+	GatewayFD = 3 + iota
+	LinkFD
+	EStopFD
+	ReportBellFD
+	// FirstTopicFD is followed by the topics of the other groups.
+	FirstTopicFD
+)
+
+// LaunchSpec is what a servo reads from its standard input.
+type LaunchSpec struct {
+	Arm           config.Arm
+	Realtime      config.Realtime
+	Index         int
+	Dir           statedir.Dir
+	LockFile      string
+	Generation    uint64
+	EngageDemands uint64 // made before this process, so not for it
+	EStopped      bool
+}
+
+// Greeting is a servo's first message.
+type Greeting struct {
+	Error    string
+	Process  Process
+	Dynamics []hal.Dynamics
+}
+
+// MaxReaders and MaxWriters bound the ports that one servo has mapped.
+const (
+	MaxReaders = 64
+	MaxWriters = 64
+)
+
+// A request from the gateway is one of these bytes, a u32 id and a u64: a reader's group or a writer's source, with the port's files.
+// The answer is one byte, and then the text of any error.
+const (
+	AddReader byte = iota + 1
+	AddWriter
+	RemovePort
+
+	RequestBytes = 13
+)
+
+// Process describes a running servo, and what the system granted it.
+type Process struct {
+	PID      int
+	ThreadID int // of the loop
+	// Priority is the loop's under SCHED_FIFO, or 0. CPUs is empty unless it is pinned.
+	Priority     int
+	CPUs         []int
+	MemoryLocked bool
+	Refused      []rt.Refusal
+}
+
+// ErrTooManyWriters reports a port past shared.MaxWriters.
+var ErrTooManyWriters = errors.New("the arm has its maximum number of command ports")
