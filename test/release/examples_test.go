@@ -22,9 +22,10 @@ func swings(t *testing.T, says, program string, args ...string) {
 	instance := rig.Start(t, rig.Options{Config: frozenText(t, "robot.toml") + rig.Tolerant})
 	arm := instance.Panel("arm_01")
 	policy := rig.Spawn(t, instance.Command(program, args...))
-	rig.AwaitWrite(t, arm, 0, "the swing", func(w sim.Write) bool { return math.Abs(w.Position[0]) > 0.1 })
-	if err := policy.Wait(); err != nil || !policy.Output.Has(says) {
-		t.Errorf("the policy ended with %v, and should have said %q", err, says)
+	turned := func(w sim.Write) bool { return math.Abs(w.Position[0]) > 0.1 }
+	swung := rig.AwaitWrite(t, arm, 0, "the swing", func(w sim.Write) bool { return turned(w) || policy.Exited() })
+	if err := policy.Wait(); err != nil || !turned(swung) || !policy.Output.Has(says) {
+		t.Errorf("the policy ended with %v after the arm reached %v, and should have said %q", err, swung.Position, says)
 	}
 }
 
