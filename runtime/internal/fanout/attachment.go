@@ -22,37 +22,38 @@ type attachment struct {
 	wake    chan struct{}
 	done    chan struct{}
 
-	// The hub's lock guards the rest.
-	unclaimed []*feed
-	ended     bool
-	// signaling lasts until the binding first asks for a feed. The connection may never come up, so it carries nothing yet.
-	signaling bool
+	routing struct { // under Hub.routing
+		unclaimed []*feed
+		ended     bool
+		// signaling lasts until the binding first asks for a feed. The connection may never come up, so it carries nothing yet.
+		signaling bool
+	}
 }
 
 // Attach implements bindings.Host.
 func (h *Hub) Attach(binding, sessionToken string) (bindings.Attachment, error) {
 	hash := sha256.Sum256([]byte(sessionToken))
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	s := h.tokens[hash]
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	s := h.routing.tokens[hash]
 	if s == nil {
 		return nil, bindings.ErrUnauthorized
 	}
-	place := slices.IndexFunc(s.offers, func(o offer) bool { return o.binding == binding })
+	place := slices.IndexFunc(s.routing.offers, func(o offer) bool { return o.binding == binding })
 	if place < 0 {
 		return nil, fmt.Errorf("%w: the session has no %s endpoint", bindings.ErrUnauthorized, binding)
 	}
-	if old := s.attachments[place]; old != nil {
+	if old := s.routing.attachments[place]; old != nil {
 		old.detach(errReplaced)
 	}
 	a := &attachment{session: s, binding: binding, place: place, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	for name, c := range s.commands {
-		if c.granted && s.offers[place].carries(name) {
+	for name, c := range s.routing.commands {
+		if c.routing.granted && s.routing.offers[place].carries(name) {
 			a.sinks = append(a.sinks, &sink{command: c, attachment: a, channel: c.channel()})
 		}
 	}
 	slices.SortFunc(a.sinks, func(x, y bindings.Sink) int { return cmp.Compare(x.Channel().ID, y.Channel().ID) })
-	s.attachments[place], a.signaling = a, s.offers[place].signaled
+	s.routing.attachments[place], a.routing.signaling = a, s.routing.offers[place].signaled
 	s.emit(Event{Kind: StreamAttached, Binding: binding})
 	s.reroute()
 	return a, nil
@@ -69,10 +70,10 @@ func (a *attachment) openFeed(sub *subscription) *feed {
 	f := newFeed(sub, a.binding)
 	f.attachment = a
 	f.end = func() {
-		a.unclaimed = slices.DeleteFunc(a.unclaimed, func(other *feed) bool { return other == f })
+		a.routing.unclaimed = slices.DeleteFunc(a.routing.unclaimed, func(other *feed) bool { return other == f })
 		signal(f.wake)
 	}
-	a.unclaimed = append(a.unclaimed, f)
+	a.routing.unclaimed = append(a.routing.unclaimed, f)
 	signal(a.wake)
 	return f
 }
@@ -93,24 +94,24 @@ func (a *attachment) NextFeed(ctx context.Context) (bindings.Feed, error) {
 }
 
 func (a *attachment) claim() *feed {
-	a.session.hub.mu.Lock()
-	defer a.session.hub.mu.Unlock()
-	if a.signaling && !a.ended {
-		a.signaling = false
+	a.session.hub.routing.Lock()
+	defer a.session.hub.routing.Unlock()
+	if a.routing.signaling && !a.routing.ended {
+		a.routing.signaling = false
 		a.session.reroute()
 	}
-	if len(a.unclaimed) == 0 {
+	if len(a.routing.unclaimed) == 0 {
 		return nil
 	}
-	f := a.unclaimed[0]
-	a.unclaimed = slices.Delete(a.unclaimed, 0, 1)
+	f := a.routing.unclaimed[0]
+	a.routing.unclaimed = slices.Delete(a.routing.unclaimed, 0, 1)
 	return f
 }
 
 func (a *attachment) Close(cause error) {
-	a.session.hub.mu.Lock()
-	defer a.session.hub.mu.Unlock()
-	if !a.ended {
+	a.session.hub.routing.Lock()
+	defer a.session.hub.routing.Unlock()
+	if !a.routing.ended {
 		a.detach(cause)
 		a.session.reroute()
 	}
@@ -119,7 +120,7 @@ func (a *attachment) Close(cause error) {
 // detach leaves the caller to reroute the channels.
 func (a *attachment) detach(cause error) {
 	s := a.session
-	a.ended, s.attachments[a.place] = true, nil
+	a.routing.ended, s.routing.attachments[a.place] = true, nil
 	close(a.done)
 	event := Event{Kind: StreamLost, Binding: a.binding, Cause: cause}
 	if cause != nil {

@@ -25,20 +25,22 @@ type CommandConfig struct {
 // AddCommand declares a command channel.
 func (h *Hub) AddCommand(config CommandConfig) { h.commands[config.Name] = &config }
 
-// command is one command channel of one session. The hub's lock guards what changes.
+// command is one command channel of one session.
 type command struct {
 	session *Session
 	config  *CommandConfig
-	id      uint16
-	granted bool
-	binding string // of the last frame
-	direct  bool
-	dropped uint64
-	meter   meter
+	routing struct { // under Hub.routing
+		id      uint16
+		granted bool
+		binding string // of the last frame
+		direct  bool
+		dropped uint64
+		meter   meter
+	}
 }
 
 func (c *command) channel() bindings.Channel {
-	return bindings.Channel{ID: c.id, Name: c.config.Name, Class: c.config.Class, MaxPayloadBytes: c.config.MaxPayloadBytes}
+	return bindings.Channel{ID: c.routing.id, Name: c.config.Name, Class: c.config.Class, MaxPayloadBytes: c.config.MaxPayloadBytes}
 }
 
 // grantCommand reports whether the grant names a command channel.
@@ -47,19 +49,19 @@ func (s *Session) grantCommand(grant Grant) bool {
 	if config == nil {
 		return false
 	}
-	c := s.commands[grant.Name]
+	c := s.routing.commands[grant.Name]
 	if c == nil {
-		c = &command{session: s, config: config, binding: Inline}
-		s.commands[grant.Name] = c
+		c = &command{session: s, config: config}
+		s.routing.commands[grant.Name], c.routing.binding = c, Inline
 	}
-	c.id, c.granted = grant.ID, true
+	c.routing.id, c.routing.granted = grant.ID, true
 	return true
 }
 
 func (s *Session) command(name string) *command {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	return s.commands[name]
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	return s.routing.commands[name]
 }
 
 // Command takes an inline frame on the named command channel, and returns what its Put does.
@@ -74,16 +76,16 @@ func (s *Session) Command(name string, frame *wire.Frame) error {
 // AuditCommand records a frame that the consumer read from the agent's slot at a monotonic time,
 // with an optional verdict. Call it within 50 ms, even if the session has closed since.
 func (s *Session) AuditCommand(name string, frame *wire.Frame, readNS int64, verdict string) {
-	s.hub.mu.Lock()
-	c := s.commands[name]
+	s.hub.routing.Lock()
+	c := s.routing.commands[name]
 	if c == nil {
-		s.hub.mu.Unlock()
+		s.hub.routing.Unlock()
 		return
 	}
-	record := audit.Frame{Header: *frame, Channel: name, Binding: c.binding, Verdict: verdict}
-	record.Header.ChannelID = c.id
-	c.meter.count(readNS - s.originNS - frame.MonoTimeNS)
-	s.hub.mu.Unlock()
+	record := audit.Frame{Header: *frame, Channel: name, Binding: c.routing.binding, Verdict: verdict}
+	record.Header.ChannelID = c.routing.id
+	c.routing.meter.count(readNS - s.originNS - frame.MonoTimeNS)
+	s.hub.routing.Unlock()
 	record.Digest = s.hub.config.Audit.Digest(frame.Payload)
 	s.log.Frame(readNS-s.originNS, audit.FromAgent, record)
 }
@@ -96,24 +98,24 @@ func (c *command) put(binding string, via *attachment, frame *wire.Frame) error 
 	record := audit.Frame{Header: *frame, Channel: c.config.Name, Binding: binding}
 	var err error
 
-	s.hub.mu.Lock()
+	s.hub.routing.Lock()
 	now := s.clockNS()
 	switch {
-	case s.closedNS != 0 || via != nil && via.ended:
+	case s.routing.closedNS != 0 || via != nil && via.routing.ended:
 		record.Verdict, err = "closed", bindings.ErrClosed
 	case len(frame.Payload) > c.config.MaxPayloadBytes:
 		record.Verdict = "too_large"
 		err = fmt.Errorf("%w: channel %s takes %d bytes", bindings.ErrFrameTooLarge, c.config.Name, c.config.MaxPayloadBytes)
-	case !c.granted:
+	case !c.routing.granted:
 		record.Verdict = "not_granted"
 	default:
-		c.binding, c.direct = binding, false
-		c.meter.count(now - frame.MonoTimeNS)
+		c.routing.binding, c.routing.direct = binding, false
+		c.routing.meter.count(now - frame.MonoTimeNS)
 	}
 	if record.Verdict != "" {
-		c.dropped++
+		c.routing.dropped++
 	}
-	s.hub.mu.Unlock()
+	s.hub.routing.Unlock()
 
 	record.Digest = s.hub.config.Audit.Digest(frame.Payload)
 	s.log.Frame(now, audit.FromAgent, record)
@@ -143,9 +145,9 @@ func (k *sink) AddWriter(port topic.Port) (remove func(), ok bool, err error) {
 	if c.config.AddWriter == nil {
 		return nil, false, nil
 	}
-	c.session.hub.mu.Lock()
-	c.binding, c.direct = k.attachment.binding, true
-	c.session.hub.mu.Unlock()
+	c.session.hub.routing.Lock()
+	c.routing.binding, c.routing.direct = k.attachment.binding, true
+	c.session.hub.routing.Unlock()
 	remove, err = c.config.AddWriter(c.session, port)
 	return remove, err == nil, err
 }

@@ -14,7 +14,7 @@ import (
 const sendersName = "senders"
 
 // tap is a stretch of a topic that one session could read in place. The hub cannot see
-// which of those frames the agent took, so it audits them all.
+// which of those frames the agent took, so it audits them all. It is under Hub.routing.
 type tap struct {
 	sub       *subscription
 	channel   Grant
@@ -34,29 +34,29 @@ type tappedFrame struct {
 // Direct implements topic.DirectFeed.
 func (f *feed) Direct() (topic.Shared, uint64) {
 	sub, source, hub := f.sub, f.sub.source, f.sub.source.hub
-	hub.mu.Lock()
-	f.offeredDirect = true
+	hub.routing.Lock()
+	f.routing.offeredDirect = true
 	if sub.feed != f || sub.tap == nil && !sub.mayReadInPlace() {
-		hub.mu.Unlock()
+		hub.routing.Unlock()
 		return nil, 0
 	}
 	var first *frame
 	var tapped []tappedFrame
 	if sub.tap == nil {
 		first = source.current(sub.session)
-		t := &tap{sub: sub, channel: sub.grant, binding: f.binding, firstSeq: source.seq + 1, lastSeq: math.MaxUint64}
+		t := &tap{sub: sub, channel: sub.grant, binding: f.binding, firstSeq: source.routing.seq + 1, lastSeq: math.MaxUint64}
 		if first != nil {
 			t.firstSeq = first.hold().seq
 		}
 		t.nextSeq, t.seqOffset = t.firstSeq, sub.seq+1-t.firstSeq
 		sub.clearQueue()
-		sub.tap, f.tap, source.taps = t, t, append(source.taps, t)
+		sub.tap, f.tap, source.routing.taps = t, t, append(source.routing.taps, t)
 		if first != nil {
 			tapped = t.see(nil, first, max(rt.Now(), first.capturedNS))
 		}
 	}
 	offset := sub.tap.seqOffset
-	hub.mu.Unlock()
+	hub.routing.Unlock()
 	hub.auditTapped(first, tapped)
 	first.release()
 	return source.shared, offset
@@ -73,7 +73,7 @@ func (f *feed) FirstSeq() uint64 {
 
 func (sub *subscription) mayReadInPlace() bool {
 	source, readers := sub.source, 0
-	for _, t := range source.taps {
+	for _, t := range source.routing.taps {
 		if t.endedNS == 0 && t != sub.tap {
 			readers++
 		}
@@ -86,7 +86,7 @@ func (sub *subscription) mayReadInPlace() bool {
 func (sub *subscription) untap() {
 	if source := sub.source; sub.tap != nil {
 		source.probeTopic()
-		sub.seq, sub.tap = source.seq+sub.tap.seqOffset+uint64(source.config.RateHz)+1, nil
+		sub.seq, sub.tap = source.routing.seq+sub.tap.seqOffset+uint64(source.config.RateHz)+1, nil
 	}
 }
 
@@ -94,7 +94,7 @@ func (sub *subscription) untap() {
 func (t *tap) end() {
 	if source := t.sub.source; t.endedNS == 0 {
 		source.probeTopic()
-		t.lastSeq, t.endedNS = source.seq, rt.Now()
+		t.lastSeq, t.endedNS = source.routing.seq, rt.Now()
 	}
 }
 
@@ -102,16 +102,16 @@ func (t *tap) end() {
 // for every frame, in order, from one goroutine, within 50 ms. Times are monotonic. It keeps nothing.
 func (s *Source) AuditDirect(seq uint64, capturedNS, sentNS int64, payload []byte) {
 	f := frame{seq: seq, capturedNS: capturedNS}
-	s.hub.mu.Lock()
+	s.hub.routing.Lock()
 	tapped := s.tapped(&f, max(sentNS, capturedNS))
-	s.hub.mu.Unlock()
+	s.hub.routing.Unlock()
 	if len(tapped) > 0 {
 		record(tapped, s.hub.config.Audit.Digest(payload))
 	}
 }
 
 func (s *Source) tapped(f *frame, sentNS int64) (all []tappedFrame) {
-	for _, t := range s.taps {
+	for _, t := range s.routing.taps {
 		all = t.see(all, f, sentNS)
 	}
 	return all
@@ -151,7 +151,7 @@ func record(tapped []tappedFrame, digest *audit.Digest) {
 
 // expireTaps forgets ended taps, and owns up to the frames that never came to be audited.
 func (s *Source) expireTaps(nowNS int64) {
-	s.taps = slices.DeleteFunc(s.taps, func(t *tap) bool {
+	s.routing.taps = slices.DeleteFunc(s.routing.taps, func(t *tap) bool {
 		if t.endedNS == 0 || t.nextSeq <= t.lastSeq && nowNS-t.endedNS < int64(logLinger) {
 			return false
 		}

@@ -36,7 +36,7 @@ func TestStalledSendersKeepTheirFramesAndHurtNobody(t *testing.T) {
 		if f := r.expect(live, string(picture(byte(i))), uint64(i+1), i == 0); &f.Payload[0] != &held[i].Payload[0] {
 			t.Fatal("two senders have a copy each")
 		}
-		if live.(*feed).lent.digest != stalled.(*feed).lent.digest {
+		if live.(*feed).routing.lent.digest != stalled.(*feed).routing.lent.digest {
 			t.Fatal("the frame was hashed twice")
 		}
 	}

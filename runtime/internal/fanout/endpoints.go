@@ -38,12 +38,12 @@ func (s *Session) Endpoints(token string, grants []Grant) []wire.StreamEndpoint 
 	}
 	hash := sha256.Sum256([]byte(token))
 
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	if s.closedNS == 0 {
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	if s.routing.closedNS == 0 {
 		s.withdrawEndpoints()
-		s.token, s.offers, s.attachments = hash, offers, make([]*attachment, len(offers))
-		s.hub.tokens[hash] = s
+		s.routing.token, s.routing.offers, s.routing.attachments = hash, offers, make([]*attachment, len(offers))
+		s.hub.routing.tokens[hash] = s
 		for _, grant := range grants {
 			s.grantCommand(grant) // an agent may attach before Grant, and a connection's sinks are fixed
 		}
@@ -81,20 +81,20 @@ func (h *Hub) assign(binding Binding, grants []Grant) (wire.StreamEndpoint, offe
 }
 
 func (s *Session) withdrawEndpoints() {
-	delete(s.hub.tokens, s.token)
-	for _, a := range s.attachments {
+	delete(s.hub.routing.tokens, s.routing.token)
+	for _, a := range s.routing.attachments {
 		if a != nil {
 			a.detach(errReissued)
 		}
 	}
 	s.reroute()
-	s.token, s.offers, s.attachments = tokenHash{}, nil, nil
+	s.routing.token, s.routing.offers, s.routing.attachments = tokenHash{}, nil, nil
 }
 
 // carrierOf is the most preferred open connection that carries a channel, or nil.
 func (s *Session) carrierOf(name string) *attachment {
-	for i, a := range s.attachments {
-		if a != nil && !a.signaling && s.offers[i].carries(name) {
+	for i, a := range s.routing.attachments {
+		if a != nil && !a.routing.signaling && s.routing.offers[i].carries(name) {
 			return a
 		}
 	}
@@ -102,7 +102,7 @@ func (s *Session) carrierOf(name string) *attachment {
 }
 
 func (s *Session) reroute() {
-	for _, sub := range s.subscriptions {
+	for _, sub := range s.routing.subscriptions {
 		if sub.active && (sub.feed != nil || s.carrierOf(sub.grant.Name) != nil) {
 			sub.route()
 		}

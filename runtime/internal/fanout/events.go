@@ -43,11 +43,11 @@ func (s *Session) emit(event Event) {
 	h := s.hub
 	event.SessionID = s.id
 	s.log.Note(s.clockNS(), event)
-	if event.Channel == "" && !errors.Is(event.Cause, wire.ErrFrameIntegerRange) && len(h.events) >= maxStreamEvents {
-		s.droppedEvents++
+	if event.Channel == "" && !errors.Is(event.Cause, wire.ErrFrameIntegerRange) && len(h.routing.events) >= maxStreamEvents {
+		s.routing.droppedEvents++
 		return
 	}
-	h.events = append(h.events, event)
+	h.routing.events = append(h.routing.events, event)
 	signal(h.wakeWatch)
 }
 
@@ -67,7 +67,7 @@ func (sub *subscription) recover() {
 
 func (sub *subscription) tellStale() {
 	event := Event{Kind: ChannelRecovered, Channel: sub.grant.Name}
-	if sub.source.stale {
+	if sub.source.routing.stale {
 		event.Kind, event.Detail = ChannelStale, "its source delivers no frames"
 	}
 	sub.session.emit(event)
@@ -84,11 +84,11 @@ func (h *Hub) watch() {
 		case <-h.running.Done():
 			return
 		}
-		h.mu.Lock()
+		h.routing.Lock()
 		h.runTimeouts(rt.Now())
-		events, busy := h.events, len(h.sessions) > 0
-		h.events = nil
-		h.mu.Unlock()
+		events, busy := h.routing.events, len(h.routing.sessions) > 0
+		h.routing.events = nil
+		h.routing.Unlock()
 		for _, event := range events {
 			if h.config.OnEvent != nil {
 				h.config.OnEvent(event)
@@ -107,7 +107,7 @@ func (h *Hub) runTimeouts(nowNS int64) {
 			continue
 		}
 		overdueNS := nowNS - int64(source.config.StaleAfter)
-		for _, sub := range source.subscribers {
+		for _, sub := range source.routing.subscribers {
 			if sub.feed == nil && sub.downNS < overdueNS {
 				sub.degrade("its connection is lost")
 			} else if len(sub.queue) > 0 && sub.queue[0].readyNS < overdueNS {
@@ -115,8 +115,8 @@ func (h *Hub) runTimeouts(nowNS int64) {
 			}
 		}
 	}
-	for s := range h.sessions {
-		if s.closedNS != 0 && nowNS-s.closedNS >= int64(logLinger) {
+	for s := range h.routing.sessions {
+		if s.routing.closedNS != 0 && nowNS-s.routing.closedNS >= int64(logLinger) {
 			s.endLog()
 		}
 	}

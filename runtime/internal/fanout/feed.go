@@ -21,11 +21,12 @@ type feed struct {
 	end        func()
 	tap        *tap // set by Direct
 
-	// The hub's lock guards the rest.
-	lent          *frame
-	lentNS        int64
-	writing       bool // inline has taken a frame that is not yet ahead of later messages
-	offeredDirect bool
+	routing struct { // under Hub.routing
+		lent          *frame
+		lentNS        int64
+		writing       bool // inline has taken a frame that is not yet ahead of later messages
+		offeredDirect bool
+	}
 }
 
 var _ topic.DirectFeed = (*feed)(nil)
@@ -70,8 +71,8 @@ func (f *feed) Next(ctx context.Context, out *wire.Frame) error {
 // take lends the next frame, or says how long the rate holds it back.
 func (f *feed) take(out *wire.Frame) (*frame, time.Duration, error) {
 	sub, hub := f.sub, f.sub.source.hub
-	hub.mu.Lock()
-	defer hub.mu.Unlock()
+	hub.routing.Lock()
+	defer hub.routing.Unlock()
 	f.giveBack()
 	if sub.feed != f {
 		return nil, 0, bindings.ErrClosed
@@ -84,7 +85,7 @@ func (f *feed) take(out *wire.Frame) (*frame, time.Duration, error) {
 		return nil, time.Duration(wait), nil
 	}
 	item := sub.pop()
-	f.lent, f.lentNS, f.writing = item.frame, now, f.attachment == nil
+	f.routing.lent, f.routing.lentNS, f.routing.writing = item.frame, now, f.attachment == nil
 	origin := sub.session.originNS
 	*out = wire.Frame{ChannelID: f.channel.ID, Flags: wire.Keyframe, Seq: item.seq, MonoTimeNS: item.timeNS - origin, Payload: item.frame.payload}
 	if sub.resync {
@@ -115,22 +116,22 @@ func (f *feed) audit(taken *frame, sent *wire.Frame) {
 // written follows an inline frame onto its connection.
 func (f *feed) written(*wire.Frame) {
 	hub := f.sub.source.hub
-	hub.mu.Lock()
-	defer hub.mu.Unlock()
-	f.writing = false
+	hub.routing.Lock()
+	defer hub.routing.Unlock()
+	f.routing.writing = false
 	hub.noteProgress()
 }
 
 func (f *feed) giveBack() {
-	f.lent.release()
-	f.lent = nil
+	f.routing.lent.release()
+	f.routing.lent = nil
 }
 
 // Close implements bindings.Feed.
 func (f *feed) Close() {
 	hub := f.sub.source.hub
-	hub.mu.Lock()
-	defer hub.mu.Unlock()
+	hub.routing.Lock()
+	defer hub.routing.Unlock()
 	f.giveBack()
 	if f.sub.feed == f {
 		f.sub.lose()

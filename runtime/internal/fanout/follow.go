@@ -25,7 +25,7 @@ func (h *Hub) AddTopic(config SourceConfig, shared topic.Shared) (*Source, error
 	}
 	config.Class = wire.LatestWins
 	s := h.AddSource(config)
-	s.shared, s.maxDirect, s.probe = shared, math.MaxInt, probe
+	s.shared, s.maxDirect, s.routing.probe = shared, math.MaxInt, probe
 	s.free = func() { reader.Close(); probe.Close() }
 	h.workers.Go(func() { s.follow(reader) })
 	return s, nil
@@ -52,21 +52,21 @@ func (s *Source) follow(reader *topic.Reader) {
 			}
 			return
 		}
-		s.hub.mu.Lock()
+		s.hub.routing.Lock()
 		s.takeFromTopic(&received)
-		if s.latest != nil && rt.Now()-s.latest.capturedNS <= int64(s.config.StaleAfter) {
-			s.offer(s.latest, false)
+		if s.routing.latest != nil && rt.Now()-s.routing.latest.capturedNS <= int64(s.config.StaleAfter) {
+			s.offer(s.routing.latest, false)
 		}
-		s.hub.mu.Unlock()
+		s.hub.routing.Unlock()
 	}
 }
 
 // untilCopyIsDue lets a 1 kHz topic that is read at 10 Hz cost little more than ten wake-ups a second.
 func (s *Source) untilCopyIsDue() time.Duration {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
 	wait, now := time.Hour, rt.Now()
-	for _, sub := range s.subscribers {
+	for _, sub := range s.routing.subscribers {
 		if sub.feed != nil && sub.tap == nil {
 			wait = min(wait, time.Duration(sub.dueNS-now-periodNS(s.config.RateHz)))
 		}
@@ -76,21 +76,21 @@ func (s *Source) untilCopyIsDue() time.Duration {
 
 // probeTopic brings latest up to date. It copies one small slot and never waits.
 func (s *Source) probeTopic() {
-	if s.probe == nil {
+	if s.routing.probe == nil {
 		return
 	}
 	var received bindings.Received
-	if ok, _ := s.probe.Poll(&received); ok {
+	if ok, _ := s.routing.probe.Poll(&received); ok {
 		s.takeFromTopic(&received)
 	}
 }
 
 func (s *Source) takeFromTopic(received *bindings.Received) {
-	if received.Seq <= s.seq {
+	if received.Seq <= s.routing.seq {
 		return
 	}
 	f := newFrame(received.MonoTimeNS, received.Payload, nil)
-	f.seq, s.seq = received.Seq, received.Seq
+	f.seq, s.routing.seq = received.Seq, received.Seq
 	s.retain(f)
 	f.release()
 }

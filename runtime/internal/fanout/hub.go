@@ -47,49 +47,48 @@ type Hub struct {
 	sources  map[string]*Source
 	commands map[string]*CommandConfig
 
-	mu sync.Mutex
-	// sessions holds the open ones, and closed ones whose logs still linger.
-	sessions map[*Session]struct{}
-	tokens   map[tokenHash]*Session
-	events   []Event
-	lockstep lockstep
+	// routing's lock also guards each field named routing in this package, and every subscription and tap.
+	routing struct {
+		sync.Mutex
+		// sessions holds the open ones, and closed ones whose logs still linger.
+		sessions map[*Session]struct{}
+		tokens   map[tokenHash]*Session
+		events   []Event
+		lockstep lockstep
+	}
 
-	wakeWatch chan struct{}
-	running   context.Context
-	stop      context.CancelFunc
-	workers   sync.WaitGroup
+	wakeWatch, tickOwed chan struct{}
+	running             context.Context
+	stop                context.CancelFunc
+	workers             sync.WaitGroup
 }
 
 // New starts a hub.
 func New(config Config) *Hub {
 	h := &Hub{
-		config:    config,
-		sources:   map[string]*Source{},
-		commands:  map[string]*CommandConfig{},
-		sessions:  map[*Session]struct{}{},
-		tokens:    map[tokenHash]*Session{},
-		lockstep:  lockstep{moment: 1, owed: make(chan struct{}, 1)},
-		wakeWatch: make(chan struct{}, 1),
+		config: config, sources: map[string]*Source{}, commands: map[string]*CommandConfig{},
+		wakeWatch: make(chan struct{}, 1), tickOwed: make(chan struct{}, 1),
 	}
+	h.routing.sessions, h.routing.tokens, h.routing.lockstep.moment = map[*Session]struct{}{}, map[tokenHash]*Session{}, 1
 	h.running, h.stop = context.WithCancel(context.Background())
 	h.workers.Go(h.watch)
 	return h
 }
 
-// Close ends every session and frees the sources. Stop the cameras first, and close the audit log after.
+// Close ends every session and frees the sources. Stop the sensors first, and close the audit log after.
 func (h *Hub) Close() {
 	h.stop()
 	h.workers.Wait()
-	h.mu.Lock()
-	for s := range h.sessions {
+	h.routing.Lock()
+	for s := range h.routing.sessions {
 		s.close()
 		s.endLog()
 	}
 	for _, source := range h.sources {
 		source.retain(nil)
-		source.probe = nil
+		source.routing.probe = nil
 	}
-	h.mu.Unlock()
+	h.routing.Unlock()
 	for _, source := range h.sources {
 		source.free()
 	}

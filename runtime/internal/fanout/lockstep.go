@@ -17,7 +17,6 @@ type lockstep struct {
 	tick Tick
 	// moment counts BeginTick, since a reset may repeat a tick's number. It is the seq of the tick's frames.
 	moment   uint64
-	owed     chan struct{}
 	progress chan struct{} // closed when a Flush should look again; nil if none waits
 }
 
@@ -30,10 +29,10 @@ type lockstep struct {
 // To publish is to call PublishTick on each source that is Wanted. Every session that is not
 // suspended then gets exactly one frame of that moment on each of its channels.
 func (h *Hub) BeginTick(tick Tick) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.lockstep.tick = tick
-	h.lockstep.moment++
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	h.routing.lockstep.tick = tick
+	h.routing.lockstep.moment++
 	for _, source := range h.sources {
 		source.retain(nil)
 		source.noteDemand()
@@ -41,7 +40,7 @@ func (h *Hub) BeginTick(tick Tick) {
 }
 
 // TickOwed fires when a subscription or resumption needs a frame of the present tick (AWP-TIM-009).
-func (h *Hub) TickOwed() <-chan struct{} { return h.lockstep.owed }
+func (h *Hub) TickOwed() <-chan struct{} { return h.tickOwed }
 
 // PublishTick sends the present tick's frame to the readers that lack it. It copies the payload.
 func (s *Source) PublishTick(payload []byte) error {
@@ -50,9 +49,9 @@ func (s *Source) PublishTick(payload []byte) error {
 		return err
 	}
 	defer f.release()
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	present := &s.hub.lockstep
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	present := &s.hub.routing.lockstep
 	f.seq, f.capturedNS, f.tick = present.moment, present.tick.ClockNS, present.tick
 	s.offer(f, true)
 	s.noteDemand()
@@ -60,29 +59,29 @@ func (s *Source) PublishTick(payload []byte) error {
 }
 
 func (s *Source) owesTick() bool {
-	return slices.ContainsFunc(s.subscribers, func(sub *subscription) bool { return sub.lastOffered < s.hub.lockstep.moment })
+	return slices.ContainsFunc(s.routing.subscribers, func(sub *subscription) bool { return sub.lastOffered < s.hub.routing.lockstep.moment })
 }
 
 // lastPast is the seq after which frames are news to a reader that starts without one.
 func (s *Source) lastPast() uint64 {
 	if s.hub.config.Lockstep {
-		return s.hub.lockstep.moment - 1
+		return s.hub.routing.lockstep.moment - 1
 	}
-	return s.seq
+	return s.routing.seq
 }
 
 func (s *Source) askForFrame() {
 	s.wanted.Store(true)
 	signal(s.changed)
-	signal(s.hub.lockstep.owed)
+	signal(s.hub.tickOwed)
 }
 
 // Flush waits until every frame so far is with its connection, so that a result sent next follows
 // the inline ones. Give ctx a deadline. Channels that miss it are degraded: their frames stay
 // queued, but no Flush waits for them until they have caught up.
 func (h *Hub) Flush(ctx context.Context) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	h.routing.Lock()
+	defer h.routing.Unlock()
 	for {
 		behind := h.behind()
 		if len(behind) == 0 {
@@ -94,23 +93,23 @@ func (h *Hub) Flush(ctx context.Context) error {
 			}
 			return err
 		}
-		if h.lockstep.progress == nil {
-			h.lockstep.progress = make(chan struct{})
+		if h.routing.lockstep.progress == nil {
+			h.routing.lockstep.progress = make(chan struct{})
 		}
-		progress := h.lockstep.progress
-		h.mu.Unlock()
+		progress := h.routing.lockstep.progress
+		h.routing.Unlock()
 		select {
 		case <-progress:
 		case <-ctx.Done():
 		}
-		h.mu.Lock()
+		h.routing.Lock()
 	}
 }
 
 func (h *Hub) behind() (all []*subscription) {
 	for _, source := range h.sources {
-		for _, sub := range source.subscribers {
-			if sub.feed != nil && !sub.degraded && (len(sub.queue) > 0 || sub.feed.writing) {
+		for _, sub := range source.routing.subscribers {
+			if sub.feed != nil && !sub.degraded && (len(sub.queue) > 0 || sub.feed.routing.writing) {
 				all = append(all, sub)
 			}
 		}
@@ -119,8 +118,8 @@ func (h *Hub) behind() (all []*subscription) {
 }
 
 func (h *Hub) noteProgress() {
-	if h.lockstep.progress != nil {
-		close(h.lockstep.progress)
-		h.lockstep.progress = nil
+	if h.routing.lockstep.progress != nil {
+		close(h.routing.lockstep.progress)
+		h.routing.lockstep.progress = nil
 	}
 }

@@ -101,11 +101,11 @@ func (p *Pooled) Commit(capturedNS int64, payloadBytes int) error {
 	defer f.release()
 	f.seq = p.written
 
-	p.hub.mu.Lock()
-	p.seq = f.seq
+	p.hub.routing.Lock()
+	p.routing.seq = f.seq
 	p.offer(f, false)
 	tapped := p.tapped(f, sentNS)
-	p.hub.mu.Unlock()
+	p.hub.routing.Unlock()
 	p.hub.auditTapped(f, tapped)
 	return nil
 }

@@ -263,9 +263,9 @@ func TestSessionsAndAttachmentsLeaveNothingBehind(t *testing.T) {
 			a.Close()
 		}
 		eventually(t, "the logs' ends", func() bool {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			return len(r.sessions)+len(r.tokens)+len(r.events) == 0 && r.config.Audit.Stats().QueuedBytes == 0
+			r.routing.Lock()
+			defer r.routing.Unlock()
+			return len(r.routing.sessions)+len(r.routing.tokens)+len(r.routing.events) == 0 && r.config.Audit.Stats().QueuedBytes == 0
 		})
 		r.eventsMu.Lock()
 		r.seen = nil

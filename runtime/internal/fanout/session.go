@@ -50,28 +50,28 @@ type Session struct {
 	originNS  int64
 	log       *audit.Session
 
-	// The hub's lock guards the rest.
-	inline        InlineSender // nil while suspended
-	token         tokenHash
-	offers        []offer       // the endpoints last issued, in order of preference
-	attachments   []*attachment // in the order of offers; nil where none is open
-	subscriptions map[string]*subscription
-	commands      map[string]*command
-	droppedEvents uint64
-	measuredNS    int64
-	closedNS      int64 // monotonic; zero while open
-	endNS         int64 // on the session clock
+	routing struct { // under Hub.routing
+		inline        InlineSender // nil while suspended
+		token         tokenHash
+		offers        []offer       // the endpoints last issued, in order of preference
+		attachments   []*attachment // in the order of offers; nil where none is open
+		subscriptions map[string]*subscription
+		commands      map[string]*command
+		droppedEvents uint64
+		measuredNS    int64
+		closedNS      int64 // monotonic; zero while open
+		endNS         int64 // on the session clock
+	}
 }
 
 // Open starts a session without channels or endpoints.
 func (h *Hub) Open(config SessionConfig) *Session {
-	s := &Session{
-		hub: h, id: config.ID, agent: config.Agent, originNS: config.ClockOriginNS, log: config.Log, inline: config.Inline,
-		subscriptions: map[string]*subscription{}, commands: map[string]*command{}, measuredNS: rt.Now(),
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.sessions[s] = struct{}{}
+	s := &Session{hub: h, id: config.ID, agent: config.Agent, originNS: config.ClockOriginNS, log: config.Log}
+	s.routing.inline, s.routing.measuredNS = config.Inline, rt.Now()
+	s.routing.subscriptions, s.routing.commands = map[string]*subscription{}, map[string]*command{}
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	h.routing.sessions[s] = struct{}{}
 	signal(h.wakeWatch)
 	return s
 }
@@ -85,29 +85,29 @@ func (s *Session) ClockOriginNS() int64 { return s.originNS }
 // Grant starts a channel, with a frame at once where there is a fresh one, or changes its rate.
 // Call it after sending the response that names the channel's id.
 func (s *Session) Grant(grant Grant) error {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
 	source := s.hub.sources[grant.Name]
 	switch {
-	case s.closedNS != 0:
+	case s.routing.closedNS != 0:
 		return bindings.ErrClosed
 	case s.grantCommand(grant):
 		return nil
 	case source == nil:
 		return fmt.Errorf("channel %q has no source", grant.Name)
 	}
-	sub := s.subscriptions[grant.Name]
+	sub := s.routing.subscriptions[grant.Name]
 	if sub == nil {
 		sub = &subscription{session: s, source: source}
-		s.subscriptions[grant.Name] = sub
+		s.routing.subscriptions[grant.Name] = sub
 	}
 	before, wasReduced := sub.grant, sub.reduced()
 	sub.grant, sub.granted = grant, true
 	switch {
-	case s.inline == nil || sub.active && grant == before:
+	case s.routing.inline == nil || sub.active && grant == before:
 	case !sub.active:
 		sub.activate()
-	case sub.feed != nil && (grant.ID != before.ID || sub.feed.offeredDirect && source.shared != nil && sub.reduced() != wasReduced):
+	case sub.feed != nil && (grant.ID != before.ID || sub.feed.routing.offeredDirect && source.shared != nil && sub.reduced() != wasReduced):
 		sub.endFeed() // the binding must choose again between the topic and a copy
 		sub.route()
 	default:
@@ -119,21 +119,21 @@ func (s *Session) Grant(grant Grant) error {
 
 // Revoke stops a channel. No inline frame of it follows a message sent afterwards.
 func (s *Session) Revoke(name string) {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	if sub := s.subscriptions[name]; sub != nil {
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	if sub := s.routing.subscriptions[name]; sub != nil {
 		sub.granted = false
 		sub.deactivate()
 	}
-	if c := s.commands[name]; c != nil {
-		c.granted = false
+	if c := s.routing.commands[name]; c != nil {
+		c.routing.granted = false
 	}
 }
 
 // Suspend pauses the frames, ends the stream connections and refuses new ones.
 func (s *Session) Suspend() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
 	s.suspend()
 }
 
@@ -143,8 +143,8 @@ func (s *Session) suspend() {
 }
 
 func (s *Session) pause() {
-	s.inline = nil
-	for _, sub := range s.subscriptions {
+	s.routing.inline = nil
+	for _, sub := range s.routing.subscriptions {
 		sub.deactivate()
 	}
 }
@@ -152,14 +152,14 @@ func (s *Session) pause() {
 // Resume follows Endpoints and the replay. Every channel goes on from a resync keyframe,
 // inline unless a stream connection has been opened since Endpoints.
 func (s *Session) Resume(inline InlineSender) {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	if s.closedNS != 0 {
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	if s.routing.closedNS != 0 {
 		return
 	}
 	s.pause()
-	s.inline = inline
-	for _, sub := range s.subscriptions {
+	s.routing.inline = inline
+	for _, sub := range s.routing.subscriptions {
 		if sub.granted {
 			sub.activate()
 			sub.resync = true
@@ -169,32 +169,32 @@ func (s *Session) Resume(inline InlineSender) {
 
 // Close ends the session, and shortly afterwards its log.
 func (s *Session) Close() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
 	s.close()
 }
 
 func (s *Session) close() {
-	if s.closedNS == 0 {
+	if s.routing.closedNS == 0 {
 		s.suspend()
-		s.closedNS, s.endNS = rt.Now(), s.clockNS()
+		s.routing.closedNS, s.routing.endNS = rt.Now(), s.clockNS()
 	}
 }
 
 func (s *Session) endLog() {
-	s.log.Close(s.endNS)
-	delete(s.hub.sessions, s)
+	s.log.Close(s.routing.endNS)
+	delete(s.hub.routing.sessions, s)
 }
 
 func (s *Session) clockNS() int64 {
 	if s.hub.config.Lockstep {
-		return s.hub.lockstep.tick.ClockNS - s.originNS
+		return s.hub.routing.lockstep.tick.ClockNS - s.originNS
 	}
 	return rt.Now() - s.originNS
 }
 
 func (s *Session) openInlineFeed(sub *subscription) *feed {
-	f, sender := newFeed(sub, Inline), s.inline
+	f, sender := newFeed(sub, Inline), s.routing.inline
 	ctx, cancel := context.WithCancel(context.Background())
 	f.end = cancel
 	go func() {

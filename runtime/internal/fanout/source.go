@@ -38,17 +38,17 @@ type Source struct {
 	free      func()
 	spare     sync.Pool // of *[]byte, for copies of large payloads
 
-	wanted  atomic.Bool
-	changed chan struct{}
+	wanted              atomic.Bool
+	changed, wakeFollow chan struct{}
 
-	// The hub's lock guards the rest.
-	subscribers []*subscription
-	taps        []*tap
-	latest      *frame
-	seq         uint64
-	stale       bool
-	probe       *topic.Reader // looks at a topic that another process writes
-	wakeFollow  chan struct{}
+	routing struct { // under Hub.routing
+		subscribers []*subscription
+		taps        []*tap
+		latest      *frame
+		seq         uint64
+		stale       bool
+		probe       *topic.Reader // looks at a topic that another process writes
+	}
 }
 
 // AddSource declares a channel whose frames the caller publishes.
@@ -85,11 +85,11 @@ func (s *Source) publish(capturedNS int64, payload []byte, essential bool) error
 		return err
 	}
 	defer f.release()
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	if len(s.subscribers) > 0 {
-		s.seq++
-		f.seq = s.seq
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	if len(s.routing.subscribers) > 0 {
+		s.routing.seq++
+		f.seq = s.routing.seq
 		s.offer(f, essential)
 	}
 	return nil
@@ -112,20 +112,20 @@ func (s *Source) copyFrame(capturedNS int64, payload []byte) (*frame, error) {
 
 // SetStale tells the channel's present and future readers that its source has fallen silent, or recovered.
 func (s *Source) SetStale(stale bool) {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	if s.stale == stale {
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	if s.routing.stale == stale {
 		return
 	}
-	s.stale = stale
-	for _, sub := range s.subscribers {
+	s.routing.stale = stale
+	for _, sub := range s.routing.subscribers {
 		sub.tellStale()
 	}
 }
 
 func (s *Source) offer(f *frame, essential bool) {
 	s.retain(f)
-	for _, sub := range s.subscribers {
+	for _, sub := range s.routing.subscribers {
 		sub.offer(f, essential)
 	}
 }
@@ -134,16 +134,16 @@ func (s *Source) retain(f *frame) {
 	if f != nil {
 		f.hold()
 	}
-	s.latest.release()
-	s.latest = f
+	s.routing.latest.release()
+	s.routing.latest = f
 }
 
 // current is the frame with which a reader may start, or nil.
 func (s *Source) current(session *Session) *frame {
 	s.probeTopic()
-	f := s.latest
+	f := s.routing.latest
 	switch {
-	case f == nil || s.stale:
+	case f == nil || s.routing.stale:
 		return nil
 	case s.hub.config.Lockstep || s.config.Class == wire.Reliable:
 		return f // every change was published, so it still holds
@@ -155,7 +155,7 @@ func (s *Source) current(session *Session) *frame {
 
 // noteDemand follows any change of the subscribers or of what they are owed.
 func (s *Source) noteDemand() {
-	wanted := len(s.subscribers) > 0
+	wanted := len(s.routing.subscribers) > 0
 	if s.hub.config.Lockstep {
 		wanted = s.owesTick()
 	} else if !wanted && s.shared == nil {

@@ -89,20 +89,20 @@ func (s *Session) Measure(into *wire.Telemetry) {
 		latency *wire.LatencyStats
 	}
 	var readings []reading
-	s.hub.mu.Lock()
-	for _, sub := range s.subscriptions {
+	s.hub.routing.Lock()
+	for _, sub := range s.routing.subscriptions {
 		readings = append(readings, reading{meter: &sub.meter, id: sub.grant.ID})
 	}
-	for _, c := range s.commands {
-		readings = append(readings, reading{meter: &c.meter, command: true})
+	for _, c := range s.routing.commands {
+		readings = append(readings, reading{meter: &c.routing.meter, command: true})
 	}
 	now := rt.Now()
-	seconds := time.Duration(max(now-s.measuredNS, 1)).Seconds()
-	s.measuredNS = now
+	seconds := time.Duration(max(now-s.routing.measuredNS, 1)).Seconds()
+	s.routing.measuredNS = now
 	for i, r := range readings {
 		readings[i].window, r.meter.window = r.meter.window, window{}
 	}
-	s.hub.mu.Unlock()
+	s.hub.routing.Unlock()
 
 	var observations, commands []window
 	for i := range readings {
@@ -118,24 +118,24 @@ func (s *Session) Measure(into *wire.Telemetry) {
 	}
 	into.ObservationLatency, into.CommandLatency = summarize(observations...), summarize(commands...)
 
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
 	for _, r := range readings {
 		r.meter.rateHz, r.meter.latency = float64(r.window.count)/seconds, r.latency
 	}
 }
 
-// Stats describes the open sessions, by id. It may wait for a camera, so the control thread does not call it.
+// Stats describes the open sessions, by id. It may wait for a sensor, so the control thread does not call it.
 func (h *Hub) Stats() []status.SessionFrames {
 	hoarders := h.directHoarders()
 	var all []status.SessionFrames
-	h.mu.Lock()
-	for s := range h.sessions {
-		if s.closedNS == 0 {
+	h.routing.Lock()
+	for s := range h.routing.sessions {
+		if s.routing.closedNS == 0 {
 			all = append(all, s.stats(hoarders))
 		}
 	}
-	h.mu.Unlock()
+	h.routing.Unlock()
 	slices.SortFunc(all, func(a, b status.SessionFrames) int { return cmp.Compare(a.ID, b.ID) })
 	for _, session := range all {
 		slices.SortFunc(session.Channels, func(a, b status.Channel) int { return cmp.Compare(a.ID, b.ID) })
@@ -159,26 +159,26 @@ func (h *Hub) directHoarders() map[hoarder]bool {
 }
 
 func (s *Session) stats(hoarders map[hoarder]bool) status.SessionFrames {
-	stats := status.SessionFrames{ID: s.id, Agent: s.agent, Suspended: s.inline == nil, DroppedEvents: s.droppedEvents}
-	for name, sub := range s.subscriptions {
+	stats := status.SessionFrames{ID: s.id, Agent: s.agent, Suspended: s.routing.inline == nil, DroppedEvents: s.routing.droppedEvents}
+	for name, sub := range s.routing.subscriptions {
 		channel := status.Channel{
 			ID: sub.grant.ID, Name: name, Direct: sub.tap != nil, GrantedHz: sub.grant.RateHz,
 			RateHz: sub.meter.rateHz, Latency: sub.meter.latency, Frames: sub.meter.frames,
-			Dropped: sub.dropped, Queued: len(sub.queue), Degraded: sub.degraded, Stale: sub.source.stale,
+			Dropped: sub.dropped, Queued: len(sub.queue), Degraded: sub.degraded, Stale: sub.source.routing.stale,
 		}
 		if f := sub.feed; f != nil {
 			channel.Binding = f.binding
-			channel.Hoarding = hoarders[hoarder{name, s.id}] || f.lent != nil && rt.Now()-f.lentNS > int64(hoardAfter)
+			channel.Hoarding = hoarders[hoarder{name, s.id}] || f.routing.lent != nil && rt.Now()-f.routing.lentNS > int64(hoardAfter)
 		}
 		if sub.granted {
 			stats.Channels = append(stats.Channels, channel)
 		}
 	}
-	for name, c := range s.commands {
-		if c.granted {
+	for name, c := range s.routing.commands {
+		if c.routing.granted {
 			stats.Channels = append(stats.Channels, status.Channel{
-				ID: c.id, Name: name, Command: true, Binding: c.binding, Direct: c.direct,
-				RateHz: c.meter.rateHz, Latency: c.meter.latency, Frames: c.meter.frames, Dropped: c.dropped,
+				ID: c.routing.id, Name: name, Command: true, Binding: c.routing.binding, Direct: c.routing.direct,
+				RateHz: c.routing.meter.rateHz, Latency: c.routing.meter.latency, Frames: c.routing.meter.frames, Dropped: c.routing.dropped,
 			})
 		}
 	}

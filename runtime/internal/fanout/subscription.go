@@ -22,7 +22,7 @@ type queued struct {
 }
 
 // subscription is one observation channel of one session. It outlives a revocation,
-// so that seq never starts again. The hub's lock guards it.
+// so that seq never starts again. All but its session and source is under Hub.routing.
 type subscription struct {
 	session *Session
 	source  *Source
@@ -59,9 +59,9 @@ func (sub *subscription) reduced() bool {
 
 func (sub *subscription) activate() {
 	source := sub.source
-	sub.active, source.subscribers = true, append(source.subscribers, sub)
+	sub.active, source.routing.subscribers = true, append(source.routing.subscribers, sub)
 	sub.route()
-	if source.stale {
+	if source.routing.stale {
 		sub.tellStale()
 	}
 }
@@ -74,7 +74,7 @@ func (sub *subscription) deactivate() {
 	sub.endFeed()
 	sub.dropQueue()
 	sub.active, sub.streamed, sub.degraded = false, false, false
-	source.subscribers = slices.DeleteFunc(source.subscribers, func(other *subscription) bool { return other == sub })
+	source.routing.subscribers = slices.DeleteFunc(source.routing.subscribers, func(other *subscription) bool { return other == sub })
 	source.noteDemand()
 }
 
