@@ -18,6 +18,7 @@ import (
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -67,7 +68,8 @@ func (f *fake) Capture(ctx context.Context, buffer []byte) (hal.Image, error) {
 }
 
 type rig struct {
-	Options
+	sensor.Options
+	Config config.Camera
 	t      *testing.T
 	ctx    context.Context
 	log    *audit.Log
@@ -78,7 +80,7 @@ type rig struct {
 func newRig(t *testing.T, lockstep bool) *rig {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	r := &rig{t: t, ctx: ctx, log: must(audit.Open(audit.Config{Dir: t.TempDir()})), device: &fake{pictures: make(chan []byte)}, feeds: make(chan bindings.Feed)}
-	r.Driver, r.Hub = r.device, fanout.New(fanout.Config{Audit: r.log, Lockstep: lockstep})
+	r.Hub = fanout.New(fanout.Config{Audit: r.log, Lockstep: lockstep})
 	r.Config = config.Camera{
 		Device: hal.CameraConfig{ID: "camera", Width: width, Height: height, RateHz: 30},
 		Info:   hal.CameraInfo{Format: hal.RGB8, MaxBytes: 3 * width * height}, StaleAfter: time.Minute, MaxReaders: 2, FramesPerReader: 2,
@@ -91,8 +93,9 @@ func newRig(t *testing.T, lockstep bool) *rig {
 	return r
 }
 
-func (r *rig) start() *Camera {
-	camera := must(Start(r.Options))
+func (r *rig) start() *camera {
+	camera := newCamera(r.Config, r.device)
+	check(camera.Start(r.Options))
 	r.t.Cleanup(func() { _ = camera.Close() })
 	return camera
 }
@@ -126,7 +129,7 @@ func TestThirtyTwoObserversCostOneCaptureAndOneEncoding(t *testing.T) {
 		shade := byte(8 * n)
 		r.device.pictures <- grey(shade)
 		raw, jpeg := r.next(feeds[0]), r.next(feeds[1])
-		must(decoder.convert(decoded, jpeg.Payload))
+		must(decoder.Convert(decoded, jpeg.Payload))
 		if !bytes.Equal(raw.Payload, grey(shade)) || decoded[0]-shade+2 > 4 || raw.MonoTimeNS != jpeg.MonoTimeNS {
 			t.Fatalf("picture %d came as %d raw and %d in JPEG", shade, raw.Payload[0], decoded[0])
 		}
@@ -136,7 +139,7 @@ func TestThirtyTwoObserversCostOneCaptureAndOneEncoding(t *testing.T) {
 			}
 		}
 	}
-	if stats := camera.Stats(); stats.Captures != 30 || stats.Conversions != 30 {
+	if stats := camera.status(); stats.Captures != 30 || stats.Conversions != 30 {
 		t.Errorf("%+v", stats)
 	}
 }
@@ -154,7 +157,7 @@ func TestNothingIsCapturedOrConvertedUnlessRead(t *testing.T) {
 		r.device.pictures <- grey(2)
 		r.next(feed)
 	}
-	if stats := camera.Stats(); stats.Conversions+stats.Unconverted != 0 {
+	if stats := camera.status(); stats.Conversions+stats.Unconverted != 0 {
 		t.Errorf("%+v", stats)
 	}
 }
@@ -164,7 +167,7 @@ func TestRequiredCameraGoesStaleAndRecoversOnReplug(t *testing.T) {
 	stale := make(chan error, 100)
 	r.Config.Required, r.Config.StaleAfter, r.OnStale = true, 100*time.Millisecond, func(reason error) { stale <- reason }
 	camera := r.start()
-	if !errors.Is(<-stale, errNoPictureYet) || <-stale == nil {
+	if !errors.Is(<-stale, sensor.ErrNoFrameYet) || <-stale == nil {
 		t.Fatal("a camera without a picture passed as fresh")
 	}
 	r.device.pictures <- nil
@@ -176,7 +179,7 @@ func TestRequiredCameraGoesStaleAndRecoversOnReplug(t *testing.T) {
 			recovered = reason == nil
 		}
 	}
-	if stats := camera.Stats(); stats.Failures < 2 || r.device.opens.Load() < 3 {
+	if stats := camera.status(); stats.Failures < 2 || r.device.opens.Load() < 3 {
 		t.Errorf("%+v", stats)
 	}
 	if <-stale == nil {
@@ -202,40 +205,41 @@ func TestStuckLogHidesNoStaleCamera(t *testing.T) {
 	r.Config.Required, r.Config.StaleAfter, r.Logger = true, time.Millisecond, zerolog.New(log)
 	r.OnStale = func(reason error) { stale <- reason }
 	camera := r.start()
-	if <-log.writing; len(stale) != 2 || !camera.Stats().Stale {
-		t.Errorf("told %d times, and %+v", len(stale), camera.Stats())
+	if <-log.writing; len(stale) != 2 || !camera.status().Stale {
+		t.Errorf("told %d times, and %+v", len(stale), camera.status())
 	}
 }
 
 func TestJPEGCameraSurvivesACorruptPicture(t *testing.T) {
 	r := newRig(t, false)
 	encoded := grey(0)
-	encoded = encoded[:must(newConverter(&r.Config).convert(encoded, bytes.Repeat([]byte{200, 100, 0}, width*height)))]
+	encoded = encoded[:must(newConverter(&r.Config).Convert(encoded, bytes.Repeat([]byte{200, 100, 0}, width*height)))]
 	r.Config.Info.Format = hal.JPEG
 	camera := r.start()
 	feed := r.observe("a", "camera")
 	r.device.pictures <- encoded[:len(encoded)/2]
 	r.device.pictures <- encoded
-	if rgb := r.next(feed).Payload; len(rgb) != 3*width*height || rgb[0]-196 > 8 || rgb[1]-96 > 8 || rgb[2] > 4 || camera.Stats().Unconverted != 1 || camera.Stats().Damaged != 1 {
-		t.Errorf("%v, %+v", rgb[:3], camera.Stats())
+	if rgb := r.next(feed).Payload; len(rgb) != 3*width*height || rgb[0]-196 > 8 || rgb[1]-96 > 8 || rgb[2] > 4 || camera.status().Unconverted != 1 || camera.status().Damaged != 1 {
+		t.Errorf("%v, %+v", rgb[:3], camera.status())
 	}
 }
 
 func TestHarshestNoiseFitsTheJPEGChannel(t *testing.T) {
 	settings := &config.Camera{Device: hal.CameraConfig{Width: 320, Height: 240}}
-	rawBytes, jpegBytes := MaxPayloadBytes(settings)
+	rawBytes, jpegBytes := maxPayloadBytes(settings)
 	noise, random := make([]byte, rawBytes), rand.New(rand.NewPCG(1, 2))
 	for i := range noise {
 		noise[i] = byte(random.IntN(2) * 255)
 	}
-	if _, err := newConverter(settings).convert(make([]byte, jpegBytes), noise); err != nil {
+	if _, err := newConverter(settings).Convert(make([]byte, jpegBytes), noise); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestLockstepRendersOnlyWhatIsOwed(t *testing.T) {
 	r := newRig(t, true)
-	camera := must(NewStepped(r.Options))
+	camera := newCamera(r.Config, r.device)
+	check(camera.StartStepped(r.Options))
 	defer camera.Close()
 	check(camera.PublishTick(func() {}))
 	raw, jpeg := r.observe("a", "camera"), r.observe("b", "camera_jpeg")

@@ -23,8 +23,18 @@ type picture struct {
 	doubted bool
 }
 
+func (c *camera) Publish(capturedNS int64, frame []byte) error {
+	taken := picture{capturedNS: capturedNS, data: frame, wanted: c.Derived.Wanted()}
+	convert := c.inspect(&taken)
+	err := c.Native.Commit(capturedNS, len(frame))
+	if err == nil && convert {
+		c.handToConverter(taken)
+	}
+	return err
+}
+
 // handToConverter replaces any picture that still waits, so a slow conversion never delays a capture.
-func (c *Camera) handToConverter(p picture) {
+func (c *camera) handToConverter(p picture) {
 	var buffer []byte
 	select {
 	case waiting := <-c.pictures:
@@ -40,31 +50,30 @@ func (c *Camera) handToConverter(p picture) {
 	c.pictures <- p
 }
 
-func (c *Camera) missed(p *picture) {
+func (c *camera) missed(p *picture) {
 	if p.wanted {
 		c.unconverted.Add(1)
 	}
 }
 
-func (c *Camera) convert(ctx context.Context) {
-	converter := newConverter(&c.options.Config)
+func (c *camera) Run(ctx context.Context) {
 	for failing := false; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case p := <-c.pictures:
-			n, err := converter.convert(c.derived.Loan(), p.data)
-			if converter.from == hal.JPEG {
+			n, err := c.Convert(c.Derived.Loan(), p.data)
+			if c.from == hal.JPEG {
 				c.decoded(&p, err)
 			}
 			if err == nil && p.wanted {
 				c.conversions.Add(1)
-				err = c.derived.Commit(p.capturedNS, n)
+				err = c.Derived.Commit(p.capturedNS, n)
 			}
 			if err != nil {
 				c.missed(&p)
 				if !failing {
-					c.options.Logger.Warn().Err(err).Str("camera", c.options.Config.Device.ID).Msg("cannot convert a picture")
+					c.Logger.Warn().Err(err).Str("camera", c.ID).Msg("cannot convert a picture")
 				}
 			}
 			failing = err != nil
@@ -84,7 +93,7 @@ func newConverter(settings *config.Camera) *converter {
 	return &converter{from: settings.Info.Format, bounds: image.Rect(0, 0, settings.Device.Width, settings.Device.Height)}
 }
 
-func (c *converter) convert(dst, src []byte) (int, error) {
+func (c *converter) Convert(dst, src []byte) (int, error) {
 	if c.canvas == nil {
 		c.canvas = image.NewRGBA(c.bounds)
 	}

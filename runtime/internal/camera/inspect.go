@@ -16,7 +16,6 @@ const sampleRequiredEvery, sampleOthersEvery = 250 * time.Millisecond, time.Seco
 
 // inspection keeps pictures that do not decode from passing as signs of life.
 type inspection struct {
-	damaged atomic.Uint64
 	// trusted is set while the last picture to be tried has decoded.
 	trusted atomic.Bool
 	// nextSampleNS belongs to the goroutine that captures.
@@ -24,19 +23,19 @@ type inspection struct {
 }
 
 // inspect takes a sound picture as a sign of life, and reports whether the converter should have it.
-func (c *Camera) inspect(p *picture) (convert bool) {
-	settings := &c.options.Config
+func (c *camera) inspect(p *picture) (convert bool) {
+	settings := &c.settings
 	if settings.Info.Format != hal.JPEG {
-		c.health.sawPicture()
+		c.Alive()
 		return p.wanted
 	}
 	if err := checkOutline(p.data, settings.Device.Width, settings.Device.Height); err != nil {
-		c.sawDamage(err)
+		c.Damaged(err)
 		c.missed(p)
 		return false
 	}
 	if p.doubted = !c.inspection.trusted.Load(); !p.doubted {
-		c.health.sawPicture()
+		c.Alive()
 	}
 	if !p.wanted && !p.doubted && p.capturedNS < c.inspection.nextSampleNS {
 		return false
@@ -50,18 +49,13 @@ func (c *Camera) inspect(p *picture) (convert bool) {
 }
 
 // decoded takes the converter's verdict.
-func (c *Camera) decoded(p *picture, err error) {
+func (c *camera) decoded(p *picture, err error) {
 	c.inspection.trusted.Store(err == nil)
 	if err != nil {
-		c.sawDamage(err)
-	} else if p.doubted && !c.idle.Load() {
-		c.health.sawPicture()
+		c.Damaged(err)
+	} else if p.doubted && !c.Stats().Idle {
+		c.Alive()
 	}
-}
-
-func (c *Camera) sawDamage(cause error) {
-	c.inspection.damaged.Add(1)
-	c.health.failed(fmt.Errorf("its pictures are damaged: %w", cause))
 }
 
 // checkOutline finds what is wrong with a JPEG's header or its end, which takes no decoding.

@@ -3,13 +3,8 @@ package gateway
 import (
 	"context"
 	"slices"
-	"sync"
 
-	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/packed"
-	"github.com/awp-edge/awp-edge/rt"
-	"github.com/awp-edge/awp-edge/runtime/internal/camera"
-	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/wire"
@@ -71,52 +66,3 @@ func (s *armState) positions() (all []float64) {
 
 // stateReader gives an arm's present state.
 type stateReader func(arm int) *armState
-
-func (g *Gateway) cameraOptions(settings config.Camera, read stateReader) camera.Options {
-	settings.Device.StateDir = g.Dir.Operator()
-	for i, arm := range g.Robot.Arms {
-		settings.Device.Scene = append(settings.Device.Scene, hal.SceneArm{
-			Config:    arm.Device,
-			Positions: func(into []float64) { copy(into, read(i).positions()) },
-		})
-	}
-	return camera.Options{Config: settings, Driver: g.Drivers.Cameras[settings.Driver], Hub: g.hub, Logger: g.Log}
-}
-
-// closeCameras waits for all at once, so that stuck ones cost no more than one does.
-func (g *Gateway) closeCameras() {
-	var closing sync.WaitGroup
-	for _, running := range g.cameras {
-		closing.Go(func() {
-			if err := running.Close(); err != nil {
-				g.journal.add(g.Log.Warn().Err(err), "left a camera open")
-			}
-		})
-	}
-	closing.Wait()
-}
-
-func (g *Gateway) startCameras(read stateReader) error {
-	g.onClose(g.closeCameras)
-	for _, settings := range g.Robot.Cameras {
-		options := g.cameraOptions(settings, read)
-		if settings.Required {
-			cause := "the required camera " + settings.Device.ID + " is stale"
-			options.OnStale = func(reason error) {
-				g.thread.Post(func() {
-					if reason != nil {
-						g.machine.Hold(rt.Now(), cause)
-					} else {
-						g.machine.Unhold(rt.Now(), cause)
-					}
-				})
-			}
-		}
-		running, err := camera.Start(options)
-		if err != nil {
-			return err
-		}
-		g.cameras = append(g.cameras, running)
-	}
-	return nil
-}

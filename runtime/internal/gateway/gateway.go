@@ -1,5 +1,5 @@
 // Package gateway assembles a running world: the control thread with the protocol's
-// state machine, a servo for each arm, the cameras, the bindings and the audit log.
+// state machine, a servo for each arm, the sensors, the bindings and the audit log.
 package gateway
 
 import (
@@ -23,12 +23,12 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
 	"github.com/awp-edge/awp-edge/runtime/internal/auth"
-	"github.com/awp-edge/awp-edge/runtime/internal/camera"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/control"
 	"github.com/awp-edge/awp-edge/runtime/internal/executor"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
@@ -81,7 +81,7 @@ type Gateway struct {
 	servos    []servo.Handle
 	processes []*servo.Servo
 	steppers  []*servo.Stepper
-	cameras   []*camera.Camera
+	sensors   []*sensor.Sensor
 	lockstep  *lockstep
 
 	// These belong to the control thread.

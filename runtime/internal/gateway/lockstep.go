@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/rt"
-	"github.com/awp-edge/awp-edge/runtime/internal/camera"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 )
 
@@ -21,7 +21,7 @@ type lockstep struct {
 	// The rest belongs to the goroutine.
 	present  scene
 	channels []tickChannel
-	cameras  []*camera.Stepped
+	sensors  []*sensor.Sensor
 }
 
 type tickChannel struct {
@@ -55,14 +55,10 @@ func (g *Gateway) startLockstep() error {
 	for _, channel := range g.derivedChannels() {
 		l.channels = append(l.channels, tickChannel{channel, g.hub.AddSource(channel.SourceConfig)})
 	}
-	for _, settings := range g.Robot.Cameras {
-		stepped, err := camera.NewStepped(g.cameraOptions(settings, l.read))
-		if err != nil {
-			return err
-		}
-		l.cameras = append(l.cameras, stepped)
-		g.onClose(stepped.Close)
+	if err := g.startSensors((*sensor.Sensor).StartStepped, l.read); err != nil {
+		return err
 	}
+	l.sensors = g.sensors
 	g.background(g.runLockstep)
 	return nil
 }
@@ -105,8 +101,8 @@ func (l *lockstep) publish(flush func()) (err error) {
 			flush()
 		}
 	}
-	for _, stepped := range l.cameras {
-		err = errors.Join(err, stepped.PublishTick(flush))
+	for _, s := range l.sensors {
+		err = errors.Join(err, s.PublishTick(flush))
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
+	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -86,7 +87,7 @@ func (g *Gateway) startSources() error {
 			return err
 		}
 	}
-	return g.startCameras(g.readState)
+	return g.startSensors((*sensor.Sensor).Start, g.readState)
 }
 
 // publish runs one derived channel at its rate while anyone reads it, and sleeps otherwise.

@@ -25,8 +25,10 @@ func (g *Gateway) status(world status.World, answering bool) *status.Document {
 	for arm := range g.processes {
 		d.Arms = append(d.Arms, g.armStatus(arm))
 	}
-	for _, running := range g.cameras {
-		d.Cameras = append(d.Cameras, running.Stats())
+	if g.lockstep == nil {
+		for _, s := range g.sensors {
+			s.Describe(d)
+		}
 	}
 	d.Complete()
 	return d

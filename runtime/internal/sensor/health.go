@@ -1,4 +1,4 @@
-package camera
+package sensor
 
 import (
 	"fmt"
@@ -7,26 +7,27 @@ import (
 	"time"
 )
 
-// health notices a silent camera on a timer of its own, since Capture may be stuck in a driver.
+// health notices a silent sensor on a timer of its own, since Read may be stuck in a driver.
 type health struct {
+	noun       string
 	staleAfter time.Duration
 	tell       func(reason error)
 
 	// These are read without the lock, behind which a log may be blocking.
 	stale     atomic.Bool
-	lastError atomic.Pointer[error] // since the last picture
+	lastError atomic.Pointer[error] // since the last frame
 
 	mu       sync.Mutex // held while telling, which keeps the news in order
 	timer    *time.Timer
-	deadline time.Time // zero while no picture is expected
-	// tellFirst, if set, hears of a first picture that comes in time.
+	deadline time.Time // zero while no frame is expected
+	// tellFirst, if set, hears of a first frame that comes in time.
 	tellFirst func()
 }
 
-func (h *health) start(staleAfter time.Duration, tell func(reason error)) {
+func (h *health) start(noun string, staleAfter time.Duration, tell func(reason error)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.staleAfter, h.tell, h.deadline = staleAfter, tell, time.Now().Add(staleAfter)
+	h.noun, h.staleAfter, h.tell, h.deadline = noun, staleAfter, tell, time.Now().Add(staleAfter)
 	h.timer = time.AfterFunc(staleAfter, h.expire)
 }
 
@@ -38,13 +39,13 @@ func (h *health) expire() {
 	}
 	h.stale.Store(true)
 	if cause := h.lastError.Load(); cause != nil {
-		h.tell(fmt.Errorf("no picture for %v: %w", h.staleAfter, *cause))
+		h.tell(fmt.Errorf("no %s for %v: %w", h.noun, h.staleAfter, *cause))
 	} else {
-		h.tell(fmt.Errorf("no picture for %v", h.staleAfter))
+		h.tell(fmt.Errorf("no %s for %v", h.noun, h.staleAfter))
 	}
 }
 
-// expect starts the wait for a picture.
+// expect starts the wait for a frame.
 func (h *health) expect() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -52,7 +53,7 @@ func (h *health) expect() {
 	h.timer.Reset(h.staleAfter)
 }
 
-func (h *health) sawPicture() {
+func (h *health) sawFrame() {
 	h.expect()
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -74,10 +75,3 @@ func (h *health) rest() {
 }
 
 func (h *health) failed(err error) { h.lastError.Store(&err) }
-
-func (h *health) status() (stale bool, lastError string) {
-	if cause := h.lastError.Load(); cause != nil {
-		lastError = (*cause).Error()
-	}
-	return h.stale.Load(), lastError
-}

@@ -1,0 +1,62 @@
+package gateway
+
+import (
+	"sync"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/camera"
+	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
+)
+
+// sensorKinds has a line for each kind of sensor. Its order is that of a tick's frames in lockstep.
+var sensorKinds = []sensor.Kind{
+	camera.Sensors,
+}
+
+// startSensors takes the method that starts a sensor in this time model.
+func (g *Gateway) startSensors(start func(*sensor.Sensor, sensor.Options) error, read stateReader) error {
+	g.onClose(g.closeSensors)
+	var scene []hal.SceneArm
+	for i, arm := range g.Robot.Arms {
+		scene = append(scene, hal.SceneArm{Config: arm.Device, Positions: func(into []float64) { copy(into, read(i).positions()) }})
+	}
+	for _, kind := range sensorKinds {
+		for _, s := range kind(g.Robot, g.Drivers, g.Dir.Operator(), scene) {
+			options := sensor.Options{Hub: g.hub, Logger: g.Log}
+			if s.Required {
+				options.OnStale = g.holdWhileStale("the required " + s.Kind + " " + s.ID + " is stale")
+			}
+			if err := start(s, options); err != nil {
+				return err
+			}
+			g.sensors = append(g.sensors, s)
+		}
+	}
+	return nil
+}
+
+func (g *Gateway) holdWhileStale(cause string) func(reason error) {
+	return func(reason error) {
+		g.thread.Post(func() {
+			if reason != nil {
+				g.machine.Hold(rt.Now(), cause)
+			} else {
+				g.machine.Unhold(rt.Now(), cause)
+			}
+		})
+	}
+}
+
+// closeSensors waits for all at once, so that stuck ones cost no more than one does.
+func (g *Gateway) closeSensors() {
+	var closing sync.WaitGroup
+	for _, s := range g.sensors {
+		closing.Go(func() {
+			if err := s.Close(); err != nil {
+				g.journal.add(g.Log.Warn().Err(err), "left a "+s.Kind+" open")
+			}
+		})
+	}
+	closing.Wait()
+}
