@@ -7,10 +7,30 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/awp-edge/awp-edge/internal/demo"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
+
+// demoReport is what `demo --json` prints.
+type demoReport struct {
+	Binding          string
+	ServoPID         int    `json:"servo_pid"`
+	PolicyPID        int    `json:"policy_pid"`
+	Images           uint64 `json:"images_read"`
+	Setpoints        uint64 `json:"setpoints_sent"`
+	SetpointsApplied uint64 `json:"setpoints_applied"`
+	Results          []struct {
+		Name    string
+		Samples uint64
+		P50NS   int64 `json:"p50_ns"`
+		P99NS   int64 `json:"p99_ns"`
+		MaxNS   int64 `json:"max_ns"`
+	}
+	Stop struct {
+		BrakingNS int64 `json:"braking_ns"`
+		AtRestNS  int64 `json:"at_rest_ns"`
+	}
+}
 
 // startDemo gives the demo one empty directory for all that it could write, and no program to call.
 func startDemo(t *testing.T, args ...string) (process *rig.Process, stdout *rig.Log, leftNothing func()) {
@@ -30,7 +50,7 @@ func TestDemoMeasuresTheMainJob(t *testing.T) {
 	process, stdout, leftNothing := startDemo(t, "--duration", "2s", "--json")
 	rig.Check(t, process.Wait())
 	leftNothing()
-	var report demo.Report
+	var report demoReport
 	rig.Check(t, json.Unmarshal([]byte(stdout.String()), &report))
 	if report.Binding != "shm" || report.Images == 0 || report.SetpointsApplied == 0 || report.SetpointsApplied > report.Setpoints {
 		t.Errorf("the report is %+v", report)
@@ -45,7 +65,7 @@ func TestDemoMeasuresTheMainJob(t *testing.T) {
 	for _, r := range report.Results {
 		measured[r.Name] = r.Samples > 0 && r.P50NS <= r.P99NS && r.P99NS <= r.MaxNS && r.MaxNS > 0
 	}
-	for _, name := range []string{demo.LoopLateness, demo.StateToPolicy, demo.SetpointToDriver, demo.ControlBefore, demo.ControlStalled} {
+	for _, name := range []string{"loop/lateness", "state-to-policy", "setpoint-to-driver", "control/before-stall", "control/during-stall"} {
 		if !measured[name] {
 			t.Errorf("%s is not measured: %+v", name, report.Results)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/awp-edge/awp-edge/internal/demo"
+	"github.com/awp-edge/awp-edge/cmd/awp-edge/internal/demo"
 	"github.com/awp-edge/awp-edge/runtime/edge"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/awp-edge/awp-edge/internal/doctor"
+	"github.com/awp-edge/awp-edge/cmd/awp-edge/internal/doctor"
 )
 
 func init() { register(newDoctorCommand) }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/awp-edge/awp-edge/bench"
-	"github.com/awp-edge/awp-edge/internal/demo"
+	"github.com/awp-edge/awp-edge/cmd/awp-edge/internal/demo"
 	"github.com/awp-edge/awp-edge/internal/printable"
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/internal/version"

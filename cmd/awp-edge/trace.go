@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/awp-edge/awp-edge/internal/latetick"
+	"github.com/awp-edge/awp-edge/cmd/awp-edge/internal/latetick"
 	"github.com/awp-edge/awp-edge/rt/schedtrace"
 )
 

@@ -3,8 +3,8 @@ package edge
 import (
 	"context"
 
-	"github.com/awp-edge/awp-edge/internal/sdnotify"
 	"github.com/awp-edge/awp-edge/runtime/internal/gateway"
+	"github.com/awp-edge/awp-edge/runtime/internal/sdnotify"
 )
 
 // notifySystemd reports readiness, and feeds the watchdog while the control thread lives.

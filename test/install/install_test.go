@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/awp-edge/awp-edge/internal/demo"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/internal/version"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
@@ -50,7 +49,10 @@ func checkDemo(t *testing.T, binary string) {
 		rig.Check(t, rig.Spawn(t, cmd).Wait())
 		return stdout.String()
 	}
-	var report demo.Report
+	var report struct {
+		Binding          string
+		SetpointsApplied uint64 `json:"setpoints_applied"`
+	}
 	rig.Check(t, json.Unmarshal([]byte(output("demo", "--duration", "2s", "--json")), &report))
 	if report.SetpointsApplied == 0 || report.Binding != "shm" {
 		t.Errorf("the demo reports %+v", report)

@@ -13,8 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/awp-edge/awp-edge/internal/doctor"
-	"github.com/awp-edge/awp-edge/internal/latetick"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/rt/schedtrace"
@@ -25,6 +23,25 @@ const (
 	hogBursts = 20
 	hogBurst  = 8 * time.Millisecond
 )
+
+// traceReport is what `trace --json` prints.
+type traceReport struct {
+	EndedEarly string `json:"ended_early"`
+	Threads    []struct {
+		Name       string
+		Wakeups    uint64
+		MaxDelayNS int64                    `json:"max_delay_ns"`
+		Delays     []struct{ Count uint64 } `json:"wakeup_delay"`
+	}
+	LateTicks []struct {
+		LatenessNS int64 `json:"lateness_ns"`
+		Cause      struct {
+			Holder  schedtrace.Task
+			CPU     int
+			ShareNS int64 `json:"share_ns"`
+		}
+	} `json:"late_ticks"`
+}
 
 // hog takes one CPU from the servo in short bursts, and returns its thread's id when it is done.
 func hog(t *testing.T, cpu int) int {
@@ -76,7 +93,7 @@ func TestTraceNamesAHog(t *testing.T) {
 	trace.Signal(syscall.SIGINT)
 	rig.Check(t, trace.Wait())
 
-	var report latetick.Report
+	var report traceReport
 	rig.Check(t, json.Unmarshal([]byte(output.String()), &report))
 	blamed := 0
 	for _, tick := range report.LateTicks {
@@ -84,7 +101,7 @@ func TestTraceNamesAHog(t *testing.T) {
 			blamed++
 		}
 	}
-	t.Logf("%d bursts, %d ticks laid on the hog\n%s", hogBursts, blamed, report.Text())
+	t.Logf("%d bursts, %d ticks laid on the hog\n%s", hogBursts, blamed, &output)
 	// A burst may share its tick with a longer stall of the machine.
 	if blamed < hogBursts/4 || report.EndedEarly != "" {
 		t.Error("the hog was not named")
@@ -123,15 +140,16 @@ func TestWithoutPrivilegesEachCommandSaysWhatIsMissing(t *testing.T) {
 	if examination.Wait() == nil {
 		t.Error("doctor found no problem")
 	}
-	var report doctor.Report
+	type finding struct{ Check, Level, Finding, Fix string }
+	var report struct{ Findings []finding }
 	rig.Check(t, json.NewDecoder(strings.NewReader(examination.Output.String())).Decode(&report))
 	for check, fix := range map[string]string{"real-time priority": "LimitRTPRIO", "running instance": "LimitRTPRIO", "eBPF": "sudo"} {
-		if !slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Check == check && strings.Contains(f.Fix, fix) }) {
+		if !slices.ContainsFunc(report.Findings, func(f finding) bool { return f.Check == check && strings.Contains(f.Fix, fix) }) {
 			t.Errorf("no fix for %s", check)
 		}
 	}
 	for _, finding := range report.Findings {
-		if (finding.Fix == "") != (finding.Level == doctor.OK) {
+		if (finding.Fix == "") != (finding.Level == "ok") {
 			t.Errorf("%+v", finding)
 		}
 	}
