@@ -5,12 +5,25 @@ import (
 	"slices"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/internal/topic"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-func (g *Gateway) startServos(ctx context.Context) error {
+// servoProcess is what any goroutine may ask of a servo. Its orders and reports are the control thread's.
+type servoProcess interface {
+	Fault() string
+	Stats() *servo.Stats
+	Joints(motion.Group) topic.RealTime
+	Put(epoch uint64, setpoint *motion.Setpoint)
+	AddWriter(source uint64, port topic.Port) (id uint32, remove func(), err error)
+	ReadAudit(func(*shared.Record))
+}
+
+func (g *Gateway) startServos(ctx context.Context, c *controlState) error {
 	for i := range g.Robot.Arms {
 		arm := &g.Robot.Arms[i]
 		arm.Device.StateDir = g.Dir.Operator()
@@ -21,17 +34,19 @@ func (g *Gateway) startServos(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			stepper.Reset(g.seed)
-			g.steppers, g.servos = append(g.steppers, stepper), append(g.servos, stepper)
+			stepper.Reset(c.seed)
+			c.steppers, c.servos = append(c.steppers, stepper), append(c.servos, stepper)
 		} else {
 			process, err := servo.Start(ctx, options)
 			if err != nil {
 				return err
 			}
-			g.processes, g.servos = append(g.processes, process), append(g.servos, process)
+			g.processes, c.servos = append(g.processes, process), append(c.servos, process)
 		}
-		g.cleanups = append(g.cleanups, g.servos[i].Close)
+		g.cleanups = append(g.cleanups, c.servos[i].Close)
 	}
+	g.readState = stateReaderOf(g.Robot.Arms, c.servos)
+	c.readState = g.readState
 	return nil
 }
 
@@ -44,16 +59,21 @@ type armState struct {
 	known bool
 }
 
-func (g *Gateway) readState(arm int) *armState {
-	state := &armState{fault: g.servos[arm].Fault(), groups: make([]packed.State, len(g.Robot.Arms[arm].Groups))}
-	// The loop writes the first group first, so that one is read last and gives the stamp.
-	for group := range slices.Backward(state.groups) {
-		if state.Stamp, state.known = g.servos[arm].State(motion.Group(group), &state.groups[group]); !state.known {
-			clear(state.groups)
-			break
+// stateReader gives an arm's present state.
+type stateReader func(arm int) *armState
+
+func stateReaderOf(arms []config.Arm, servos []servo.Handle) stateReader {
+	return func(arm int) *armState {
+		state := &armState{fault: servos[arm].Fault(), groups: make([]packed.State, len(arms[arm].Groups))}
+		// The loop writes the first group first, so that one is read last and gives the stamp.
+		for group := range slices.Backward(state.groups) {
+			if state.Stamp, state.known = servos[arm].State(motion.Group(group), &state.groups[group]); !state.known {
+				clear(state.groups)
+				break
+			}
 		}
+		return state
 	}
-	return state
 }
 
 // positions is in the driver's order.
@@ -63,6 +83,3 @@ func (s *armState) positions() (all []float64) {
 	}
 	return all
 }
-
-// stateReader gives an arm's present state.
-type stateReader func(arm int) *armState

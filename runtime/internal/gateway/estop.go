@@ -15,24 +15,24 @@ const releaseTimeout = 2 * time.Second
 // robot is the executor as the machine sees it.
 type robot struct {
 	*executor.Executor
-	gateway *Gateway
+	state *controlState
 }
 
-func (r robot) ReleaseEStop() { r.gateway.orderRelease() }
+func (r robot) ReleaseEStop() { r.state.orderRelease() }
 
 // orderRelease refuses what may have waited through a freeze. Its sender has been told that the
 // e-stop stays engaged, may have engaged it again, and may be standing beside the arm.
-func (g *Gateway) orderRelease() {
+func (c *controlState) orderRelease() {
 	nowNS := rt.Now()
-	if !g.ControlAlive() || g.thawedNS != 0 && nowNS-g.thawedNS < int64(controlPatience) {
-		g.estop.ReleaseRefused(nowNS, "the runtime has just been frozen, so this request may be an old one: ask again")
+	if !c.pulse.alive() || c.thawedNS != 0 && nowNS-c.thawedNS < int64(controlPatience) {
+		c.estop.ReleaseRefused(nowNS, "the runtime has just been frozen, so this request may be an old one: ask again")
 		return
 	}
-	g.executor.ReleaseEStop()
+	c.executor.ReleaseEStop()
 }
 
 // estopWatch is the machine as the executor sees it. It also answers the releases that come
-// from the operator's socket, of which the machine knows nothing. The control thread owns it.
+// from the operator's socket, of which the machine knows nothing.
 type estopWatch struct {
 	*world.Machine
 	engaged bool
@@ -57,19 +57,18 @@ func (w *estopWatch) tell(err error) {
 	}
 }
 
-// engageEStop belongs to the control thread, or comes before its start.
-func (g *Gateway) engageEStop(reason string) {
-	g.executor.EngageEStop(reason)
-	g.machine.EStopEngaged(rt.Now(), "runtime", reason)
+func (c *controlState) engageEStop(reason string) {
+	c.executor.EngageEStop(reason)
+	c.machine.EStopEngaged(rt.Now(), "runtime", reason)
 }
 
-func (g *Gateway) estopChanged(engaged bool, reason string) {
-	g.estop.engaged = engaged
-	g.recordEStop(estopChange{engaged, reason})
+func (c *controlState) estopChanged(engaged bool, reason string) {
+	c.estop.engaged = engaged
+	c.recordEStop(estopChange{engaged, reason})
 	if engaged {
-		g.journal.add(g.Log.Warn().Str("reason", reason), "e-stop engaged; release it with `awp-edge estop --release`")
+		c.journal.add(c.log.Warn().Str("reason", reason), "e-stop engaged; release it with `awp-edge estop --release`")
 	} else {
-		g.journal.add(g.Log.Info(), "e-stop released")
+		c.journal.add(c.log.Info(), "e-stop released")
 	}
 }
 
@@ -77,19 +76,19 @@ func (g *Gateway) releaseEStop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	answer := make(chan error, 1)
-	g.thread.Post(func() {
+	g.post(func(c *controlState) {
 		if ctx.Err() != nil {
 			return
 		}
-		g.estop.tell(errors.New("another release took its place"))
-		g.estop.answer = answer
-		for arm := range g.servos { // an e-stop that was engaged just now is released too
-			g.executor.Drain(arm)
+		c.estop.tell(errors.New("another release took its place"))
+		c.estop.answer = answer
+		for arm := range c.servos { // an e-stop that was engaged just now is released too
+			c.executor.Drain(arm)
 		}
-		if g.estop.engaged {
-			g.orderRelease()
+		if c.estop.engaged {
+			c.orderRelease()
 		} else {
-			g.estop.tell(nil)
+			c.estop.tell(nil)
 		}
 	})
 	select {

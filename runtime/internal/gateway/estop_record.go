@@ -18,19 +18,20 @@ type estopChange struct {
 
 // keepEStop carries the e-stop from one run to the next. The servos have started as the record
 // says, and add to it as they leave, in case the gateway could not. A lockstep world starts afresh.
-func (g *Gateway) keepEStop() error {
+func (g *Gateway) keepEStop(c *controlState) error {
 	if g.Mode == wire.Lockstep {
 		return nil
 	}
 	if reason, engaged := g.Dir.RecordedEStop(); engaged {
-		g.engageEStop("since before the restart: " + cmp.Or(reason, "the reason is not known"))
+		c.engageEStop("since before the restart: " + cmp.Or(reason, "the reason is not known"))
 	}
-	g.estopChanges = make(chan estopChange, 1)
+	changes := make(chan estopChange, 1)
+	c.estopChanges = changes
 	g.background(func(ctx context.Context) {
-		for ctx.Err() == nil || len(g.estopChanges) > 0 {
+		for ctx.Err() == nil || len(changes) > 0 {
 			select {
 			case <-ctx.Done():
-			case change := <-g.estopChanges:
+			case change := <-changes:
 				if err := g.storeEStop(change); err != nil {
 					g.journal.add(g.Log.Error().Err(err), "a restart will not find the e-stop as it is now")
 				}
@@ -51,17 +52,17 @@ func (g *Gateway) storeEStop(change estopChange) error {
 }
 
 // recordEStop never waits: only the control thread sends, and the newest change wins.
-func (g *Gateway) recordEStop(change estopChange) {
+func (c *controlState) recordEStop(change estopChange) {
 	// Hardware always starts engaged, which is nothing to a simulation that runs here next.
-	hardware := slices.ContainsFunc(g.Robot.Arms, func(arm config.Arm) bool { return !arm.Info.Simulated })
+	hardware := slices.ContainsFunc(c.robot.Arms, func(arm config.Arm) bool { return !arm.Info.Simulated })
 	// A computer that shuts down may signal a servo before its gateway.
-	ending := slices.ContainsFunc(g.servos, func(s servo.Handle) bool { return s.Fault() == servo.ErrToldToEnd.Error() })
-	if g.estopChanges == nil || change.engaged && (hardware || ending) {
+	ending := slices.ContainsFunc(c.servos, func(s servo.Handle) bool { return s.Fault() == servo.ErrToldToEnd.Error() })
+	if c.estopChanges == nil || change.engaged && (hardware || ending) {
 		return
 	}
 	select {
-	case <-g.estopChanges:
+	case <-c.estopChanges:
 	default:
 	}
-	g.estopChanges <- change
+	c.estopChanges <- change
 }

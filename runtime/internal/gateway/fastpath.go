@@ -12,7 +12,6 @@ import (
 	"github.com/awp-edge/awp-edge/runtime/internal/executor"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
-	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -26,22 +25,25 @@ const (
 
 // fastPath joins one servo process to the hub: its topics, its command channels and its audit ring.
 type fastPath struct {
-	servo    *servo.Servo
-	executor *executor.Executor
-	joints   map[motion.Group]*fanout.Source
+	servo       servoProcess
+	streamEpoch streamEpoch
+	joints      map[motion.Group]*fanout.Source
 	// writers maps the servo's number for an agent's slot to its writer.
 	writers sync.Map
 	// lastAudited is the seq of the last state read from the ring.
 	lastAudited uint64
 }
 
+// streamEpoch is the one method of the executor that other goroutines may call.
+type streamEpoch func(embodiment, sessionID, channel string) (epoch uint64, running bool)
+
 type writer struct {
 	*fanout.Session
 	channel string
 }
 
-func (g *Gateway) startFastPath(arm int) (err error) {
-	f := &fastPath{servo: g.processes[arm], executor: g.executor, joints: map[motion.Group]*fanout.Source{}}
+func (g *Gateway) startFastPath(arm int, epoch streamEpoch) (err error) {
+	f := &fastPath{servo: g.processes[arm], streamEpoch: epoch, joints: map[motion.Group]*fanout.Source{}}
 	for _, group := range g.catalog.Groups {
 		if group.Arm.Index != arm {
 			continue
@@ -65,7 +67,7 @@ func (f *fastPath) command(group *catalog.Group, channel *actions.Channel) fanou
 	name := group.Arm.Name(channel.Name)
 	command := fanout.CommandConfig{Name: name, Class: wire.LatestWins, MaxPayloadBytes: channel.MaxBytes(len(group.Rest))}
 	command.Put = func(session *fanout.Session, frame *wire.Frame) error {
-		epoch, running := f.executor.StreamEpoch(group.ID, session.ID(), name)
+		epoch, running := f.streamEpoch(group.ID, session.ID(), name)
 		if !running {
 			return nil // audited, and discarded (AWP-CMD-003)
 		}

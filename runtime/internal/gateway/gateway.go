@@ -4,7 +4,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -26,11 +24,8 @@ import (
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/control"
-	"github.com/awp-edge/awp-edge/runtime/internal/executor"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
-	"github.com/awp-edge/awp-edge/runtime/internal/servo"
-	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -57,46 +52,28 @@ type Options struct {
 // Gateway is a running world. Its fields are fixed once Start returns.
 type Gateway struct {
 	Options
-	catalog     *catalog.Catalog
-	claim       *statedir.Claim
-	tokens      auth.Tokens
-	credentials *auth.Credentials
-	server      *auth.Server
-	routes      *http.ServeMux
-	audit       *audit.Log
-	hub         *fanout.Hub
-	thread      *control.Thread
-	grant       rt.Grant // the control thread's
-	journal     journal
-	startedNS   int64
+	catalog       *catalog.Catalog
+	claim         *statedir.Claim
+	tokens        auth.Tokens
+	credentials   *auth.Credentials
+	server        *auth.Server
+	routes        *http.ServeMux
+	audit         *audit.Log
+	hub           *fanout.Hub
+	thread        *control.Thread
+	grant         rt.Grant // the control thread's
+	post, tryPost post
+	pulse         pulse
+	journal       journal
+	startedNS     int64
 	// reportRequests takes a channel on which the next report is wanted.
 	reportRequests chan chan<- *report
-	// controlDueNS is when the control thread must next renew the lease.
-	controlDueNS atomic.Int64
-	// estopChanges holds the newest that the disk lacks. It is nil in lockstep.
-	estopChanges chan estopChange
-	failed       chan error
+	failed         chan error
 
-	// servos has a handle for each arm. They are the processes or, in lockstep, the steppers.
-	servos    []servo.Handle
-	processes []*servo.Servo
-	steppers  []*servo.Stepper
+	readState stateReader
+	processes []servoProcess // none in lockstep
 	sensors   []*sensor.Sensor
-	lockstep  *lockstep
 
-	// These belong to the control thread.
-	machine  *world.Machine
-	executor *executor.Executor
-	estop    estopWatch
-	seed     uint64
-	// thawedNS is when the thread last came back from being stuck.
-	thawedNS int64
-	peers    *peers
-	sessions *sessions
-
-	// stopped is closed by markStopped once the machine has shut down.
-	stopped     chan struct{}
-	markStopped func()
 	// cleanups run last first.
 	cleanups []func() error
 }
@@ -111,13 +88,16 @@ func Start(ctx context.Context, options Options) (*Gateway, error) {
 		return nil, fmt.Errorf("the mode is streaming or lockstep, not %q", options.Mode)
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), runtime.NumCPU()+sparePs))
-	g := &Gateway{Options: options, routes: http.NewServeMux(), stopped: make(chan struct{}), failed: make(chan error, 1), startedNS: rt.Now()}
-	g.markStopped = sync.OnceFunc(func() { close(g.stopped) })
+	g := &Gateway{Options: options, routes: http.NewServeMux(), failed: make(chan error, 1), startedNS: rt.Now()}
+	c := &controlState{conns: peers{}, open: map[string]*session{}, robot: g.Robot, log: g.Log, journal: &g.journal, pulse: &g.pulse}
+	withState := func(step func(*controlState) error) func() error { return func() error { return step(c) } }
 	// Whatever can be refused comes before the first device is touched.
 	for _, step := range []func() error{
 		g.startJournal, g.describe, g.claimDir, g.listen, g.openAudit, g.openHub,
-		func() error { return g.startServos(ctx) },
-		g.buildMachine, g.restorePast, g.keepEStop, g.watchDir, g.startSources, g.startControl, g.serve,
+		func() error { return g.startServos(ctx, c) },
+		withState(g.buildMachine),
+		func() error { return c.restorePast(g.Past) },
+		withState(g.keepEStop), g.watchDir, withState(g.startSources), withState(g.startControl), g.serve,
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, g.Close())
@@ -188,64 +168,6 @@ func (g *Gateway) openAudit() (err error) {
 	})
 	return nil
 }
-
-// effects is the machine's view of the gateway.
-type effects struct {
-	world.Peers
-	world.Sessions
-	world.Robot
-	world.Simulation
-}
-
-func (g *Gateway) buildMachine() (err error) {
-	g.thread, err = control.New(control.Options{Priority: g.Robot.Realtime.ControlPriority, MaxMessageBytes: world.MaxMessageBytes})
-	if err != nil {
-		return err
-	}
-	options := executor.Options{
-		Now: rt.Now, Dir: g.Dir, Post: g.thread.Post, Lockstep: g.Mode == wire.Lockstep,
-		WorldNow: g.worldNow, ServoTime: g.servoTime, EStopChanged: g.estopChanged,
-	}
-	if g.Past != nil {
-		options.FirstEpoch = epochAfterAnyRun
-	}
-	g.executor = executor.New(g.catalog, g.servos, options)
-	g.onClose(g.executor.Close)
-	g.peers = &peers{Gateway: g, conns: map[world.ConnID]*control.Conn{}}
-	g.sessions = &sessions{g, map[string]*session{}}
-	safety := g.Robot.Safety
-	g.machine, err = world.New(&g.catalog.Manifest, world.Settings{
-		Heartbeat: safety.Heartbeat, ReconnectWindow: safety.ReconnectWindow, RequireBasis: safety.RequireBasis,
-		ClockHeadStart: time.Second, Tick: lockstepTick, Random: rand.Text,
-	}, effects{g.peers, g.sessions, robot{g.executor, g}, simulation{g}})
-	g.estop.Machine = g.machine
-	g.executor.Attach(&g.estop)
-	return err
-}
-
-func (g *Gateway) startControl() error {
-	for arm, handle := range g.servos {
-		if err := g.thread.Watch(handle.FD(), func(int64) { g.executor.Drain(arm) }); err != nil {
-			return err
-		}
-		// Hardware's e-stop must be known before the first message is.
-		g.thread.Post(func() { g.executor.Drain(arm) })
-	}
-	g.controlDueNS.Store(rt.Now())
-	g.grant = g.thread.Start(g.peers)
-	g.onClose(func() {
-		g.endSessions()
-		select {
-		case <-g.stopped:
-		case <-time.After(shutdownTimeout):
-			g.Log.Warn().Msg("the sessions did not end in time")
-		}
-		g.thread.Stop()
-	})
-	return nil
-}
-
-func (g *Gateway) endSessions() { g.thread.Post(func() { g.machine.Shutdown(rt.Now()) }) }
 
 // reportRefusals says once what the system denied, and how to grant it.
 func (g *Gateway) reportRefusals() {

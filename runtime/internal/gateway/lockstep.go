@@ -14,11 +14,8 @@ import (
 // flushTimeout is how long a tick waits for a session that does not take its frames.
 const flushTimeout = 2 * time.Second
 
-// lockstep makes the frames of each tick, off the control thread.
+// lockstep makes the frames of each tick, on a goroutine of its own.
 type lockstep struct {
-	// next has room for one, since the machine starts no advance before the last is done.
-	next chan scene
-	// The rest belongs to the goroutine.
 	present  scene
 	channels []tickChannel
 	sensors  []*sensor.Sensor
@@ -37,21 +34,21 @@ type scene struct {
 
 func (l *lockstep) read(arm int) *armState { return l.present.arms[arm] }
 
-func (g *Gateway) scene(moment world.Moment) scene {
+func (c *controlState) scene(moment world.Moment) scene {
 	s := scene{Moment: moment}
-	for arm := range g.servos {
-		s.arms = append(s.arms, g.readState(arm))
+	for arm := range c.servos {
+		s.arms = append(s.arms, c.readState(arm))
 	}
 	return s
 }
 
 // observe sends the frames of a new moment, then tells the machine.
-func (g *Gateway) observe(moment world.Moment) { g.lockstep.next <- g.scene(moment) }
+func (c *controlState) observe(moment world.Moment) { c.scenes <- c.scene(moment) }
 
-func (g *Gateway) startLockstep() error {
-	l := &lockstep{next: make(chan scene, 1)}
-	g.lockstep = l
-	l.begin(g.hub, g.scene(g.machine.Moment()))
+func (g *Gateway) startLockstep(c *controlState) error {
+	l, scenes := &lockstep{}, make(chan scene, 1)
+	c.scenes = scenes
+	l.begin(g.hub, c.scene(c.machine.Moment()))
 	for _, channel := range g.derivedChannels() {
 		l.channels = append(l.channels, tickChannel{channel, g.hub.AddSource(channel.SourceConfig)})
 	}
@@ -59,12 +56,11 @@ func (g *Gateway) startLockstep() error {
 		return err
 	}
 	l.sensors = g.sensors
-	g.background(g.runLockstep)
+	g.background(func(ctx context.Context) { g.runLockstep(ctx, l, scenes) })
 	return nil
 }
 
-func (g *Gateway) runLockstep(ctx context.Context) {
-	l := g.lockstep
+func (g *Gateway) runLockstep(ctx context.Context, l *lockstep, scenes <-chan scene) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -73,7 +69,7 @@ func (g *Gateway) runLockstep(ctx context.Context) {
 			if err := l.publish(func() {}); err != nil {
 				g.Log.Error().Err(err).Msg("a tick's frame was not published")
 			}
-		case next := <-l.next:
+		case next := <-scenes:
 			flush := func() {
 				limited, cancel := context.WithTimeout(ctx, flushTimeout)
 				defer cancel()
@@ -83,7 +79,7 @@ func (g *Gateway) runLockstep(ctx context.Context) {
 			flush()
 			l.begin(g.hub, next)
 			err = errors.Join(err, l.publish(flush))
-			g.thread.Post(func() { g.machine.Done(rt.Now(), err) })
+			g.post(func(c *controlState) { c.machine.Done(rt.Now(), err) })
 		}
 	}
 }

@@ -31,44 +31,44 @@ const (
 )
 
 // recordState puts a state into a replay bundle. An empty token marks the initial one.
-func (g *Gateway) recordState(log *audit.Session, sessionNS int64, token string, arms snapshot) {
-	if !g.Robot.Audit.Payloads {
+func (c *controlState) recordState(log *audit.Session, sessionNS int64, token string, arms snapshot) {
+	if !c.robot.Audit.Payloads {
 		return
 	}
-	state, _ := json.Marshal(storedState{storedStateFormat, g.machine.Moment().Tick, g.seed, arms}) // numbers and bytes
+	state, _ := json.Marshal(storedState{storedStateFormat, c.machine.Moment().Tick, c.seed, arms}) // numbers and bytes
 	log.Snapshot(sessionNS, token, token == "", state)
 }
 
-func (g *Gateway) readStored(data []byte) (state storedState, err error) {
+func (c *controlState) readStored(data []byte) (state storedState, err error) {
 	switch err := json.Unmarshal(data, &state); {
 	case err != nil:
 		return state, fmt.Errorf("a snapshot in the bundle is damaged: %w", err)
 	case state.Format != storedStateFormat:
 		return state, fmt.Errorf("the bundle's snapshots have format %d, which needs a later awp-edge", state.Format)
-	case len(state.Arms) != len(g.steppers):
-		return state, fmt.Errorf("the bundle has %d arms, and this robot has %d", len(state.Arms), len(g.steppers))
+	case len(state.Arms) != len(c.steppers):
+		return state, fmt.Errorf("the bundle has %d arms, and this robot has %d", len(state.Arms), len(c.steppers))
 	}
 	return state, nil
 }
 
-func (g *Gateway) restorePast() error {
-	if g.Past == nil {
+func (c *controlState) restorePast(past *Past) error {
+	if past == nil {
 		return nil
 	}
-	for token, data := range g.Past.Snapshots {
-		state, err := g.readStored(data)
+	for token, data := range past.Snapshots {
+		state, err := c.readStored(data)
 		if err != nil {
 			return err
 		}
-		g.machine.KeepSnapshot(token, state.Tick, state.Arms)
+		c.machine.KeepSnapshot(token, state.Tick, state.Arms)
 	}
-	initial, err := g.readStored(g.Past.Initial)
+	initial, err := c.readStored(past.Initial)
 	if err != nil {
 		return err
 	}
-	g.seed = initial.Seed
-	g.machine.StartAt(initial.Tick)
-	return g.restore(initial.Arms)
+	c.seed = initial.Seed
+	c.machine.StartAt(initial.Tick)
+	return c.restore(initial.Arms)
 }
 
 // ServeReplay serves the connection on which a bundle's calls are made, its approver's too.

@@ -9,51 +9,55 @@ import (
 // renewalsPerLease lets the control thread be late by most of a lease before an arm stops.
 const renewalsPerLease = 5
 
-// peers joins the control thread's connections to the machine. It is a control.Handler and a world.Peers.
-type peers struct {
-	*Gateway
-	conns         map[world.ConnID]*control.Conn
+// handler gives the machine the control thread's connections and time. It implements control.Handler.
+type handler struct {
+	*controlState
 	nextRenewalNS int64
+	// markStopped is called once the machine has shut down.
+	markStopped func()
 }
 
-func (p *peers) Connected(conn *control.Conn, nowNS int64) {
-	p.conns[world.ConnID(conn.ID)] = conn
-	p.machine.Connect(nowNS, world.ConnID(conn.ID), world.Role(conn.Role))
+func (h *handler) Connected(conn *control.Conn, nowNS int64) {
+	h.conns[world.ConnID(conn.ID)] = conn
+	h.machine.Connect(nowNS, world.ConnID(conn.ID), world.Role(conn.Role))
 }
 
-func (p *peers) Message(conn *control.Conn, message []byte, nowNS int64) {
-	p.machine.Receive(nowNS, world.ConnID(conn.ID), message)
+func (h *handler) Message(conn *control.Conn, message []byte, nowNS int64) {
+	h.machine.Receive(nowNS, world.ConnID(conn.ID), message)
 }
 
-func (p *peers) Closed(conn *control.Conn, cause error, nowNS int64) {
-	p.machine.Disconnect(nowNS, world.ConnID(conn.ID))
-	delete(p.conns, world.ConnID(conn.ID))
+func (h *handler) Closed(conn *control.Conn, cause error, nowNS int64) {
+	h.machine.Disconnect(nowNS, world.ConnID(conn.ID))
+	delete(h.conns, world.ConnID(conn.ID))
 	if cause != nil {
-		p.journal.add(p.Log.Info().Str("peer", conn.Address).Err(cause), "control connection lost")
+		h.journal.add(h.log.Info().Str("peer", conn.Address).Err(cause), "control connection lost")
 	}
 }
 
-func (p *peers) Timer(nowNS int64) int64 {
-	if nowNS >= p.machine.NextDeadline() {
-		p.machine.Timers(nowNS)
+func (h *handler) Timer(nowNS int64) int64 {
+	if nowNS >= h.machine.NextDeadline() {
+		h.machine.Timers(nowNS)
 	}
-	if nowNS >= p.nextRenewalNS {
-		if !p.ControlAlive() {
-			p.thawedNS = nowNS
+	if nowNS >= h.nextRenewalNS {
+		if !h.pulse.alive() {
+			h.thawedNS = nowNS
 		}
-		lease := int64(p.Robot.Safety.Lease)
-		p.executor.Renew(nowNS + lease)
-		p.nextRenewalNS = nowNS + lease/renewalsPerLease
-		p.controlDueNS.Store(p.nextRenewalNS)
+		lease := int64(h.robot.Safety.Lease)
+		h.executor.Renew(nowNS + lease)
+		h.nextRenewalNS = nowNS + lease/renewalsPerLease
+		h.pulse.dueNS.Store(h.nextRenewalNS)
 	}
-	if p.machine.Stopped() {
-		p.markStopped()
+	if h.machine.Stopped() {
+		h.markStopped()
 	}
-	return min(p.machine.NextDeadline(), p.nextRenewalNS)
+	return min(h.machine.NextDeadline(), h.nextRenewalNS)
 }
 
-func (p *peers) Send(conn world.ConnID, message []byte) { p.conns[conn].Send(message) }
+// peers are the open connections. It implements world.Peers.
+type peers map[world.ConnID]*control.Conn
 
-func (p *peers) Close(conn world.ConnID, code int, reason string) { p.conns[conn].Close(code, reason) }
+func (p peers) Send(conn world.ConnID, message []byte) { p[conn].Send(message) }
 
-func (p *peers) Now() int64 { return rt.Now() }
+func (p peers) Close(conn world.ConnID, code int, reason string) { p[conn].Close(code, reason) }
+
+func (p peers) Now() int64 { return rt.Now() }

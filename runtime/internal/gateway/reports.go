@@ -58,7 +58,7 @@ func (g *Gateway) reportRoute(contentType string, render func(*report) ([]byte, 
 
 func (g *Gateway) startReporting() {
 	g.reportRequests = make(chan chan<- *report)
-	world := worldWatch{Gateway: g}
+	world := worldWatch{tryPost: g.tryPost}
 	g.background(func(ctx context.Context) {
 		shareReports(ctx, g.reportRequests, func() *report {
 			document := g.status(world.describe())
@@ -98,9 +98,9 @@ func shareReports(ctx context.Context, requests <-chan chan<- *report, take func
 
 // worldWatch asks the control thread for the machine's state, one question at a time.
 type worldWatch struct {
-	*Gateway
-	last   status.World
-	answer chan status.World // of the open question
+	tryPost post
+	last    status.World
+	answer  chan status.World // of the open question
 }
 
 // describe gives the last state that it heard if the thread is stuck, which is when an operator most needs the rest.
@@ -110,7 +110,7 @@ func (w *worldWatch) describe() (world status.World, answering bool) {
 	}
 	if w.answer == nil {
 		answer := make(chan status.World, 1)
-		if !w.thread.TryPost(func() { answer <- w.machine.Status(rt.Now()) }) {
+		if !w.tryPost(func(c *controlState) { answer <- c.machine.Status(rt.Now()) }) {
 			return w.last, false
 		}
 		w.answer = answer
@@ -125,9 +125,7 @@ func (w *worldWatch) describe() (world status.World, answering bool) {
 }
 
 // ControlAlive reports whether the control thread keeps its appointments.
-func (g *Gateway) ControlAlive() bool {
-	return rt.Now()-g.controlDueNS.Load() < int64(controlPatience)
-}
+func (g *Gateway) ControlAlive() bool { return g.pulse.alive() }
 
 // serveHealth needs no token, so it tells little and waits for nothing.
 func (g *Gateway) serveHealth(w http.ResponseWriter, _ *http.Request) {

@@ -56,7 +56,7 @@ func (g *Gateway) serve() error {
 	if err := g.serveOperator(); err != nil {
 		return err
 	}
-	instance, err := json.Marshal(statedir.Instance{URL: g.URL(), PID: os.Getpid(), Arms: len(g.servos)})
+	instance, err := json.Marshal(statedir.Instance{URL: g.URL(), PID: os.Getpid(), Arms: len(g.Robot.Arms)})
 	if err != nil {
 		return err
 	}

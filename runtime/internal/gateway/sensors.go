@@ -38,11 +38,11 @@ func (g *Gateway) startSensors(start func(*sensor.Sensor, sensor.Options) error,
 
 func (g *Gateway) holdWhileStale(cause string) func(reason error) {
 	return func(reason error) {
-		g.thread.Post(func() {
+		g.post(func(c *controlState) {
 			if reason != nil {
-				g.machine.Hold(rt.Now(), cause)
+				c.machine.Hold(rt.Now(), cause)
 			} else {
-				g.machine.Unhold(rt.Now(), cause)
+				c.machine.Unhold(rt.Now(), cause)
 			}
 		})
 	}

@@ -116,7 +116,7 @@ func TestANewKindOfSensorIsOneLineInTheTable(t *testing.T) {
 				return
 			}
 
-			world := worldWatch{Gateway: g}
+			world := worldWatch{tryPost: g.tryPost}
 			await := func(what string, done func(held bool, stats sensor.Stats) bool) {
 				t.Helper()
 				for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {

@@ -9,6 +9,7 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
 	"github.com/awp-edge/awp-edge/runtime/internal/auth"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
@@ -16,8 +17,10 @@ import (
 
 // sessions implements world.Sessions.
 type sessions struct {
-	*Gateway
-	open map[string]*session
+	*controlState
+	catalog *catalog.Catalog
+	audit   *audit.Log
+	hub     *fanout.Hub
 }
 
 type session struct {
@@ -39,13 +42,13 @@ func (all *sessions) SessionOpened(s *world.Session) error {
 	anchor := time.Now().Add(time.Duration(s.ClockOriginNS - all.worldNow())).UTC().Format(time.RFC3339Nano)
 	log := all.audit.Begin(s.ID, logHeader{&all.catalog.Manifest, s.Agent, slices.Clone(s.Embodiments), anchor})
 	frames := all.hub.Open(fanout.SessionConfig{
-		ID: s.ID, Agent: s.Agent.Name, ClockOriginNS: s.ClockOriginNS, Inline: all.peers.conns[s.Conn], Log: log,
+		ID: s.ID, Agent: s.Agent.Name, ClockOriginNS: s.ClockOriginNS, Inline: all.conns[s.Conn], Log: log,
 	})
 	all.open[s.ID] = &session{frames, log, anchor}
 	if s.Seed != nil {
 		all.seed = *s.Seed
 	}
-	if all.Mode == wire.Lockstep {
+	if len(all.steppers) > 0 {
 		all.recordState(log, 0, "", all.save())
 	}
 	all.favor(s)
@@ -59,7 +62,7 @@ func (all *sessions) SessionSuspended(s *world.Session) {
 }
 
 func (all *sessions) SessionResumed(s *world.Session) {
-	all.open[s.ID].frames.Resume(all.peers.conns[s.Conn])
+	all.open[s.ID].frames.Resume(all.conns[s.Conn])
 	all.favor(s)
 	all.logSession(s, "session resumed")
 }
@@ -67,7 +70,7 @@ func (all *sessions) SessionResumed(s *world.Session) {
 func (all *sessions) SessionClosed(s *world.Session) {
 	all.open[s.ID].frames.Close()
 	delete(all.open, s.ID)
-	if conn := all.peers.conns[s.Conn]; conn != nil {
+	if conn := all.conns[s.Conn]; conn != nil {
 		conn.Favor(conn.Role == auth.Operator)
 	}
 	all.logSession(s, "session closed")
@@ -75,13 +78,13 @@ func (all *sessions) SessionClosed(s *world.Session) {
 
 // favor keeps a flood from delaying the stop of a session that holds an embodiment.
 func (all *sessions) favor(s *world.Session) {
-	if conn := all.peers.conns[s.Conn]; conn != nil && len(s.Embodiments) > 0 {
+	if conn := all.conns[s.Conn]; conn != nil && len(s.Embodiments) > 0 {
 		conn.Favor(true)
 	}
 }
 
 func (all *sessions) logSession(s *world.Session, what string) {
-	all.journal.add(all.Log.Info().Str("session", s.ID).Str("agent", s.Agent.Name).Strs("embodiments", s.Embodiments), what)
+	all.journal.add(all.log.Info().Str("session", s.ID).Str("agent", s.Agent.Name).Strs("embodiments", s.Embodiments), what)
 }
 
 func (all *sessions) Describe(s *world.Session, ready *wire.SessionReady) {
@@ -90,7 +93,7 @@ func (all *sessions) Describe(s *world.Session, ready *wire.SessionReady) {
 		grants = append(grants, grantOf(channel))
 	}
 	open := all.open[s.ID]
-	ready.StreamEndpoints = reachableFrom(all.peers.conns[s.Conn].Peer, open.frames.Endpoints(s.Token, grants))
+	ready.StreamEndpoints = reachableFrom(all.conns[s.Conn].Peer, open.frames.Endpoints(s.Token, grants))
 	ready.FrameTree, ready.ClockAnchor = &all.catalog.FrameTree, open.anchor
 }
 
@@ -100,7 +103,7 @@ func grantOf(channel world.Channel) fanout.Grant {
 
 func (all *sessions) Grant(s *world.Session, channel world.Channel) {
 	if err := all.open[s.ID].frames.Grant(grantOf(channel)); err != nil {
-		all.journal.add(all.Log.Error().Err(err).Str("session", s.ID), "channel not started")
+		all.journal.add(all.log.Error().Err(err).Str("session", s.ID), "channel not started")
 	}
 }
 
@@ -131,8 +134,8 @@ func (g *Gateway) frameEvent(event fanout.Event) {
 	g.journal.add(line, string(event.Kind))
 	switch {
 	case event.Kind == fanout.ChannelDegraded || event.Kind == fanout.ChannelStale:
-		g.thread.Post(func() { g.machine.ChannelDegraded(rt.Now(), event.SessionID, event.Channel) })
+		g.post(func(c *controlState) { c.machine.ChannelDegraded(rt.Now(), event.SessionID, event.Channel) })
 	case event.Kind == fanout.StreamLost && errors.Is(event.Cause, wire.ErrFrameIntegerRange):
-		g.thread.Post(func() { g.machine.StreamBreach(rt.Now(), event.SessionID) })
+		g.post(func(c *controlState) { c.machine.StreamBreach(rt.Now(), event.SessionID) })
 	}
 }

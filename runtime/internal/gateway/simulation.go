@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 )
 
@@ -12,7 +13,10 @@ import (
 const lockstepTick = 20 * time.Millisecond
 
 // simulation implements world.Simulation.
-type simulation struct{ *Gateway }
+type simulation struct {
+	*controlState
+	catalog *catalog.Catalog
+}
 
 // snapshot holds one servo.Stepper's snapshot for each arm.
 type snapshot [][]byte
@@ -41,7 +45,7 @@ func (s simulation) Reset(to world.Reset) {
 			s.machine.Done(rt.Now(), err)
 			return
 		}
-		if asker := s.sessions.open[to.SessionID]; asker != nil {
+		if asker := s.open[to.SessionID]; asker != nil {
 			s.recordState(asker.log, to.ClockNS-asker.frames.ClockOriginNS(), to.SnapshotToken, saved)
 		}
 	} else {
@@ -63,15 +67,15 @@ func (s simulation) Snapshot() (any, error) {
 	return s.save(), nil
 }
 
-func (g *Gateway) save() (saved snapshot) {
-	for _, stepper := range g.steppers {
+func (c *controlState) save() (saved snapshot) {
+	for _, stepper := range c.steppers {
 		saved = append(saved, stepper.Snapshot())
 	}
 	return saved
 }
 
-func (g *Gateway) restore(saved snapshot) error {
-	for arm, stepper := range g.steppers {
+func (c *controlState) restore(saved snapshot) error {
+	for arm, stepper := range c.steppers {
 		if err := stepper.Restore(saved[arm]); err != nil {
 			return err
 		}
@@ -80,18 +84,18 @@ func (g *Gateway) restore(saved snapshot) error {
 }
 
 // worldNow reads the clock that stamps messages.
-func (g *Gateway) worldNow() int64 {
-	if len(g.steppers) == 0 {
+func (c *controlState) worldNow() int64 {
+	if len(c.steppers) == 0 {
 		return rt.Now()
 	}
-	return g.machine.Moment().ClockNS
+	return c.machine.Moment().ClockNS
 }
 
 // servoTime turns the world clock into a servo's, which in lockstep a reset turns back.
-func (g *Gateway) servoTime(worldNS int64) int64 {
-	if len(g.steppers) == 0 {
+func (c *controlState) servoTime(worldNS int64) int64 {
+	if len(c.steppers) == 0 {
 		return worldNS
 	}
-	moment := g.machine.Moment()
+	moment := c.machine.Moment()
 	return worldNS - moment.ClockNS + moment.SimTimeNS
 }

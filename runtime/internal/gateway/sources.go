@@ -74,16 +74,16 @@ func (g *Gateway) derivedChannels() (all []derived) {
 	}})
 }
 
-func (g *Gateway) startSources() error {
+func (g *Gateway) startSources(c *controlState) error {
 	if g.Mode == wire.Lockstep {
-		return g.startLockstep()
+		return g.startLockstep(c)
 	}
 	for _, channel := range g.derivedChannels() {
 		source := g.hub.AddSource(channel.SourceConfig)
-		g.background(func(ctx context.Context) { g.publish(ctx, source, channel, g.readState) })
+		g.background(func(ctx context.Context) { g.publish(ctx, source, channel) })
 	}
 	for arm := range g.processes {
-		if err := g.startFastPath(arm); err != nil {
+		if err := g.startFastPath(arm, c.executor.StreamEpoch); err != nil {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func (g *Gateway) startSources() error {
 }
 
 // publish runs one derived channel at its rate while anyone reads it, and sleeps otherwise.
-func (g *Gateway) publish(ctx context.Context, source *fanout.Source, channel derived, read stateReader) {
+func (g *Gateway) publish(ctx context.Context, source *fanout.Source, channel derived) {
 	period := time.Duration(float64(time.Second) / channel.RateHz)
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
@@ -113,7 +113,7 @@ func (g *Gateway) publish(ctx context.Context, source *fanout.Source, channel de
 			ticker.Reset(period)
 			ticking = true
 		}
-		state := read(channel.arm)
+		state := g.readState(channel.arm)
 		if !state.known && (channel.Class != wire.Reliable || state.fault == "") {
 			continue
 		}
@@ -121,7 +121,7 @@ func (g *Gateway) publish(ctx context.Context, source *fanout.Source, channel de
 			if arm == channel.arm {
 				return state
 			}
-			return read(arm)
+			return g.readState(arm)
 		})
 		var err error
 		switch {

@@ -34,7 +34,7 @@ func (g *Gateway) Failed() <-chan error { return g.failed }
 // in its place. It makes nothing again: the place may be that instance's already.
 func (g *Gateway) watchDir() error {
 	vital := []statedir.Entry{g.claim.Lock}
-	for arm := range g.servos {
+	for arm := range g.Robot.Arms {
 		socket, err := statedir.Note(g.Dir.EStopSocket(arm))
 		if err != nil {
 			return fmt.Errorf("e-stop socket: %w", err)
@@ -53,7 +53,7 @@ func (g *Gateway) watchDir() error {
 			for _, entry := range vital {
 				if err := entry.Check(); err != nil {
 					err = fmt.Errorf("the runtime has lost its state directory, through which `awp-edge estop` reaches it: %w", err)
-					g.thread.Post(func() { g.engageEStop(err.Error()) })
+					g.post(func(c *controlState) { c.engageEStop(err.Error()) })
 					g.failed <- err
 					return
 				}

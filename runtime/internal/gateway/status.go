@@ -9,6 +9,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/version"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // status joins the machine's state with what the other parts count. It does not involve the control thread.
@@ -25,7 +26,7 @@ func (g *Gateway) status(world status.World, answering bool) *status.Document {
 	for arm := range g.processes {
 		d.Arms = append(d.Arms, g.armStatus(arm))
 	}
-	if g.lockstep == nil {
+	if g.Mode != wire.Lockstep {
 		for _, s := range g.sensors {
 			s.Describe(d)
 		}
