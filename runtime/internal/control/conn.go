@@ -87,9 +87,6 @@ func (c *Conn) Close(code int, reason string) {
 // Favor gives a connection that may have to stop an arm a share of the thread that no flood of others can shrink much.
 func (c *Conn) Favor(on bool) { c.reading.favored, c.writing.favored = on, on }
 
-// Context ends with the connection. Any goroutine may call it.
-func (c *Conn) Context() context.Context { return c.ended }
-
 func (c *Conn) enqueue(opcode wsframe.Opcode, payload []byte) {
 	switch {
 	case c.state != open:

@@ -165,7 +165,7 @@ func (t *Thread) post(work func(), wait bool) bool {
 	return true
 }
 
-// Watch calls ready whenever fd is readable or hung up, so ready must drain it or Unwatch.
+// Watch calls ready whenever fd is readable or hung up, so ready must drain it.
 // It may also be called before Start.
 func (t *Thread) Watch(fd int, ready func(nowNS int64)) error {
 	return t.poller.add(fd, unix.EPOLLIN, func(uint32) {
@@ -173,9 +173,6 @@ func (t *Thread) Watch(fd int, ready func(nowNS int64)) error {
 		t.timerStale = true
 	})
 }
-
-// Unwatch ends a watch. Call it before closing fd.
-func (t *Thread) Unwatch(fd int) { t.poller.remove(fd) }
 
 // Stats may be called from any goroutine.
 func (t *Thread) Stats() Stats {

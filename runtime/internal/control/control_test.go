@@ -131,14 +131,14 @@ func TestWatch(t *testing.T) {
 	must(t, f.Watch(fd, func(int64) {
 		_, _ = unix.Read(fd, make([]byte, 8))
 		if calls <- struct{}{}; len(calls) == 2 {
-			f.Unwatch(fd)
+			f.poller.remove(fd)
 		}
 	}))
 	defer unix.Close(fd)
 	f.start(false)
 	bindingtest.Eventually(t, "two calls", func() bool { return len(calls) >= 2 })
 	if echo(t, f.dial(), "later"); len(calls) != 2 {
-		t.Error("called after Unwatch")
+		t.Error("called after its removal")
 	}
 }
 

@@ -32,7 +32,7 @@ func serveInline(t *testing.T, host bindings.Host) *fixture {
 		attachments[c] = attachment
 		go func() {
 			for {
-				feed, err := attachment.NextFeed(c.Context())
+				feed, err := attachment.NextFeed(c.ended)
 				if err != nil {
 					attachment.Close(nil)
 					f.Post(func() { c.Close(1000, "") })

@@ -39,7 +39,7 @@ func (g *Gateway) armStatus(index int) status.Arm {
 	configured, stats, state := &g.Robot.Arms[index], g.processes[index].Stats(), g.readState(index)
 	arm := status.Arm{
 		ID: configured.Device.ID, PID: stats.PID, ThreadID: stats.ThreadID, Priority: stats.Priority,
-		RateHz: configured.Info.RateHz, Fault: state.fault, Losses: stats.Losses,
+		RateHz: configured.Info.RateHz, Fault: state.fault, Losses: stats.Losses, RecentLate: stats.RecentLate,
 		Ticks: stats.Ticks, DueNS: stats.DueNS, LateTicks: stats.LateTicks, MissedTicks: stats.MissedTicks,
 		BlindTicks: stats.NoSamples, ClampedTicks: stats.ClampedTicks, AuditDropped: stats.AuditDropped,
 		SetpointsApplied: stats.SetpointsApplied, SetpointsRefused: stats.SetpointsRefused,
@@ -53,9 +53,6 @@ func (g *Gateway) armStatus(index int) status.Arm {
 	for i, group := range configured.Groups {
 		flags := state.groups[i].Status
 		arm.Groups = append(arm.Groups, status.Group{Embodiment: group.ID, Moving: flags&packed.Moving != 0, Clamped: flags&packed.Clamped != 0})
-	}
-	for _, tick := range stats.RecentLate {
-		arm.RecentLate = append(arm.RecentLate, status.LateTick(tick))
 	}
 	return arm
 }

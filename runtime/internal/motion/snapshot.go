@@ -24,8 +24,8 @@ type snapshot struct {
 		Epoch uint64
 	}
 	States *[2]struct {
-		Status packed.Status
-		SetpointSeq        uint64
+		Status                                 packed.Status
+		SetpointSeq                            uint64
 		Position, Velocity, Applied, Requested [32]float64
 	}
 }

@@ -14,8 +14,8 @@ type nudgeLaw struct {
 }
 
 func (n *nudgeLaw) accept(Order, int64) Cause { n.Goal = n.g.state.Applied; return 0 }
-func (n *nudgeLaw) step(int64)                 { n.g.goal = n.Goal }
-func (n *nudgeLaw) outcome() Cause             { return 0 }
+func (n *nudgeLaw) step(int64)                { n.g.goal = n.Goal }
+func (n *nudgeLaw) outcome() Cause            { return 0 }
 
 func (n *nudgeLaw) offer(steps []float64) Verdict {
 	for i, step := range steps {

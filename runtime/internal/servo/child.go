@@ -36,7 +36,7 @@ type child struct {
 	message [shared.MaxMessageBytes]byte
 }
 
-// spawn starts a servo with the files from shared.LinkFD on, and returns once its loop runs.
+// spawn starts a servo with the files from LinkFD on, and returns once its loop runs.
 // After an error the process has been reaped.
 func spawn(ctx context.Context, spec *shared.LaunchSpec, files ...*os.File) (*child, error) {
 	var input bytes.Buffer

@@ -41,7 +41,7 @@ func lockHolder(claim *os.File) (pid int, held bool, err error) {
 func evictOrphan(ctx context.Context, claim *os.File, patience time.Duration) (killed bool, err error) {
 	pid, held, err := lockHolder(claim)
 	if !held || pid <= 0 {
-		return false, err // one that cannot be signalled is waited for by shared.ClaimDevice
+		return false, err // one that cannot be signalled is waited for by the next servo's ClaimDevice
 	}
 	orphan, err := unix.PidfdOpen(pid, 0)
 	if errors.Is(err, unix.ESRCH) {

@@ -5,13 +5,11 @@ import (
 	"strings"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/ringbuf"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 )
-
-// LateTick is a tick that began more than a quarter of a period after it was due.
-type LateTick struct{ DueNS, LatenessNS int64 }
 
 // Stats count from Start, through restarts.
 type Stats struct {
@@ -39,7 +37,7 @@ type Stats struct {
 	// timestamp for an agent's port, and otherwise at Put.
 	SetpointToDriver shared.Histogram
 	// RecentLate holds the last few late ticks, oldest first.
-	RecentLate []LateTick
+	RecentLate []status.LateTick
 }
 
 // Stats copies the counters. Any goroutine may call it.
@@ -60,7 +58,7 @@ func (s *Servo) Stats() *Stats {
 	l.SetpointToDriver.CopyTo(&stats.SetpointToDriver)
 	for i := stats.LateTicks - min(stats.LateTicks, shared.LateTicksRemembered); i < stats.LateTicks; i++ {
 		entry := &l.Late[i%shared.LateTicksRemembered]
-		late := LateTick{entry.DueNS.Load(), entry.LatenessNS.Load()}
+		late := status.LateTick{DueNS: entry.DueNS.Load(), LatenessNS: entry.LatenessNS.Load()}
 		if l.LateTicks.Load() < i+shared.LateTicksRemembered { // else the loop may be writing over it
 			stats.RecentLate = append(stats.RecentLate, late)
 		}

@@ -46,7 +46,7 @@ type Core struct {
 	faultStands  bool
 }
 
-// Open opens an arm's device.
+// Open opens an arm's device, which the caller closes, and makes its controller.
 func Open(arm *config.Arm, driver hal.ArmDriver, estopSocket int, estopped bool) (*Core, error) {
 	_, groups, err := arm.Kinematics()
 	if err != nil {

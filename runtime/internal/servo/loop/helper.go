@@ -50,7 +50,7 @@ func (h *Helper) serve(gateway *net.UnixConn) {
 	}
 }
 
-// Obey carries out one request.
+// Obey carries out one request of the gateway's. The files stay the caller's to close.
 func (h *Helper) Obey(request byte, id uint32, source uint64, files []*os.File) (err error) {
 	var remove func()
 	switch request {

@@ -153,8 +153,7 @@ func (p *process) run() error {
 	}
 	// If this fails the gateway is gone, as the helper finds too.
 	_ = p.greet(shared.Greeting{Dynamics: dynamics, Process: shared.Process{
-		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, CPUs: grant.CPUs,
-		MemoryLocked: len(unlocked) == 0, Refused: append(grant.Refused, unlocked...),
+		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, Refused: append(grant.Refused, unlocked...),
 	}})
 	<-p.leaving
 	p.loop.leaving.Store(true)

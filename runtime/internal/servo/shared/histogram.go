@@ -30,11 +30,13 @@ type LiveHistogram struct {
 	sumNS  atomic.Int64
 }
 
+// Record adds a sample.
 func (h *LiveHistogram) Record(ns int64) {
 	h.counts[bucketOf(ns)].Add(1)
 	h.sumNS.Add(ns)
 }
 
+// CopyTo may run beside the writer, so the sum may be a few samples ahead of the counts.
 func (h *LiveHistogram) CopyTo(into *Histogram) {
 	for i := range h.counts {
 		into.counts[i] = h.counts[i].Load()
@@ -69,13 +71,4 @@ func (h *Histogram) QuantileNS(fraction float64) int64 {
 		}
 	}
 	return 0
-}
-
-// Since returns the samples added after an earlier copy was taken.
-func (h *Histogram) Since(earlier *Histogram) *Histogram {
-	added := &Histogram{SumNS: h.SumNS - earlier.SumNS}
-	for i := range h.counts {
-		added.counts[i] = h.counts[i] - earlier.counts[i]
-	}
-	return added
 }

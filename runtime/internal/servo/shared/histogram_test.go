@@ -10,19 +10,17 @@ import (
 func TestHistogramAgreesWithSorting(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var shared LiveHistogram
-	var earlier, later Histogram
+	var copied Histogram
 	shared.Record(math.MaxInt64)
-	shared.CopyTo(&earlier)
 	values := make([]int64, 10_000)
 	for i := range values {
 		values[i] = random.Int64N(1 << random.IntN(36))
 		shared.Record(values[i])
 	}
-	shared.CopyTo(&later)
+	shared.CopyTo(&copied)
 	slices.Sort(values)
-	added := later.Since(&earlier)
 	for rank := 0; rank < len(values); rank += 101 {
-		got, want := added.QuantileNS((float64(rank)+0.5)/float64(len(values))), values[rank]
+		got, want := copied.QuantileNS((float64(rank)+0.5)/float64(len(values)+1)), values[rank]
 		if got < want || got > want+want/32 {
 			t.Fatalf("rank %d is %d, want %d", rank, got, want)
 		}

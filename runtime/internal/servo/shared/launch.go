@@ -9,7 +9,7 @@ import (
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 )
 
-// MaxMessageBytes bounds a message on the socket between the two.
+// MaxMessageBytes bounds a message on the socket between a servo and its gateway.
 const MaxMessageBytes = 16 << 10
 
 // Role names the servo among the parts that the binary plays.
@@ -37,7 +37,7 @@ type LaunchSpec struct {
 	EStopped      bool
 }
 
-// Greeting is a servo's first message.
+// Greeting is a servo's first message. With an Error, it is also the last.
 type Greeting struct {
 	Error    string
 	Process  Process
@@ -64,12 +64,10 @@ const (
 type Process struct {
 	PID      int
 	ThreadID int // of the loop
-	// Priority is the loop's under SCHED_FIFO, or 0. CPUs is empty unless it is pinned.
-	Priority     int
-	CPUs         []int
-	MemoryLocked bool
-	Refused      []rt.Refusal
+	// Priority is the loop's under SCHED_FIFO, or 0.
+	Priority int
+	Refused  []rt.Refusal
 }
 
-// ErrTooManyWriters reports a port past shared.MaxWriters.
+// ErrTooManyWriters reports a port past MaxWriters.
 var ErrTooManyWriters = errors.New("the arm has its maximum number of command ports")

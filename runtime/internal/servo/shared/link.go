@@ -28,7 +28,7 @@ const (
 	// beyond that. The rings hold all those orders and all their reports, so neither is ever lost.
 	MaxOpenOrders       = 24
 	MaxOpenStops        = 128
-	MaxUnreadProgress   = 256
+	MaxUnreadProgress   = 256 // past so many unread reports, Progress is shed
 	reportRingBytes     = 128 << 10
 	AuditRingBytes      = 3 << 20 // about four seconds of a seven-joint stream at 1 kHz
 	LateTicksRemembered = 64
@@ -54,7 +54,7 @@ type Status struct {
 	Closing atomic.Bool
 
 	ClampedTicks atomic.Uint64
-	// Verdict is on the latest setpoint, which was judged at verdictNS.
+	// Verdict is on the latest setpoint, which was judged at VerdictNS.
 	Verdict   atomic.Uint32
 	VerdictNS atomic.Int64
 
@@ -115,6 +115,7 @@ func Must[T any](end T, err error) T {
 	return end
 }
 
+// AppendWords adds 64-bit words, of which the head of each record is made.
 func AppendWords(dst []byte, words ...uint64) []byte {
 	for _, w := range words {
 		dst = binary.LittleEndian.AppendUint64(dst, w)
@@ -122,4 +123,5 @@ func AppendWords(dst []byte, words ...uint64) []byte {
 	return dst
 }
 
+// Word reads one of them.
 func Word(record []byte, index int) uint64 { return binary.LittleEndian.Uint64(record[8*index:]) }

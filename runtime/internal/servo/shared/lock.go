@@ -14,6 +14,7 @@ const (
 	ServoByte
 )
 
+// ByteLock describes an exclusive lock on one of those bytes.
 func ByteLock(offset int64) *unix.Flock_t {
 	return &unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1}
 }

@@ -1,8 +1,6 @@
 package shared
 
-import (
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
-)
+import "github.com/awp-edge/awp-edge/runtime/internal/motion"
 
 // RecordKind is what a Record holds.
 type RecordKind uint8
@@ -30,13 +28,16 @@ type Record struct {
 	SessionNS int64
 }
 
+// RecordHeadBytes precede the payload in the audit ring.
 const RecordHeadBytes = 48
 
+// AppendHead adds all but the payload.
 func (r *Record) AppendHead(dst []byte) []byte {
 	tags := uint64(r.Kind) | uint64(r.Group)<<8 | uint64(r.Verdict)<<16 | uint64(r.Port)<<32
 	return AppendWords(dst, tags, r.Seq, uint64(r.TimeNS), uint64(r.LatenessNS), r.Epoch, uint64(r.SessionNS))
 }
 
+// Decode leaves the payload in src.
 func (r *Record) Decode(src []byte) {
 	tags := Word(src, 0)
 	*r = Record{
