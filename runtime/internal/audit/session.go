@@ -11,9 +11,8 @@ import (
 
 // The sides that a record can come from.
 const (
-	FromAgent    = auditlog.FromAgent
-	FromWorld    = auditlog.FromWorld
-	FromApprover = auditlog.FromApprover
+	FromAgent = auditlog.FromAgent
+	FromWorld = auditlog.FromWorld
 )
 
 // entryBytes is about what a queued record costs beside its data.
