@@ -50,6 +50,10 @@ type State struct {
 	Velocity        [MaxJoints]float64 // measured
 	Applied         [MaxJoints]float64 // what the driver was told
 	Requested       [MaxJoints]float64 // what the action asked for
+
+	// The rest is not in that payload, but in the one of AppendDetail.
+	LagS   float64          // by which Applied trails the request
+	Limits [MaxJoints]uint8 // the motion.Envelope that holds each joint back, or 0
 }
 
 const stateHeaderBytes = 72
@@ -59,6 +63,12 @@ func StateBytes(joints int) int { return stateHeaderBytes + 4*8*joints }
 
 // SetpointBytes is the size of a setpoint's payload: one f64 position per joint.
 func SetpointBytes(joints int) int { return 8 * joints }
+
+// MaxSetpointValues is what any setpoint has room for: a position and a velocity per joint.
+const MaxSetpointValues = 2 * MaxJoints
+
+// MaxSetpointBytes is the size of the largest setpoint for so many joints.
+func MaxSetpointBytes(joints int) int { return MaxSetpointValues / MaxJoints * SetpointBytes(joints) }
 
 // Append adds the state's payload to dst.
 func (s *State) Append(dst []byte) []byte {
@@ -91,6 +101,29 @@ func (s *State) Decode(payload []byte) error {
 	return nil
 }
 
+// DetailBytes is the size of what AppendDetail adds.
+func DetailBytes(joints int) int { return 8 + joints }
+
+// AppendDetail adds LagS and Limits to dst.
+func (s *State) AppendDetail(dst []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.LagS)), s.Limits[:s.Joints]...)
+}
+
+// DecodeDetailed reads a state's payload that is followed by its detail.
+func (s *State) DecodeDetailed(payload []byte) error {
+	if len(payload) < stateHeaderBytes {
+		return ErrLength
+	}
+	joints := int(min(binary.LittleEndian.Uint32(payload), MaxJoints))
+	if len(payload) != StateBytes(joints)+DetailBytes(joints) {
+		return ErrLength
+	}
+	detail := payload[StateBytes(joints):]
+	s.LagS = math.Float64frombits(binary.LittleEndian.Uint64(detail))
+	copy(s.Limits[:], detail[8:])
+	return s.Decode(payload[:StateBytes(joints)])
+}
+
 func (s *State) vectors() [6][]float64 {
 	n := s.Joints
 	return [6][]float64{s.ToolPosition[:], s.ToolOrientation[:], s.Position[:n], s.Velocity[:n], s.Applied[:n], s.Requested[:n]}
@@ -104,13 +137,15 @@ func AppendFloats(dst []byte, values []float64) []byte {
 	return dst
 }
 
-// DecodeSetpoint fills positions, which has one element per joint.
-func DecodeSetpoint(positions []float64, payload []byte) error {
-	if len(payload) != SetpointBytes(len(positions)) {
-		return ErrLength
+// DecodeSetpoint appends a setpoint's values. It allocates only if they do not fit.
+func DecodeSetpoint(values []float64, payload []byte) ([]float64, error) {
+	if len(payload)%8 != 0 {
+		return nil, ErrLength
 	}
-	readFloats(positions, payload)
-	return nil
+	for ; len(payload) > 0; payload = payload[8:] {
+		values = append(values, math.Float64frombits(binary.LittleEndian.Uint64(payload)))
+	}
+	return values, nil
 }
 
 func readFloats(values []float64, src []byte) {

@@ -102,6 +102,13 @@ func (d *Document) printServos(p page, earlier *Document) {
 		p.row(rates...)
 	}
 	p.row()
+	p.row("EMBODIMENT", "LAG", "LIMITED BY")
+	for _, arm := range d.Arms {
+		for _, group := range arm.Groups {
+			p.row(group.Embodiment, fmt.Sprintf("%.0f ms", float64(group.LagNS)/1e6), cmp.Or(group.limits(), "-"))
+		}
+	}
+	p.row()
 	p.row("SINCE START", "P50", "P99", "P99.9", "MAX")
 	for _, arm := range d.Arms {
 		show := func(name string, of Distribution) {

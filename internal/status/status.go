@@ -2,7 +2,11 @@
 // the means to fetch and print it. Times are in nanoseconds on CLOCK_MONOTONIC.
 package status
 
-import "github.com/awp-edge/awp-edge/rt"
+import (
+	"strings"
+
+	"github.com/awp-edge/awp-edge/rt"
+)
 
 // Document answers GET /status. Counts run from the instance's start.
 type Document struct {
@@ -75,6 +79,24 @@ type Group struct {
 	Embodiment string `json:"embodiment"`
 	Moving     bool   `json:"moving"`
 	Clamped    bool   `json:"clamped"`
+	// LagNS is how far the command trails what a moving stream or chunk asks for.
+	LagNS int64 `json:"lag_ns"`
+	// Limited are the joints that a limit holds far behind their stream.
+	Limited []Limited `json:"limited,omitempty"`
+}
+
+// Limited names a joint and a limit.
+type Limited struct {
+	Joint string `json:"joint"`
+	Limit string `json:"limit"`
+}
+
+func (g Group) limits() string {
+	var all []string
+	for _, l := range g.Limited {
+		all = append(all, l.Limit+" at "+l.Joint)
+	}
+	return strings.Join(all, ", ")
 }
 
 // LateTick is a tick that began late.

@@ -4,6 +4,7 @@ package actions
 import (
 	"encoding/json"
 
+	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/planner"
@@ -32,7 +33,8 @@ type Type struct {
 type Request struct {
 	*world.Action
 	*Body
-	// Checker knows where the joints stand.
+	// Checker knows of State.
+	State   *packed.State
 	Checker *motion.Checker
 	// WorldNow reads the world clock, and ServoTime turns that into the servo's.
 	WorldNow  func() int64
@@ -51,6 +53,8 @@ type Body struct {
 // Plan says how an action runs. Its functions may be slow, and are given the positions last commanded.
 type Plan struct {
 	Order motion.Order
+	// Remark is told with the action's completion.
+	Remark string
 	// Verify, if there is one, completes the check.
 	Verify func(from []float64) *wire.Error
 	// Path, if there is one, makes the order, from rest unless the action blends. The outcome

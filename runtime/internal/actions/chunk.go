@@ -1,8 +1,13 @@
 package actions
 
 import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
 	"time"
 
+	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
@@ -22,44 +27,78 @@ var FollowTrajectory = &Type{
 			"type": "array", "minItems": 1, "maxItems": motion.MaxPoints,
 			"items": record(object{"t_s": object{"type": "number", "minimum": 0}, "positions_rad": joints}, "t_s", "positions_rad"),
 		},
+		"packed": object{
+			"type": "string", "contentEncoding": "base64", "description": "In place of points: each one's t_s and positions, as little-endian f64.",
+		},
 		"interpolation": object{"enum": []string{"cubic", "linear"}},
 		"timed_from":    object{"enum": []string{"start", "basis"}},
-	}, "points"),
+	}),
 	Check: decoding(checkChunk),
 }
 
+type point struct {
+	TimeS     float64   `json:"t_s"`
+	Positions []float64 `json:"positions_rad"`
+}
+
 type chunkParams struct {
-	Points []struct {
-		TimeS     float64   `json:"t_s"`
-		Positions []float64 `json:"positions_rad"`
-	} `json:"points"`
-	Interpolation string `json:"interpolation"`
-	TimedFrom     string `json:"timed_from"`
+	Points        []point `json:"points"`
+	Packed        []byte  `json:"packed"`
+	Interpolation string  `json:"interpolation"`
+	TimedFrom     string  `json:"timed_from"`
+}
+
+// unpack leaves the chunk in Points, whichever way it came.
+func (p *chunkParams) unpack(width int) error {
+	values, err := packed.DecodeSetpoint(nil, p.Packed)
+	switch {
+	case (len(p.Points) == 0) == (len(p.Packed) == 0):
+		return errors.New("a chunk has either points or packed")
+	case err != nil || len(values)%(1+width) != 0:
+		return fmt.Errorf("packed has %d bytes, but each point takes %d", len(p.Packed), 8*(1+width))
+	case slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }):
+		return errors.New("packed has a number that is not finite")
+	}
+	for row := range slices.Chunk(values, 1+width) {
+		p.Points = append(p.Points, point{row[0], row[1:]})
+	}
+	if most := motion.MostPoints(width); len(p.Points) > most {
+		return fmt.Errorf("the chunk has %d points, and the most is %d: send fewer, or blend in its parts one after another", len(p.Points), most)
+	}
+	return nil
 }
 
 func checkChunk(r *Request, p *chunkParams) world.Verdict {
+	if err := p.unpack(len(r.JointNames)); err != nil {
+		return refuse(wire.CodeParamsInvalid, "%v", err)
+	}
 	order := motion.Order{Kind: motion.Follow, Linear: p.Interpolation == "linear", Blend: r.Preempt == wire.PreemptBlend}
 	for i, point := range p.Points {
 		if len(point.Positions) != len(r.JointNames) {
 			return r.wrongCount("a point's positions_rad", len(point.Positions))
 		}
-		if point.TimeS > maxChunkS || i > 0 && point.TimeS-p.Points[i-1].TimeS < motion.MinStepSeconds {
-			return refuse(wire.CodeParamsInvalid, "t_s of point %d is %g: times must rise by a microsecond or more, and stay below %d s", i, point.TimeS, maxChunkS)
+		if point.TimeS < 0 || point.TimeS > maxChunkS || i > 0 && point.TimeS-p.Points[i-1].TimeS < motion.MinStepSeconds {
+			return refuse(wire.CodeParamsInvalid, "t_s of point %d is %g: times must rise by a microsecond or more, and stay from 0 to %d s", i, point.TimeS, maxChunkS)
 		}
 		order.Times = append(order.Times, point.TimeS)
 		order.Positions = append(order.Positions, point.Positions...)
 	}
+	var age time.Duration
 	if p.TimedFrom == "basis" {
 		if !r.HasBasis {
 			return refuse(wire.CodeParamsInvalid, "timed_from is basis, but the submission has no basis_ts_mono_ns")
 		}
 		// Refusing here leaves the running chunk undisturbed.
-		age := time.Duration(r.WorldNow() - r.BasisNS)
+		age = time.Duration(r.WorldNow() - r.BasisNS)
 		if length := order.Times[len(order.Times)-1]; age.Seconds() >= length {
 			return refuse(wire.CodeStaleIntent, "every step is already past: the chunk lasts %g s, and its basis is %s old", length, age.Round(time.Millisecond))
 		}
 		order.StartNS = r.ServoTime(r.BasisNS)
 	}
 	_, violation, inside := r.Checker.Chunk(order.Times, order.Positions)
-	return r.within(&Plan{Order: order}, violation, inside)
+	plan, asked := &Plan{Order: order}, order.Times[len(order.Times)-1]
+	if !inside && !r.Limits.Reject && r.Checker.Slow(&plan.Order, r.State, age.Seconds()) {
+		plan.Remark = fmt.Sprintf("the chunk was too fast, and was slowed from %.3g s to %.3g s", asked, plan.Order.Times[len(plan.Order.Times)-1])
+	}
+	return r.within(plan, violation, inside)
 }

@@ -3,6 +3,7 @@ package actions
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
@@ -19,8 +20,8 @@ const setpointMaxBytes = 4096
 type Channel struct {
 	Name, Modality string
 	MaxBytes       func(joints int) int
-	// Decode fills values, which has one element per joint.
-	Decode func(values []float64, payload []byte) error
+	// Decode appends the values of a setpoint for so many joints.
+	Decode func(values []float64, joints int, payload []byte) ([]float64, error)
 	// Direct is set if the servo can read the payload where the agent wrote it.
 	Direct bool
 }
@@ -28,38 +29,46 @@ type Channel struct {
 // The streams of setpoints.
 var (
 	Servo       = streaming("servo", Channel{"servo_arm", "servo/json", func(int) int { return setpointMaxBytes }, decodeJSONSetpoint, false})
-	ServoPacked = streaming("servo_packed", Channel{"servo_arm_packed", packed.SetpointModality, packed.SetpointBytes, packed.DecodeSetpoint, true})
+	ServoPacked = streaming("servo_packed", Channel{"servo_arm_packed", packed.SetpointModality, packed.MaxSetpointBytes, decodePackedSetpoint, true})
 )
+
+type streamParams struct {
+	Mode string `json:"mode"`
+}
 
 func streaming(name string, channel Channel) *Type {
 	return &Type{
 		Name: name, Description: "Follow the joint positions sent on ",
 		For: config.Manipulator, Duration: wire.DurationStreaming, Channel: &channel,
-		Params: record(object{"control": object{"enum": []string{"position"}}}),
-		Check: func(r *Request) world.Verdict {
+		Params: record(object{"control": object{"enum": []string{"position"}}, "mode": object{"enum": []string{"settle", "track"}}}),
+		Check: decoding(func(r *Request, p *streamParams) world.Verdict {
 			return world.Verdict{Plan: &Plan{Order: motion.Order{
 				Kind: motion.Stream, ClockOriginNS: r.ClockOriginNS, WatchdogNS: r.Schema.WatchdogMS * int64(time.Millisecond),
+				Track: p.Mode == "track" || p.Mode == "" && r.Track,
 			}}}
-		},
+		}),
 	}
 }
 
-func decodeJSONSetpoint(positions []float64, payload []byte) error {
-	// A null would otherwise read as zero, which is a position like any other.
+func decodePackedSetpoint(values []float64, _ int, payload []byte) ([]float64, error) {
+	return packed.DecodeSetpoint(values, payload)
+}
+
+func decodeJSONSetpoint(values []float64, joints int, payload []byte) ([]float64, error) {
+	// A null would otherwise read as zero, which is a value like any other.
 	var setpoint struct {
-		Target []*float64 `json:"q_target_rad"`
+		Positions  []*float64 `json:"q_target_rad"`
+		Velocities []*float64 `json:"dq_target_radps"`
 	}
 	if err := json.Unmarshal(payload, &setpoint); err != nil {
-		return err
+		return nil, err
 	}
-	if len(setpoint.Target) != len(positions) {
-		return fmt.Errorf("q_target_rad has %d values, but the arm has %d joints", len(setpoint.Target), len(positions))
+	all := slices.Concat(setpoint.Positions, setpoint.Velocities)
+	if len(setpoint.Positions) != joints || slices.Contains(all, nil) {
+		return nil, fmt.Errorf("q_target_rad needs a number for each of %d joints", joints)
 	}
-	for i, value := range setpoint.Target {
-		if value == nil {
-			return fmt.Errorf("q_target_rad[%d] is null", i)
-		}
-		positions[i] = *value
+	for _, value := range all {
+		values = append(values, *value)
 	}
-	return nil
+	return values, nil
 }

@@ -59,7 +59,7 @@ func (c *Catalog) actionSchema(robot *config.Robot, g *Group, row *actions.Type)
 
 func commandChannel(g *Group, channel *actions.Channel) wire.Channel {
 	schema := jointSchema(g)
-	schema["fields"] = []string{"q_target_rad"}
+	schema["fields"], schema["optional_fields"] = []string{"q_target_rad"}, []string{"dq_target_radps"}
 	return wire.Channel{
 		ID: g.Arm.Name(channel.Name), Modality: channel.Modality, RateHz: wire.Rate(g.Arm.Info.RateHz), LossClass: wire.LatestWins, Schema: encode(schema),
 	}

@@ -43,12 +43,13 @@ func (l *loader) arm(t *table, index int) Arm {
 	limits := readLimits(t, model, append(armJoints, gripperJoints...), &arm)
 	fingers := motion.Limits{Joints: limits.Joints[len(armJoints):], Reject: limits.Reject}
 	limits.Joints = limits.Joints[:len(armJoints)]
-	arm.Groups = []Group{{ID: id, Kind: Manipulator, Limits: limits, MovesTool: true}}
+	track := t.choice("stream_mode", "settle", "track") == "track"
+	arm.Groups = []Group{{ID: id, Kind: Manipulator, Limits: limits, MovesTool: true, Track: track}}
 	arm.Device.Rest = readRest(t, model, &arm.Device, len(armJoints))
 	if t.has("gripper") {
 		travel := arm.Device.Joints[len(armJoints):]
 		group := Group{
-			ID: l.id(gripper, fmt.Sprintf("gripper_%02d", index+1)), Kind: Gripper, First: len(armJoints), Limits: fingers,
+			ID: l.id(gripper, fmt.Sprintf("gripper_%02d", index+1)), Kind: Gripper, First: len(armJoints), Limits: fingers, Track: track,
 			Closed: readPositions(gripper, model, "closed", travel, ends(travel, lowerEnd)),
 			Open:   readPositions(gripper, model, "open", travel, ends(travel, upperEnd)),
 		}

@@ -48,6 +48,8 @@ type Group struct {
 	First     int
 	Limits    motion.Limits
 	MovesTool bool
+	// Track is the mode of a stream that names none.
+	Track bool
 	// Closed and Open are a gripper's positions at each end of travel.
 	Closed, Open []float64
 }

@@ -29,6 +29,8 @@ driver = "sim"
 {{set "joints" .Joints}}
 # Where "park" goes, and where a simulated arm starts.
 {{set "rest" .Rest}}
+# "track" follows a stream without lag. "settle" trails it, and never passes the latest setpoint.
+stream_mode = "track"
 
 # These limits are cautious. Raise them once the arm has run well.
 [arm.limits]

@@ -32,7 +32,7 @@ func (e *Executor) Check(action *world.Action) (verdict world.Verdict, deferred 
 
 // judge is the quick part of a check. The machine admits only the types that a lane is offered.
 func (e *Executor) judge(l *lane, action *world.Action) world.Verdict {
-	checker := l.Checker
-	checker.Excuse(l.state())
-	return l.Actions[action.Schema.Type].Check(&actions.Request{Action: action, Body: &l.Body, Checker: &checker, WorldNow: e.WorldNow, ServoTime: e.ServoTime})
+	checker, state := l.Checker, l.state()
+	checker.Excuse(state)
+	return l.Actions[action.Schema.Type].Check(&actions.Request{Action: action, Body: &l.Body, State: state, Checker: &checker, WorldNow: e.WorldNow, ServoTime: e.ServoTime})
 }

@@ -29,6 +29,7 @@ func (e *Executor) Start(action *world.Action) {
 		e.machine.Started(e.Now(), action.Key)
 		e.machine.Ended(e.Now(), action.Key, world.Outcome{})
 	default:
+		l.remark = plan.Remark
 		e.run(l, plan.Order)
 	}
 }

@@ -71,11 +71,7 @@ func (f *fastPath) command(group *catalog.Group, channel *actions.Channel) fanou
 		if !running {
 			return nil // audited, and discarded (AWP-CMD-003)
 		}
-		var storage [packed.MaxJoints]float64
-		values := storage[:len(group.Rest)]
-		if channel.Decode(values, frame.Payload) != nil {
-			values = nil // the servo refuses it, and counts it with the others
-		}
+		values, _ := channel.Decode(nil, len(group.Rest), frame.Payload) // with none, the servo refuses it, and counts it with the others
 		f.servo.Put(epoch, &motion.Setpoint{Group: group.Index, Seq: frame.Seq, SessionNS: frame.MonoTimeNS, Values: values})
 		return nil
 	}

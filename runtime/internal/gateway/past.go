@@ -6,6 +6,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
 	"github.com/awp-edge/awp-edge/runtime/internal/auth"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/control"
 )
 
@@ -25,10 +26,27 @@ type storedState struct {
 }
 
 const (
-	storedStateFormat = 1
+	storedStateFormat = 2
 	// epochAfterAnyRun is where a replay counts on, since a restored servo remembers its epochs.
 	epochAfterAnyRun = 1 << 48
 )
+
+// Adapt gives a robot the rules of motion under which the bundle was recorded.
+func (p *Past) Adapt(robot *config.Robot) {
+	var state storedState
+	if json.Unmarshal(p.Initial, &state) != nil || state.Format != 1 {
+		return
+	}
+	for _, arm := range robot.Arms {
+		for i := range arm.Groups {
+			limits := &arm.Groups[i].Limits
+			limits.FirstRules = true
+			for j := range limits.Joints {
+				limits.Joints[j].Tolerance = 0 // arrival was judged on the command alone
+			}
+		}
+	}
+}
 
 // recordState puts a state into a replay bundle. An empty token marks the initial one.
 func (c *controlState) recordState(log *audit.Session, sessionNS int64, token string, arms snapshot) {
@@ -43,7 +61,7 @@ func (c *controlState) readStored(data []byte) (state storedState, err error) {
 	switch err := json.Unmarshal(data, &state); {
 	case err != nil:
 		return state, fmt.Errorf("a snapshot in the bundle is damaged: %w", err)
-	case state.Format != storedStateFormat:
+	case state.Format < 1 || state.Format > storedStateFormat:
 		return state, fmt.Errorf("the bundle's snapshots have format %d, which needs a later awp-edge", state.Format)
 	case len(state.Arms) != len(c.steppers):
 		return state, fmt.Errorf("the bundle has %d arms, and this robot has %d", len(state.Arms), len(c.steppers))

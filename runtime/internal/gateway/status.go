@@ -8,6 +8,8 @@ import (
 	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/version"
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -50,11 +52,23 @@ func (g *Gateway) armStatus(index int) status.Arm {
 	if stats.VerdictNS != 0 && !stats.Verdict.Applied() && rt.Now()-stats.VerdictNS < int64(time.Second) {
 		arm.Refusing = stats.Verdict.String()
 	}
-	for i, group := range configured.Groups {
-		flags := state.groups[i].Status
-		arm.Groups = append(arm.Groups, status.Group{Embodiment: group.ID, Moving: flags&packed.Moving != 0, Clamped: flags&packed.Clamped != 0})
+	for i := range configured.Groups {
+		arm.Groups = append(arm.Groups, groupStatus(configured, i, &state.groups[i]))
 	}
 	return arm
+}
+
+func groupStatus(arm *config.Arm, index int, state *packed.State) status.Group {
+	configured := &arm.Groups[index]
+	group := status.Group{
+		Embodiment: configured.ID, Moving: state.Status&packed.Moving != 0, Clamped: state.Status&packed.Clamped != 0, LagNS: int64(state.LagS * 1e9),
+	}
+	for i, joint := range config.Part(configured, arm.Device.Joints) {
+		if limit := motion.Envelope(state.Limits[i]); limit != motion.NoEnvelope {
+			group.Limited = append(group.Limited, status.Limited{Joint: joint.Name, Limit: limit.String()})
+		}
+	}
+	return group
 }
 
 func distributionOf(h *shared.Histogram) status.Distribution {

@@ -21,6 +21,11 @@ func describe(s scope, d *status.Document) {
 	}
 	for _, arm := range d.Arms {
 		describeArm(s.with("arm", arm.ID), arm)
+		for _, group := range arm.Groups {
+			s := s.with("embodiment", group.Embodiment)
+			s.gauge("lag_seconds", "How far the command trails a moving stream or chunk.", seconds(group.LagNS))
+			s.flag("limited", "Whether a limit alters the motion, or holds it far back.", group.Clamped)
+		}
 	}
 	for _, camera := range d.Cameras {
 		s := s.with("camera", camera.ID)

@@ -7,8 +7,10 @@ import (
 
 // workloads are whole ticks of seven moving joints and a gripper, with every envelope on.
 var workloads = map[string]func(r *rig, tick int, target []float64, chunk *Order){
-	"stream":        func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 0.1) },
-	"stream-beyond": func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 1.5) },
+	"stream":        func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 0.1, false) },
+	"stream-beyond": func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 1.5, false) },
+	"track":         func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 0.1, true) },
+	"track-beyond":  func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 1.5, true) },
 	"chunks": func(r *rig, tick int, _ []float64, chunk *Order) {
 		if tick%1000 == 0 {
 			r.order(*chunk)
@@ -30,9 +32,9 @@ func wave(into []float64, tick int, size float64) []float64 {
 	return into
 }
 
-func streamWave(r *rig, tick int, target []float64, size float64) {
+func streamWave(r *rig, tick int, target []float64, size float64, track bool) {
 	if tick == 0 {
-		r.stream(1e9)
+		r.order(Order{Kind: Stream, Track: track, WatchdogNS: 1e9})
 	}
 	r.offer(wave(target, tick, size))
 }

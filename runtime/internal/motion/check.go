@@ -106,10 +106,7 @@ func (k *Checker) Chunk(times, positions []float64) (point int, v Violation, ok 
 	for point := range times {
 		row := positions[point*n:][:n]
 		if v, ok = k.Target(row); ok && point > 0 {
-			before, seconds := positions[(point-1)*n:][:n], times[point]-times[point-1]
-			if v, ok = k.jointSpeeds(before, row, seconds); ok {
-				v, ok = k.toolSpeed(before, row, seconds)
-			}
+			v, ok = k.speeds(positions[(point-1)*n:][:n], row, times[point]-times[point-1])
 		}
 		if !ok {
 			return point, v, false
@@ -130,17 +127,21 @@ func (k *Checker) jointSpeeds(from, to []float64, seconds float64) (v Violation,
 	return v, true
 }
 
-func (k *Checker) toolSpeed(from, to []float64, seconds float64) (v Violation, ok bool) {
-	limit := k.MaxToolSpeed
-	if limit == 0 {
-		return v, true
+// speeds is jointSpeeds, and then the tool's.
+func (k *Checker) speeds(from, to []float64, seconds float64) (v Violation, ok bool) {
+	if v, ok = k.jointSpeeds(from, to, seconds); !ok || k.MaxToolSpeed == 0 {
+		return v, ok
 	}
-	a, _ := k.Tool.ToolPose(from)
-	b, _ := k.Tool.ToolPose(to)
-	if speed := distance(a, b) / seconds; speed > limit*speedSlack {
-		return Violation{ToolSpeed, ToolX, speed, limit}, false
+	if speed := k.toolDistance(from, to) / seconds; speed > k.MaxToolSpeed*speedSlack {
+		return Violation{ToolSpeed, ToolX, speed, k.MaxToolSpeed}, false
 	}
 	return v, true
+}
+
+func (k *Checker) toolDistance(from, to []float64) float64 {
+	a, _ := k.Tool.ToolPose(from)
+	b, _ := k.Tool.ToolPose(to)
+	return distance(a, b)
 }
 
 // screen is the verdict on a target, which it tallies if that is outside the envelopes.

@@ -20,20 +20,20 @@ const (
 var ErrEncoding = errors.New("malformed order or report")
 
 // MaxOrderBytes is the size of the largest valid order for a group of so many joints.
-func MaxOrderBytes(joints int) int { return orderHeaderBytes + 8*MaxPoints*(1+joints) }
+func MaxOrderBytes(joints int) int { return orderHeaderBytes + 8*MostPoints(joints)*(1+joints) }
 
 // NewOrder returns an order into which Decode reads any valid one without allocating.
 func NewOrder() *Order {
 	return &Order{
 		Times:     make([]float64, 0, MaxPoints),
-		Positions: make([]float64, 0, MaxPoints*packed.MaxJoints),
+		Positions: make([]float64, 0, MaxValues),
 	}
 }
 
 // Append adds the order's encoding to dst.
 func (o *Order) Append(dst []byte) []byte {
 	le := binary.LittleEndian
-	dst = append(dst, byte(o.Kind), byte(o.Group), byte(o.Control), boolByte(o.Blend)|boolByte(o.Linear)<<1)
+	dst = append(dst, byte(o.Kind), byte(o.Group), byte(o.Control), boolByte(o.Blend)|boolByte(o.Linear)<<1|boolByte(o.Track)<<2|boolByte(o.Slowed)<<3)
 	dst = le.AppendUint64(dst, o.Source)
 	dst = le.AppendUint64(dst, o.Epoch)
 	dst = le.AppendUint64(dst, uint64(o.ClockOriginNS))
@@ -55,7 +55,8 @@ func (o *Order) Decode(src []byte) error {
 	if len(src) != orderHeaderBytes+8*(times+positions) {
 		return ErrEncoding
 	}
-	o.Kind, o.Group, o.Control, o.Blend, o.Linear = Kind(src[0]), Group(src[1]), Control(src[2]), src[3]&1 != 0, src[3]&2 != 0
+	o.Kind, o.Group, o.Control = Kind(src[0]), Group(src[1]), Control(src[2])
+	o.Blend, o.Linear, o.Track, o.Slowed = src[3]&1 != 0, src[3]&2 != 0, src[3]&4 != 0, src[3]&8 != 0
 	o.Source = le.Uint64(src[4:])
 	o.Epoch = le.Uint64(src[12:])
 	o.ClockOriginNS = int64(le.Uint64(src[20:]))

@@ -100,7 +100,8 @@ func (c *Controller) Act(nowNS, leaseNS int64) *hal.Command {
 		case c.posed && c.missed == 0 && g.breached(nowNS):
 			c.halt(g, MeasuredBreach, nowNS)
 		}
-		g.state.Status = 0
+		g.state.Status, g.state.LagS = 0, 0
+		clear(g.state.Limits[:])
 	}
 	if c.posed {
 		c.drive(nowNS)
@@ -132,7 +133,7 @@ func (c *Controller) drive(nowNS int64) {
 		guard.veto()
 	}
 	for _, g := range c.groups {
-		g.advance()
+		g.advance(nowNS)
 	}
 }
 

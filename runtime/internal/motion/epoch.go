@@ -18,8 +18,11 @@ func (c *Controller) Apply(order *Order, nowNS int64) {
 func (c *Controller) open(g *group, order *Order, nowNS int64) {
 	// An order that takes over from another goes on where that was, and the monitor keeps its count.
 	mustSeat := g.Seat.Due
+	if g.Succeeds = g.Kind; !g.Begun || g.Control != order.Control {
+		g.Succeeds = 0
+	}
 	if !g.active() {
-		g.Monitor, mustSeat = monitor{}, g.still() || g.Seat.Due && g.strained()
+		g.Monitor, g.Lag, mustSeat = monitor{}, lag{}, g.still() || g.Seat.Due && g.strained()
 		g.Checker = Checker{Limits: g.Limits, Tool: g.Tool}
 		g.Excuse(&g.state)
 	}
@@ -158,7 +161,7 @@ func (g *group) note(v Violation) {
 // restrain records that an envelope altered this tick's motion. It counts once for
 // a Stream's setpoint, and once for a Move or Follow that had no point clamped.
 func (g *group) restrain(v Violation) {
-	g.state.Status |= packed.Clamped
+	g.state.Status, g.guardedBy = g.state.Status|packed.Clamped, v.Envelope
 	if !g.active() {
 		return
 	}

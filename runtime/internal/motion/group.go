@@ -23,9 +23,12 @@ type group struct {
 	// standSeconds, in ticks.
 	standTicks int
 
-	// Valid within one Act: the rest points, where they are to go unless the group brakes, and the way there.
-	rest, goal, acceleration vector
-	seeking                  bool
+	// Valid within one Act: the rest points, where the law wants them, where they are to go, and the way there.
+	rest, wanted, goal, acceleration vector
+	// Unless it is seeking, the group brakes. Leading goals are the rest points of a motion, which run ahead of it.
+	seeking, leading bool
+	// guardedBy is the envelope for which a guard has held the group back.
+	guardedBy Envelope
 	memory
 }
 
@@ -38,6 +41,8 @@ type memory struct {
 	Epoch   uint64
 	Kind    Kind // of the running epoch, or 0 once it has ended
 	Control Control
+	// Succeeds is the Kind of the epoch that this one took over from, under the same law, or 0.
+	Succeeds Kind
 	// Begun is set by the epoch's first tick that has a pose to start from.
 	Begun bool
 	// Tally is what the epoch's reports carry.
@@ -51,6 +56,7 @@ type memory struct {
 	Stream  stream
 	Monitor monitor
 	Seat    seat
+	Lag     lag
 }
 
 func newGroup(id Group, first int, checker Checker, p period) (*group, error) {
@@ -104,6 +110,7 @@ func (g *group) aim(nowNS int64) {
 	for i, x := range g.Axes {
 		g.rest[i] = g.rates[i].restPoint(x)
 	}
+	g.leading, g.guardedBy = false, NoEnvelope
 	switch g.seeking = g.Seat.Gliding || g.active() && !g.Seat.Due; {
 	case g.Seat.Gliding:
 		g.goal = g.Seat.Goal
@@ -112,6 +119,7 @@ func (g *group) aim(nowNS int64) {
 		g.law().step(nowNS)
 		g.Begun = true
 		g.limitSqueeze()
+		g.wanted = g.goal
 	}
 }
 
@@ -128,7 +136,7 @@ func (g *group) seek() {
 	}
 }
 
-func (g *group) advance() {
+func (g *group) advance(nowNS int64) {
 	for i, x := range g.Axes {
 		next := g.rates[i].advance(x, g.acceleration[i])
 		// Only rounding can pass the range here.
@@ -137,6 +145,8 @@ func (g *group) advance() {
 	}
 	if g.Seat.busy() {
 		g.Seat.follow(g)
+	} else if g.active() {
+		g.Lag.measure(g, nowNS)
 	}
 }
 

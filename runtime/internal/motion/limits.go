@@ -36,4 +36,7 @@ type Limits struct {
 	MaxToolSpeed float64
 	// Reject refuses a request outside the envelopes. Otherwise it is clamped.
 	Reject bool
+	// FirstRules replays a bundle of format 1 as it ran: a move starts from rest, each chunk
+	// starts the fade afresh, and none is slowed.
+	FirstRules bool
 }

@@ -28,20 +28,40 @@ func (m *move) load(g *group, order *Order, target *vector) Cause {
 	return 0
 }
 
-// begin lays the line from where the group would come to rest.
+// begin lays the line. Motion towards the target goes on along it, and it starts where the rest would brake to.
 func (m *move) begin(g *group, target *vector) {
-	m.From = g.rest
-	for i := range g.Axes {
-		m.Length = max(m.Length, math.Abs(target[i]-m.From[i]))
+	m.lay(g, target, func(i int) float64 { return g.Axes[i].P })
+	along, square := axis{}, 0.0
+	for i, x := range g.Axes {
+		d := m.Direction[i]
+		along.V, along.A, square = along.V+d*x.V, along.A+d*x.A, square+d*d
 	}
-	if m.done() {
+	if along.V > 0 && !g.FirstRules {
+		m.Along = axis{0, along.V / square, along.A / square}
+	}
+	m.lay(g, target, func(i int) float64 {
+		x, d := g.Axes[i], m.Direction[i]
+		return g.rates[i].restPoint(axis{x.P, x.V - d*m.Along.V, x.A - d*m.Along.A})
+	})
+	if m.Length <= onTarget {
+		m.Along = axis{}
 		return
 	}
 	m.V, m.A, m.J = math.Inf(1), math.Inf(1), math.Inf(1)
 	for i, r := range g.rates {
-		m.Direction[i] = (target[i] - m.From[i]) / m.Length
 		share := math.Abs(m.Direction[i])
 		m.V, m.A, m.J = min(m.V, m.SpeedScale*r.v/share), min(m.A, r.a/share), min(m.J, r.j/share)
+	}
+}
+
+func (m *move) lay(g *group, target *vector, from func(joint int) float64) {
+	m.Length = 0
+	for i := range g.Axes {
+		m.From[i] = from(i)
+		m.Length = max(m.Length, math.Abs(target[i]-m.From[i]))
+	}
+	for i := range g.Axes {
+		m.Direction[i] = (target[i] - m.From[i]) / max(m.Length, onTarget)
 	}
 }
 

@@ -3,8 +3,11 @@ package motion
 // Group indexes Config.Groups. Each has its own epoch and action.
 type Group uint8
 
-// MaxPoints bounds the steps of one chunk or planned path.
-const MaxPoints = 256
+// A chunk or planned path has at most MaxPoints steps, and MaxValues times and positions together.
+const MaxPoints, MaxValues = 4096, 20480
+
+// MostPoints is the length of the longest chunk for so many joints.
+func MostPoints(joints int) int { return min(MaxPoints, MaxValues/(1+joints)) }
 
 // Kind is what an order asks for.
 type Kind uint8
@@ -35,6 +38,9 @@ type Order struct {
 	// WatchdogNS is the silence after which a Stream stops. It also bounds a setpoint's age.
 	WatchdogNS int64
 
+	// Track makes a Stream follow without lag. Otherwise it never passes its latest setpoint.
+	Track bool
+
 	// SpeedScale, in (0, 1], scales a Move's velocity limits. 0 is 1.
 	SpeedScale float64
 	// MaxToolSpeed lowers the tool's speed limit for this order. 0 leaves it.
@@ -47,6 +53,8 @@ type Order struct {
 	Blend bool
 	// Linear joins the points with straight lines instead of a cubic.
 	Linear bool
+	// Slowed marks a chunk that was asked for faster.
+	Slowed bool
 	// Times are in seconds and rise. Positions has a row of the group's joints per point.
 	Times     []float64
 	Positions []float64

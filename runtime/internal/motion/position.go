@@ -10,7 +10,9 @@ type positionLaw struct {
 	g *group
 	// Target is the latest setpoint, or the last point.
 	Target vector
-	// A stream's Goal glides to Target, in GlideTicks, and never goes beyond it.
+	// Tracking streams have the Tracker. Another's Goal glides to Target, in GlideTicks, and never goes beyond it.
+	Tracking   bool
+	Tracker    tracker
 	Goal       vector
 	GlideTicks float64
 	Move       move
@@ -18,10 +20,12 @@ type positionLaw struct {
 	Arrival    arrival
 }
 
-func newPositionLaw(g *group) law { return &positionLaw{g: g, Chunk: newChunk(len(g.Joints))} }
+func newPositionLaw(g *group) law {
+	return &positionLaw{g: g, Chunk: newChunk(len(g.Joints)), Tracker: tracker{Joints: make([]estimate, len(g.Joints))}}
+}
 
 func (p *positionLaw) accept(order Order, nowNS int64) Cause {
-	p.Arrival = arrival{}
+	p.Arrival, p.Tracking = arrival{}, order.Track
 	switch order.Kind {
 	case Move:
 		return p.Move.load(p.g, &order, &p.Target)
@@ -31,16 +35,20 @@ func (p *positionLaw) accept(order Order, nowNS int64) Cause {
 	return 0
 }
 
-func (p *positionLaw) offer(positions []float64) Verdict {
-	g := p.g
-	if len(positions) != len(g.Axes) {
+// offer takes positions, which velocities may follow. Only tracking has a use for those.
+func (p *positionLaw) offer(values []float64) Verdict {
+	g, n := p.g, len(p.g.Axes)
+	if len(values) != n && len(values) != 2*n {
 		return Malformed
 	}
+	positions := values[:n]
 	verdict := g.screen(positions)
 	if verdict.Applied() {
 		g.confine(p.Target[:], positions)
 		copy(g.state.Requested[:], positions)
-		if g.Tally.Applied == 0 {
+		if p.Tracking {
+			p.Tracker.take(g, p.Target[:n], values[n:])
+		} else if g.Tally.Applied == 0 {
 			p.Goal = p.Target
 		}
 	}
@@ -48,12 +56,18 @@ func (p *positionLaw) offer(positions []float64) Verdict {
 }
 
 func (p *positionLaw) step(nowNS int64) {
-	switch g := p.g; {
+	g := p.g
+	g.leading = g.Kind != Stream
+	g.state.Status |= statusIf(g.Kind == Stream && g.Stream.Clamped, packed.Clamped)
+	switch {
 	case g.Kind == Move:
 		p.Move.aim(g, &p.Target)
 	case g.Kind == Follow:
 		p.Chunk.aim(g, &p.Target, nowNS)
-	case g.Tally.Applied > 0:
+	case g.Tally.Applied == 0:
+	case p.Tracking:
+		p.Tracker.aim(g)
+	default:
 		p.glide()
 	}
 }
@@ -63,7 +77,6 @@ func (p *positionLaw) glide() {
 	if g.Stream.Unseen {
 		g.Stream.Unseen, p.GlideTicks = false, glideStretch*g.Stream.Gap/g.dt
 	}
-	g.state.Status |= statusIf(g.Stream.Clamped, packed.Clamped)
 	for i := range g.Axes {
 		if p.GlideTicks < 2 {
 			p.Goal[i] = p.Target[i]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -75,9 +76,9 @@ func (a abuser) wander(group Group, rows int) (positions []float64) {
 
 func (a abuser) act() {
 	group := Group(a.random.IntN(5) / 4)
-	switch a.random.IntN(12) {
+	switch a.random.IntN(15) {
 	case 0, 1, 2:
-		a.order(Order{Kind: Stream, Group: group, WatchdogNS: int64(200 * time.Millisecond)})
+		a.order(Order{Kind: Stream, Group: group, Track: a.random.IntN(2) == 0, WatchdogNS: int64(200 * time.Millisecond)})
 		for range a.random.IntN(20) {
 			a.seq += uint64(a.random.IntN(5) - 1)
 			a.Offer(&Setpoint{group, a.seq, a.now + a.random.Int64N(3e8) - 5e7, a.wander(group, 1)}, a.now)
@@ -87,19 +88,25 @@ func (a abuser) act() {
 		a.order(Order{Kind: Move, Group: group, SpeedScale: a.random.Float64() * 1.1, Positions: a.wander(group, 1)})
 	case 5, 6, 7:
 		times := []float64{a.random.Float64() * 0.1}
-		for i := range a.random.IntN(MaxPoints + 10) {
+		for i := range a.random.IntN(266) {
 			times = append(times, times[i]+1e-4+a.random.Float64()*0.05)
 		}
-		a.order(Order{
+		order := Order{
 			Kind: Follow, Group: group, Positions: a.wander(group, len(times)), Times: a.spoil(times),
 			StartNS: a.random.Int64N(2) * (a.now - a.random.Int64N(1e9)), Blend: a.random.IntN(2) == 0, Linear: a.rarely(),
-		})
+		}
+		if g := a.groups[group]; validChunk(&order, len(g.Joints)) && !g.Reject && a.random.IntN(2) == 0 {
+			g.Slow(&order, &g.state, 0)
+		}
+		a.order(order)
 	case 8:
 		a.order(Order{Kind: Kind(a.random.IntN(9)), Group: Group(a.random.IntN(3))})
 	case 9:
 		a.now += a.random.Int64N(2e9) - 1e9
 	case 10:
 		a.frozen = a.random.IntN(2) == 0
+	case 12, 13, 14:
+		a.track()
 	case 11:
 		a.readErr = hal.ErrNoSample
 	}
@@ -107,6 +114,30 @@ func (a abuser) act() {
 	a.frozen, a.readErr = false, nil
 	a.tick()
 	a.Apply(&Order{Kind: ReleaseEStop}, a.now)
+}
+
+// track streams a motion that has noise, jitter, reversals and dropouts, and that may run into a limit and end there.
+func (a abuser) track() {
+	a.order(Order{Kind: Stream, Track: true, WatchdogNS: int64(200 * time.Millisecond)})
+	gap, noise, told := math.Pow(10, -1-2*a.random.Float64()), math.Pow(10, -1-5*a.random.Float64()), a.random.IntN(3) == 0
+	pose, velocity := slices.Clone(a.at(0)[:7]), make([]float64, 7)
+	for range int(1.5 * a.random.Float64() / gap) {
+		values := make([]float64, 7)
+		for i := range pose {
+			if velocity[i] == 0 || a.random.Float64() < gap {
+				velocity[i] = 2 * a.random.NormFloat64()
+			}
+			pose[i] = clamp(pose[i]+velocity[i]*gap, -2.9, 2.9)
+			values[i] = pose[i] + noise*a.random.NormFloat64()
+		}
+		if told {
+			values = a.spoil(append(values, velocity...))
+		}
+		if a.seq++; !a.rarely() {
+			a.Offer(&Setpoint{armGroup, a.seq, a.now - a.random.Int64N(int64(gap*1e9)), values}, a.now)
+		}
+		a.run(gap * 2 * a.random.Float64())
+	}
 }
 
 // checkHistory wants exactly one Ended for each epoch, and a run that really moved.

@@ -9,6 +9,8 @@ const (
 type stream struct {
 	Source                                 uint64
 	OriginNS, WatchdogNS, StartNS, HeardNS int64
+	// IssuedNS is when the setpoint that a law is offered was issued, on the servo's clock.
+	IssuedNS int64
 	// Gap is the usual time between setpoints, in seconds.
 	Gap float64
 	// Of the latest setpoint: the law has not stepped since, an envelope altered it, and the tally knows of any clamp to it.
@@ -58,5 +60,6 @@ func (g *group) judge(setpoint *Setpoint, nowNS int64) Verdict {
 	case issuedNS < s.StartNS || nowNS-issuedNS > s.WatchdogNS || issuedNS-nowNS > s.WatchdogNS:
 		return Stale
 	}
+	s.IssuedNS = issuedNS
 	return g.law().offer(setpoint.Values)
 }

@@ -82,10 +82,12 @@ func (t *toolGuard) steer() {
 	position := t.linearise(n)
 	if g.ToolSpeed > 0 {
 		allowed := steerSpeed * g.ToolSpeed
-		if g.Kind == Move || g.Kind == Follow {
+		if g.leading {
 			allowed *= restPointLead
 		}
-		excess = max(excess, length(t.shift(step[:n]))/g.dt/allowed)
+		if tooFast := length(t.shift(step[:n])) / g.dt / allowed; tooFast > excess {
+			excess, g.guardedBy = tooFast, ToolSpeed
+		}
 	}
 	for i := range n {
 		step[i] /= excess

@@ -44,6 +44,7 @@ func Run(ctx context.Context, path string, robot *config.Robot, drivers hal.Driv
 	}
 	defer os.RemoveAll(dir)
 	robot.Network, robot.Audit.Payloads, robot.Realtime = config.Network{Listen: "127.0.0.1:0"}, false, config.Realtime{}
+	recorded.past.Adapt(robot)
 	world, err := gateway.Start(ctx, gateway.Options{Robot: robot, Drivers: drivers, Mode: wire.Lockstep, Dir: statedir.Dir(dir), Past: &recorded.past})
 	if err != nil {
 		return Report{}, err

@@ -299,7 +299,7 @@ func TestAGatewayThatFallsBehindLosesOnlyProgress(t *testing.T) {
 	}
 
 	chunk := motion.Order{Kind: motion.Follow}
-	for i := range motion.MaxPoints {
+	for i := range 256 {
 		chunk.Times = append(chunk.Times, float64(i+1))
 		chunk.Positions = append(chunk.Positions, poseAt(&r.with.Arm, 0)...)
 	}

@@ -37,7 +37,7 @@ func (s *Servo) Put(epoch uint64, setpoint *motion.Setpoint) {
 	}
 	r.epochs[setpoint.Group] = epoch
 	record := shared.AppendWords(r.record[:0], epoch, setpoint.Seq, uint64(setpoint.SessionNS), uint64(rt.Now()))
-	if len(setpoint.Values) <= packed.MaxJoints { // with none, the loop judges it malformed
+	if len(setpoint.Values) <= packed.MaxSetpointValues { // with none, the loop judges it malformed
 		record = packed.AppendFloats(record, setpoint.Values)
 	}
 	_ = r.slots[setpoint.Group].Write(nil, record)

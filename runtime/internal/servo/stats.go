@@ -72,7 +72,7 @@ func (s *Servo) State(group motion.Group, into *packed.State) (Stamp, bool) {
 	defer runtime.KeepAlive(s)
 	var buffer [2048]byte
 	record := readLatest(s.stateReaders[group], buffer[:])
-	if len(record) < shared.StampBytes || into.Decode(record[shared.StampBytes:]) != nil {
+	if len(record) < shared.StampBytes || into.DecodeDetailed(record[shared.StampBytes:]) != nil {
 		return Stamp{}, false
 	}
 	return Stamp{Seq: shared.Word(record, 0), TimeNS: int64(shared.Word(record, 1))}, true

@@ -64,7 +64,7 @@ func New(core *Core, l shared.Link, spec *shared.LaunchSpec, helper *Helper, rep
 		reportBell:    reportBell,
 		orderBytes:    make([]byte, shared.MaxOrderBytes(&spec.Arm)),
 		head:          make([]byte, max(shared.RecordHeadBytes, shared.MaxFaultBytes)),
-		payload:       make([]byte, max(packed.StateBytes(packed.MaxJoints), motion.ReportBytes)),
+		payload:       make([]byte, max(packed.StateBytes(packed.MaxJoints)+packed.DetailBytes(packed.MaxJoints), motion.ReportBytes)),
 	}
 	for i, writer := range helper.Topics {
 		relayed := shared.Must(ringbuf.NewSlotReader(l.Setpoints[i]))
@@ -144,7 +144,7 @@ func (lp *Loop) publishStates(sentNS int64) {
 		_ = lp.groups[i].topic.Publish(&wire.Frame{
 			Flags: wire.Keyframe, Has: wire.HasSendTime, Seq: seq, MonoTimeNS: lp.nowNS, SendTimeNS: sentNS, Payload: payload,
 		})
-		_ = lp.groups[i].state.Write(shared.AppendWords(lp.head[:0], seq, uint64(lp.nowNS)), payload)
+		_ = lp.groups[i].state.Write(shared.AppendWords(lp.head[:0], seq, uint64(lp.nowNS)), lp.State(motion.Group(i)).AppendDetail(payload))
 		lp.record(&shared.Record{Kind: shared.StateRecord, Group: motion.Group(i), Seq: seq, Payload: payload})
 	}
 }

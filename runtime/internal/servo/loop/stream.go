@@ -16,10 +16,10 @@ type stream struct {
 	// sentNS is when the setpoint applied in this tick was sent, or 0.
 	sentNS int64
 
-	frame     wire.Frame
-	setpoint  motion.Setpoint
-	positions [packed.MaxJoints]float64
-	scratch   [shared.MaxSetpointBytes]byte
+	frame    wire.Frame
+	setpoint motion.Setpoint
+	values   [packed.MaxSetpointValues]float64
+	scratch  [shared.MaxSetpointBytes]byte
 }
 
 // beginStream skips what the agent wrote before its order. It must precede the report of Started.
@@ -60,11 +60,8 @@ func (lp *Loop) takeSetpoints(group motion.Group) {
 // offer has the setpoint in the record judged, and audits it with its verdict.
 func (lp *Loop) offer(r *shared.Record, sentNS int64) {
 	s := &lp.groups[r.Group]
-	positions := s.positions[:min(len(r.Payload)/8, packed.MaxJoints)]
-	if packed.DecodeSetpoint(positions, r.Payload) != nil {
-		positions = nil
-	}
-	s.setpoint = motion.Setpoint{Group: r.Group, Seq: r.Seq, SessionNS: r.SessionNS, Values: positions}
+	values, _ := packed.DecodeSetpoint(s.values[:0], r.Payload[:min(len(r.Payload), 8*len(s.values)+1)]) // with none, it is malformed
+	s.setpoint = motion.Setpoint{Group: r.Group, Seq: r.Seq, SessionNS: r.SessionNS, Values: values}
 	r.Kind, r.Verdict = shared.SetpointRecord, lp.Offer(&s.setpoint, lp.nowNS)
 	lp.status.Verdict.Store(uint32(r.Verdict))
 	lp.status.VerdictNS.Store(lp.nowNS)

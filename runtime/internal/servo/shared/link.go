@@ -21,13 +21,15 @@ const (
 	GenerationBytes    = 8
 	StampBytes         = 16 // seq, time
 	SetpointStampBytes = 32 // epoch, seq, session time, time of arrival
-	MaxSetpointBytes   = SetpointStampBytes + 8*packed.MaxJoints
+	MaxSetpointBytes   = SetpointStampBytes + 8*packed.MaxSetpointValues
 	MaxFaultBytes      = 480
 
 	// MaxOpenOrders bounds the orders that have not Ended, and MaxOpenStops leaves room for stops
 	// beyond that. The rings hold all those orders and all their reports, so neither is ever lost.
-	MaxOpenOrders       = 24
-	MaxOpenStops        = 128
+	MaxOpenOrders = 24
+	MaxOpenStops  = 128
+	// Only so many of the longest chunks fit, though. The loop takes all orders in each tick.
+	longOrdersWaiting   = 6
 	MaxUnreadProgress   = 256 // past so many unread reports, Progress is shed
 	reportRingBytes     = 128 << 10
 	AuditRingBytes      = 3 << 20 // about four seconds of a seven-joint stream at 1 kHz
@@ -75,12 +77,12 @@ type Link struct {
 // layOut calls take for each part in turn.
 func layOut(arm *config.Arm, take func(bytes int) []byte) (l Link, statusBytes []byte) {
 	statusBytes = take((int(unsafe.Sizeof(Status{})) + 127) &^ 127)
-	l.Orders = take(ringbuf.RingBytes(MaxOpenOrders*ringbuf.RecordBytes(MaxOrderBytes(arm)) + 64<<10))
+	l.Orders = take(ringbuf.RingBytes(longOrdersWaiting*ringbuf.RecordBytes(MaxOrderBytes(arm)) + 64<<10))
 	l.Reports = take(ringbuf.RingBytes(reportRingBytes))
 	l.Audit = take(ringbuf.RingBytes(AuditRingBytes))
 	l.Fault = take(ringbuf.SlotBytes(MaxFaultBytes))
 	for _, g := range arm.Groups {
-		l.States = append(l.States, take(ringbuf.SlotBytes(StampBytes+packed.StateBytes(len(g.Limits.Joints)))))
+		l.States = append(l.States, take(ringbuf.SlotBytes(StampBytes+packed.StateBytes(len(g.Limits.Joints))+packed.DetailBytes(len(g.Limits.Joints)))))
 		l.Setpoints = append(l.Setpoints, take(ringbuf.SlotBytes(MaxSetpointBytes)))
 	}
 	return l, statusBytes
