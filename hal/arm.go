@@ -82,6 +82,14 @@ type Arm interface {
 	Close() error
 }
 
+// Clocked is an Arm whose own cycle starts each tick, in place of the servo's timer. A cycle stands for
+// one period, however long it takes. While cycles are overdue the servo calls Read once a period. It
+// calls Write as well only if Read fails or 100 ms have passed, so that a late device misses no command.
+type Clocked interface {
+	// AwaitCycle returns when a cycle has begun, with the time of that, or else at deadlineNS. It allocates nothing.
+	AwaitCycle(deadlineNS int64) (beganNS int64, began bool)
+}
+
 // Dynamics is how a joint's own controller follows its commands: late, and no faster
 // than lets it stop at the last one.
 type Dynamics struct {

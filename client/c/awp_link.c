@@ -113,27 +113,65 @@ bool awp_controller_open(awp_controller *controller, const char *name, const cha
     return open_link(&controller->link, name, AWP_LINK_ARM, timeout_ns);
 }
 
+/* An arm's bell is 1 while the other side sleeps on it, which awp-edge does only on the controller's clock. */
+static void send_state(awp_controller *controller) {
+    uint32_t *bell = &controller->link.page->runtime_bell;
+    awp_slot_write(&controller->link.out, &controller->state, sizeof controller->state, NULL, 0);
+    if (__atomic_exchange_n(bell, 0, __ATOMIC_SEQ_CST)) syscall(SYS_futex, bell, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+static bool take_command(awp_controller *controller) {
+    bool news = take(&controller->link.in, &controller->command, sizeof controller->command);
+    if (news) controller->link.heard_ns = earlier(controller->command.time_ns, awp_now_ns());
+    return news;
+}
+
+static void await_command(awp_controller *controller, int64_t start, int64_t wait_ns) {
+    uint32_t *bell = &controller->link.page->device_bell;
+    for (;;) {
+        __atomic_exchange_n(bell, 1, __ATOMIC_SEQ_CST);
+        int64_t left = wait_ns - (awp_now_ns() - start);
+        if (take_command(controller) || left <= 0) break;
+        syscall(SYS_futex, bell, FUTEX_WAIT, 1, &(struct timespec){left / NS_PER_S, left % NS_PER_S}, NULL, 0);
+    }
+    __atomic_store_n(bell, 0, __ATOMIC_RELAXED);
+}
+
 bool awp_controller_exchange(awp_controller *controller, const double *position, const double *velocity,
                              const char *fault) {
+    return awp_controller_exchange_within(controller, position, velocity, fault, 0);
+}
+
+bool awp_controller_exchange_within(awp_controller *controller, const double *position, const double *velocity,
+                                    const char *fault, int64_t wait_ns) {
     awp_link *link = &controller->link;
     awp_link_state *state = &controller->state;
     const awp_command *command = &controller->command;
     if (!link->page) return refuse(link, CLOSED);
-    bool news = take(&link->in, &controller->command, sizeof *command);
+    /* The clock comes first: a state dated after a command tells awp-edge that the command has been taken. */
     int64_t now = awp_now_ns();
-    if (news) link->heard_ns = earlier(command->time_ns, now);
+    bool owed = command->time_ns < state->time_ns;
+    bool overdue_answer = take_command(controller) && owed && wait_ns > 0;
 
+    uint64_t run = state->run;
     if (fault)
         begin_run(state, now, fault);
     else if (state->time_ns != 0 && now - state->time_ns > link->timeout_ns)
         begin_run(state, now, "its own loop stalled");
     else if (command->run == state->run && silent(link, now))
         begin_run(state, now, "it heard no command in time");
-    state->time_ns = now;
-    state->faulted = fault != NULL;
-    memcpy(state->position, position, controller->joints * sizeof *position);
-    memcpy(state->velocity, velocity, controller->joints * sizeof *velocity);
-    awp_slot_write(&link->out, state, sizeof *state, NULL, 0);
+    /* An overdue answer serves this cycle. Asking for another would lose one of the two. */
+    if (!overdue_answer || state->run != run) {
+        state->time_ns = now;
+        state->faulted = fault != NULL;
+        memcpy(state->position, position, controller->joints * sizeof *position);
+        memcpy(state->velocity, velocity, controller->joints * sizeof *velocity);
+        send_state(controller);
+        if (wait_ns > 0 && !fault) {
+            await_command(controller, now, earlier(wait_ns, link->timeout_ns / 2));
+            if (awp_now_ns() - now > link->timeout_ns) return refuse(link, "its own loop stalled");
+        }
+    }
 
     if (fault) return refuse(link, "the controller has a fault");
     if (command->joints != 0 && command->joints != state->joints)
@@ -149,7 +187,7 @@ void awp_controller_close(awp_controller *controller) {
         state->time_ns = awp_now_ns();
         state->faulted = 1;
         begin_run(state, state->time_ns, "it has closed the link");
-        awp_slot_write(&controller->link.out, state, sizeof *state, NULL, 0);
+        send_state(controller);
     }
     close_link(&controller->link);
 }

@@ -87,12 +87,17 @@ typedef struct awp_controller {
 /* Opens or makes the link, whether or not awp-edge runs. The names are those of `awp-edge check`, in its order. */
 bool awp_controller_open(awp_controller *controller, const char *name, const char *const *joint_names, size_t joints,
                          int64_t timeout_ns);
-/* Call it once in every cycle, with the measured state. It only copies memory and reads the clock.
+/* Call it once in every cycle, with the measured state. It never waits, and makes no system call but
+ * to wake a servo that has clock = "controller".
  * True: follow controller->command. False: brake and hold by yourself.
  * Fault is NULL, or says why you cannot follow. It engages the e-stop, which stays until it is NULL again
  * and an operator has released it. */
 bool awp_controller_exchange(awp_controller *controller, const double *position, const double *velocity,
                              const char *fault);
+/* The same, but it then sleeps until the command that answers this state, for at most wait_ns and half the timeout.
+ * If none comes, controller->command is still the last one, and the next call gives the late one. */
+bool awp_controller_exchange_within(awp_controller *controller, const double *position, const double *velocity,
+                                    const char *fault, int64_t wait_ns);
 /* Engages the e-stop at once. */
 void awp_controller_close(awp_controller *controller);
 

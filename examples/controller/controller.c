@@ -13,7 +13,7 @@
 
 #include "awp_link.h"
 
-enum { JOINTS = 8, PERIOD_NS = 1000000, OVERDUE_NS = 10 * PERIOD_NS, NS_PER_S = 1000000000 };
+enum { JOINTS = 8, PERIOD_NS = 1000000, WAIT_NS = PERIOD_NS / 2, OVERDUE_NS = 10 * PERIOD_NS, NS_PER_S = 1000000000 };
 static const double PERIOD_S = 1e-3, BRAKING_PER_S2 = 10;
 
 static const char *const NAMES[JOINTS] = {"shoulder_yaw", "shoulder_pitch", "upper_arm_roll", "elbow",
@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
     const char *told = NULL;
     while (!leaving || moving(&setpoint)) {
         const char *fault = leaving ? "it is shutting down" : NULL;
-        bool following = awp_controller_exchange(&controller, measured.position, measured.velocity, fault);
+        bool following = awp_controller_exchange_within(&controller, measured.position, measured.velocity, fault, WAIT_NS);
         if (following)
             follow(&setpoint, &controller.command, awp_now_ns());
         else

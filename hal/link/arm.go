@@ -19,10 +19,11 @@ type armOptions struct {
 	Name      string  `toml:"name"`
 	RateHz    float64 `toml:"rate_hz"`
 	TimeoutMS float64 `toml:"timeout_ms"`
+	Clock     string  `toml:"clock"`
 }
 
 func readArmOptions(config hal.ArmConfig) (armOptions, error) {
-	o := armOptions{RateHz: 1000, TimeoutMS: 50}
+	o := armOptions{RateHz: 1000, TimeoutMS: 50, Clock: "servo"}
 	err := config.Options.Decode(&o)
 	if err != nil {
 		return o, err
@@ -32,6 +33,9 @@ func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 		err = errors.Join(err, &hal.OptionError{Key: "rate_hz", Problem: "must be between 10 and 10000"})
 	} else if least := 2000 / o.RateHz; !(o.TimeoutMS >= least && o.TimeoutMS <= 60_000) {
 		err = errors.Join(err, &hal.OptionError{Key: "timeout_ms", Problem: fmt.Sprintf("must be between %g, which is two periods, and 60000", least)})
+	}
+	if o.Clock != "servo" && o.Clock != "controller" {
+		err = errors.Join(err, &hal.OptionError{Key: "clock", Problem: `must be "servo" or "controller"`})
 	}
 	if len(config.Joints) > maxJoints {
 		err = errors.Join(err, fmt.Errorf("a link carries at most %d joints", maxJoints))
@@ -70,6 +74,12 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	}
 	a.letGo()
 	a.keeper = keep(link)
+	if options.Clock == "controller" {
+		return &clockedArm{
+			arm: a, periodNS: int64(1e9 / options.RateHz),
+			errHasty: fmt.Errorf("the controller on link %s cycles much faster than rate_hz, %g", link.name, options.RateHz),
+		}, nil
+	}
 	return a, nil
 }
 
@@ -96,6 +106,7 @@ type arm struct {
 	heard   bool // a fresh state, since Open
 	// command.run is zero unless driving.
 	command commandRecord
+	sentNS  int64 // when the last command was in its slot
 	// readyRun is the run of the last reading if that was good, and else zero.
 	readyRun uint64
 
@@ -106,13 +117,25 @@ type arm struct {
 }
 
 func (a *arm) Read(nowNS int64, state *hal.State) error {
+	a.listen(nowNS)
+	return a.conclude(a.check(nowNS), state)
+}
+
+// listen takes the controller's state, and reports whether it is new.
+func (a *arm) listen(nowNS int64) bool {
 	if link := a.keeper.take(); link != a.link {
 		a.link, a.state, a.heard, a.errAbsent = link, stateRecord{}, false, a.errRemoved
 	}
-	if receive(a.link, &a.state) {
+	news := receive(a.link, &a.state)
+	if news {
 		a.heardNS = min(a.state.timeNS, nowNS)
 	}
-	if err := a.check(nowNS); err != nil {
+	return news
+}
+
+// conclude gives the state as a reading, unless err breaks the link.
+func (a *arm) conclude(err error, state *hal.State) error {
+	if err != nil {
 		a.command.run, a.readyRun = 0, 0
 		return err
 	}
@@ -160,12 +183,18 @@ func (a *arm) Write(nowNS int64, command *hal.Command) error {
 	}
 	copy(a.command.position[:], command.Position)
 	copy(a.command.velocity[:], command.Velocity)
-	send(a.link, &a.command)
+	a.send(&a.command)
 	return nil
 }
 
+func (a *arm) send(command *commandRecord) {
+	send(a.link, command)
+	a.sentNS = rt.Now()
+	a.link.page.deviceBell.answer()
+}
+
 func (a *arm) letGo() {
-	send(a.link, &commandRecord{timeNS: rt.Now(), joints: a.command.joints})
+	a.send(&commandRecord{timeNS: rt.Now(), joints: a.command.joints})
 }
 
 func (a *arm) Close() error {

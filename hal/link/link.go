@@ -122,7 +122,8 @@ func receive[R any](e *end, record *R) bool {
 	return ok
 }
 
-// bell is a futex that counts rings. A sleeper loads it, looks for news, and sleeps unless it has changed.
+// bell is a futex. A camera's counts rings: a sleeper loads it, looks for news, and sleeps unless it has changed.
+// An arm's is 1 while a sleeper asks for a ring, so that a side which never waits costs the other no system call.
 type bell struct{ atomic.Uint32 }
 
 const futexWait, futexWake = 0, 1
@@ -135,4 +136,20 @@ func (b *bell) ring() {
 func (b *bell) sleep(loaded uint32, timeout time.Duration) {
 	limit := unix.NsecToTimespec(int64(timeout))
 	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b)), futexWait, uintptr(loaded), uintptr(unsafe.Pointer(&limit)), 0, 0)
+}
+
+// ask precedes the look for news, and reports whether the last request is still unanswered.
+func (b *bell) ask() bool { return b.Swap(1) != 0 }
+
+// answer follows the news. Both swap, so either the sleeper sees the news or this sees the request.
+func (b *bell) answer() {
+	if b.Swap(0) != 0 {
+		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b)), futexWake, 1, 0, 0, 0)
+	}
+}
+
+// nap sleeps until the answer at most. It keeps the P, as rt.Timer does.
+func (b *bell) nap(ns int64) {
+	limit := unix.NsecToTimespec(ns)
+	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b)), futexWait, 1, uintptr(unsafe.Pointer(&limit)), 0, 0)
 }

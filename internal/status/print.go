@@ -82,10 +82,10 @@ func (d *Document) printServos(p page, earlier *Document) {
 		return
 	}
 	p.row()
-	p.row("SERVO", "PRIORITY", "TICKS", "LATE", "MISSED", "BLIND", "CLAMPED", "SETPOINTS", "REFUSED")
+	p.row("SERVO", "PRIORITY", "TICKS", "LATE", "MISSED", "BLIND", "CLAMPED", "SETPOINTS", "REFUSED", "ANSWERED", "UNANSWERED")
 	for i, arm := range d.Arms {
 		counts := func(a Arm) []uint64 {
-			return []uint64{a.Ticks, a.LateTicks, a.MissedTicks, a.BlindTicks, a.ClampedTicks, a.SetpointsApplied, a.SetpointsRefused}
+			return []uint64{a.Ticks, a.LateTicks, a.MissedTicks, a.BlindTicks, a.ClampedTicks, a.SetpointsApplied, a.SetpointsRefused, a.AnsweredTicks, a.UnansweredTicks}
 		}
 		totals := []any{arm.ID, arm.Priority}
 		for _, count := range counts(arm) {

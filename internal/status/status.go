@@ -60,6 +60,9 @@ type Arm struct {
 	MissedTicks  uint64 `json:"missed_ticks"`
 	BlindTicks   uint64 `json:"blind_ticks"`   // without a good reading
 	ClampedTicks uint64 `json:"clamped_ticks"` // in which a limit altered the motion
+	// Of the ticks that waited for a policy's answer, those that wrote it and those that went without.
+	AnsweredTicks   uint64 `json:"answered_ticks"`
+	UnansweredTicks uint64 `json:"unanswered_ticks"`
 
 	SetpointsApplied uint64 `json:"setpoints_applied"`
 	SetpointsRefused uint64 `json:"setpoints_refused"`

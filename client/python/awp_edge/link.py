@@ -33,12 +33,15 @@ class Controller:
         """The joints are those of `awp-edge check`, in its order. Timeout is the silence that breaks the link."""
         self._link = _native.LinkController(name, tuple(joint_names), int(timeout * 1e9))
 
-    def exchange(self, position: ArrayLike, velocity: ArrayLike, *, fault: str | None = None) -> Command | None:
+    def exchange(
+        self, position: ArrayLike, velocity: ArrayLike, *, fault: str | None = None, wait: float = 0.0
+    ) -> Command | None:
         """Reports the measured state, once in every cycle. None means brake and hold by yourself.
 
-        A fault says why you cannot follow, and engages the e-stop.
+        A fault says why you cannot follow, and engages the e-stop. Wait is how many seconds, up to half the timeout,
+        it may sleep for the command that answers this state. One that comes later is the next call's.
         """
-        command = self._link.exchange(position, velocity, fault)
+        command = self._link.exchange(position, velocity, fault, int(wait * 1e9))
         return None if command is None else Command(*command)
 
     @property

@@ -10,6 +10,7 @@ typedef struct {
     PyObject_HEAD
     awp_controller controller;
     unsigned forks; /* fork_count when it was last used: a child that merely inherits a link must not end it */
+    bool waiting;   /* a thread is in exchange, without the GIL */
 } Controller;
 
 typedef struct {
@@ -66,17 +67,29 @@ static PyObject *new_vector(const double *values, size_t joints) {
     return array;
 }
 
+static bool exchanging(const Controller *self) {
+    if (self->waiting && self->forks == fork_count) return raise_text("another thread is using this controller"), true;
+    return false;
+}
+
 static PyObject *controller_exchange(Controller *self, PyObject *args) {
     awp_controller *controller = &self->controller;
     PyObject *positions, *velocities;
     const char *fault;
+    long long wait_ns;
     double position[AWP_MAX_JOINTS], velocity[AWP_MAX_JOINTS];
-    if (!PyArg_ParseTuple(args, "OOz", &positions, &velocities, &fault) ||
+    if (!PyArg_ParseTuple(args, "OOzL", &positions, &velocities, &fault, &wait_ns) ||
         !read_vector(positions, controller->joints, position) || !read_vector(velocities, controller->joints, velocity))
         return NULL;
+    if (exchanging(self)) return NULL;
     if (!controller->link.page) return raise_text("the link is closed");
     self->forks = fork_count;
-    if (!awp_controller_exchange(controller, position, velocity, fault)) Py_RETURN_NONE;
+    self->waiting = wait_ns > 0;
+    PyThreadState *thread = self->waiting ? PyEval_SaveThread() : NULL; /* getting the GIL back can take milliseconds */
+    bool following = awp_controller_exchange_within(controller, position, velocity, fault, wait_ns);
+    if (thread) PyEval_RestoreThread(thread);
+    self->waiting = false;
+    if (!following) Py_RETURN_NONE;
     const awp_command *command = &controller->command;
     return Py_BuildValue("NNNL", new_vector(command->position, controller->joints),
                          new_vector(command->velocity, controller->joints), PyBool_FromLong(command->e_stopped != 0),
@@ -96,6 +109,7 @@ static void shut_controller(Controller *self) {
 }
 
 static PyObject *controller_close(Controller *self, PyObject *Py_UNUSED(args)) {
+    if (exchanging(self)) return NULL;
     shut_controller(self);
     Py_RETURN_NONE;
 }

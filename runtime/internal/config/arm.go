@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/kinematics"
@@ -22,6 +23,7 @@ func (l *loader) arm(t *table, index int) Arm {
 	id := l.id(t, fmt.Sprintf("arm_%02d", index+1))
 	device := readDevice(t, l.drivers.Arms, l.simulate)
 	arm := Arm{Driver: device.name, Device: hal.ArmConfig{ID: id, Options: device.options, ConfigDir: l.dir}}
+	arm.AnswerWait = time.Duration(t.whole("answer_wait_us", 0, 0, 50_000)) * time.Microsecond
 	sound := len(t.mistakes)
 	model := l.readURDF(t, &arm.Device)
 	if model == nil {

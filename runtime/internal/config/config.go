@@ -29,6 +29,8 @@ type Arm struct {
 	// Groups share out Device.Joints, in order. The first has the arm's ID, and moves the tool.
 	Groups          []Group
 	MaxActionRateHz float64
+	// AnswerWait is how far into a tick the servo may wait for the setpoint that answers its state.
+	AnswerWait time.Duration
 }
 
 // Kind is a kind of embodiment, as the manifest names it.
@@ -134,4 +136,5 @@ type Realtime struct {
 	ServoPriority, ControlPriority int           // SCHED_FIFO; 0 asks for none
 	ServoCPUs                      []int         // one per arm, or empty for no pinning
 	EarlyWake                      time.Duration // the servo spins for this long before each tick
+	KeepCPUsAwake                  bool
 }

@@ -46,6 +46,7 @@ func readRealtime(t *table, arms int) Realtime {
 		ControlPriority: t.whole("control_priority", 70, 0, 99),
 		ServoCPUs:       get(t, "servo_cpus", "a list of CPU numbers", nil, listOf(asWhole(0, 1023))),
 		EarlyWake:       time.Duration(t.whole("early_wake_us", 0, 0, 500)) * time.Microsecond,
+		KeepCPUsAwake:   t.flag("keep_cpus_awake", false),
 	}
 	if len(r.ServoCPUs) != 0 && len(r.ServoCPUs) != arms {
 		t.fail("servo_cpus", "lists %d CPUs for %d arms: give one for each arm, or none", len(r.ServoCPUs), arms)

@@ -31,6 +31,8 @@ driver = "sim"
 {{set "rest" .Rest}}
 # "track" follows a stream without lag. "settle" trails it, and never passes the latest setpoint.
 stream_mode = "track"
+# A policy that answers a state this soon has its setpoint written in the same tick.
+answer_wait_us = 300
 
 # These limits are cautious. Raise them once the arm has run well.
 [arm.limits]

@@ -54,6 +54,8 @@ func describeArm(s scope, arm status.Arm) {
 	s.counter("servo_missed_ticks", "Periods that passed without a tick.", arm.MissedTicks)
 	s.counter("servo_blind_ticks", "Ticks without a good reading.", arm.BlindTicks)
 	s.counter("servo_clamped_ticks", "Ticks in which a limit altered the motion.", arm.ClampedTicks)
+	s.counter("servo_answered_ticks", "Ticks that waited for a policy's answer, and wrote it.", arm.AnsweredTicks)
+	s.counter("servo_unanswered_ticks", "Ticks that waited for a policy's answer in vain.", arm.UnansweredTicks)
 	s.counter("servo_applied_setpoints", "Setpoints applied.", arm.SetpointsApplied)
 	s.counter("servo_refused_setpoints", "Setpoints refused.", arm.SetpointsRefused)
 	s.counter("servo_unaudited_records", "States and setpoints that did not reach the audit log.", arm.AuditDropped)

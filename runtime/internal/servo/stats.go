@@ -22,6 +22,8 @@ type Stats struct {
 	MissedTicks      uint64 // periods that passed without a tick
 	NoSamples        uint64 // ticks without a good reading
 	ClampedTicks     uint64 // in which an envelope altered the motion
+	// A tick counts once for each stream that it waited for.
+	AnsweredTicks, UnansweredTicks uint64
 
 	// Verdict is on the latest setpoint, which was judged at VerdictNS.
 	Verdict   motion.Verdict
@@ -48,6 +50,7 @@ func (s *Servo) Stats() *Stats {
 		Losses: s.lost.Load(), Ticks: l.Ticks.Load(), LateTicks: l.LateTicks.Load(), MissedTicks: l.MissedTicks.Load(),
 		NoSamples: l.NoSamples.Load(), SetpointsApplied: l.SetpointsApplied.Load(), SetpointsRefused: l.SetpointsRefused.Load(),
 		AuditDropped: l.AuditDropped.Load(), ReportsDropped: l.ReportsDropped.Load(), DueNS: l.DueNS.Load(),
+		AnsweredTicks: l.AnsweredTicks.Load(), UnansweredTicks: l.UnansweredTicks.Load(),
 		ClampedTicks: l.ClampedTicks.Load(), Verdict: motion.Verdict(l.Verdict.Load()), VerdictNS: l.VerdictNS.Load(),
 	}
 	if running := s.running.Load(); running != nil {

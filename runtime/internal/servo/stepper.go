@@ -107,7 +107,7 @@ func (s *Stepper) Advance(ticks int) {
 // stepped is the loop.World of a Stepper, whose orders come between ticks.
 type stepped struct{ *Stepper }
 
-func (stepped) Await(rt.Tick) int64 { return math.MaxInt64 }
+func (stepped) Await(rt.Tick, bool) int64 { return math.MaxInt64 }
 
 func (s stepped) Report(rt.Tick, bool) {
 	s.collect()

@@ -72,7 +72,8 @@ func (m machine) idleStates() Finding {
 		}
 	}
 	if slowestUS >= slowIdleUS {
-		return Finding{check, Advice, fmt.Sprintf("the deepest takes %d µs to leave", slowestUS), "`sudo cpupower idle-set -D 10`, or set realtime.early_wake_us"}
+		return Finding{check, Advice, fmt.Sprintf("the deepest takes %d µs to leave", slowestUS),
+			"set realtime.keep_cpus_awake, which needs write access to /dev/cpu_dma_latency, or run `sudo cpupower idle-set -D 10`, or set realtime.early_wake_us"}
 	}
 	return Finding{check, OK, "none is slow to leave", ""}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/estop"
@@ -22,8 +23,9 @@ type Clock = iter.Seq[rt.Tick]
 // World is the other side of a tick: the gateway and its agents.
 type World interface {
 	// Await gives the core the orders and setpoints that have come, and returns the end of the lease.
-	Await(tick rt.Tick) (leaseNS int64)
-	// Report takes the outcome. Commanded is set from the driver's first good reading on.
+	// If the tick is to act, it may first publish the state and wait for an answer.
+	Await(tick rt.Tick, acts bool) (leaseNS int64)
+	// Report takes the outcome. Commanded is set in each tick that acts, from the driver's first good reading on.
 	Report(tick rt.Tick, commanded bool)
 }
 
@@ -32,6 +34,8 @@ type Core struct {
 	*motion.Controller
 	Device      hal.Arm
 	estopSocket int
+	// clock is used only if the device starts the ticks.
+	clock deviceClock
 
 	reading hal.State
 	readErr error
@@ -67,6 +71,15 @@ func Open(arm *config.Arm, driver hal.ArmDriver, estopSocket int, estopped bool)
 	}, nil
 }
 
+// metronome returns what waits for each tick in real time.
+func (c *Core) metronome(period, earlyWake time.Duration) func() rt.Tick {
+	if device, ok := c.Device.(hal.Clocked); ok {
+		c.clock = deviceClock{device: device, periodNS: int64(period)}
+		return c.clock.wait
+	}
+	return rt.NewTimer(period, earlyWake).Wait
+}
+
 // Run ticks for as long as the clock does.
 func (c *Core) Run(clock Clock, world World) {
 	for tick := range clock {
@@ -74,12 +87,17 @@ func (c *Core) Run(clock Clock, world World) {
 	}
 }
 
-// Tick senses, awaits, acts and reports.
+// Tick senses, awaits, acts and reports. An idle one only takes and answers orders.
 func (c *Core) Tick(tick rt.Tick, world World) {
 	nowNS := tick.WokeNS
 	c.readErr = c.Device.Read(nowNS, &c.reading)
+	if c.clock.idle && c.readErr == nil {
+		world.Await(tick, false)
+		world.Report(tick, false)
+		return
+	}
 	c.Sense(&c.reading, c.readErr, nowNS)
-	command := c.Act(nowNS, world.Await(tick))
+	command := c.Act(nowNS, world.Await(tick, true))
 	var writeErr error
 	if command != nil {
 		if writeErr = c.Device.Write(nowNS, command); writeErr != nil {
@@ -90,11 +108,13 @@ func (c *Core) Tick(tick rt.Tick, world World) {
 	world.Report(tick, command != nil)
 }
 
-// PollEStop heeds a datagram on the e-stop's socket.
-func (c *Core) PollEStop(nowNS int64) {
-	if estop.Poll(c.estopSocket) {
+// PollEStop heeds a datagram on the e-stop's socket, and reports whether there was one.
+func (c *Core) PollEStop(nowNS int64) bool {
+	demanded := estop.Poll(c.estopSocket)
+	if demanded {
 		c.Apply(&motion.Order{Kind: motion.EngageEStop}, nowNS)
 	}
+	return demanded
 }
 
 // Apply passes an order on, unless it is a release that the e-stop has outrun.

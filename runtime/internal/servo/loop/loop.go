@@ -18,12 +18,13 @@ import (
 )
 
 // Loop is the servo process's real-time thread. Unless the driver fails, a tick
-// allocates nothing. It takes no lock, and makes no system call that can block.
+// allocates nothing. It takes no lock, and waits only for its clock and, bounded, for an answer.
 type Loop struct {
 	*Core
-	status     *shared.Status
-	generation uint64
-	periodNS   int64
+	status       *shared.Status
+	generation   uint64
+	periodNS     int64
+	answerWaitNS int64
 	// leaving tells the loop to bring the arm to rest and return.
 	leaving atomic.Bool
 	// settled is set once there is a state, or a fault to say why there is none.
@@ -35,10 +36,15 @@ type Loop struct {
 	sources       *sourceTable
 	groups        []group
 
-	faultText                 *ringbuf.SlotWriter
-	reports, audit            *ringbuf.RingWriter
-	reportBell                int
-	reported                  bool // in this tick
+	faultText      *ringbuf.SlotWriter
+	reports, audit *ringbuf.RingWriter
+	reportBell     int
+	reported       bool // in this tick
+	// commanding is set once there has been a state. published is the seq of this tick's, or 0.
+	commanding bool
+	published  uint64
+	// lapsed is set from a look at an expired lease until a tick has acted on it.
+	lapsed                    bool
 	nowNS, latenessNS         int64
 	orderBytes, head, payload []byte
 }
@@ -54,6 +60,7 @@ type group struct {
 func New(core *Core, l shared.Link, spec *shared.LaunchSpec, helper *Helper, reportBell int) *Loop {
 	lp := &Loop{
 		Core: core, status: l.Status, generation: spec.Generation, periodNS: int64(spec.Arm.Period()),
+		answerWaitNS:  int64(min(spec.Arm.AnswerWait, spec.Arm.Period()/2)),
 		orders:        shared.Must(ringbuf.NewRingReader(l.Orders)),
 		order:         motion.NewOrder(),
 		engageDemands: spec.EngageDemands,
@@ -86,22 +93,37 @@ func (lp *Loop) untilLeft(wait func() rt.Tick) Clock {
 }
 
 // Await implements World.
-func (lp *Loop) Await(tick rt.Tick) (leaseNS int64) {
+func (lp *Loop) Await(tick rt.Tick, acts bool) (leaseNS int64) {
 	lp.nowNS, lp.latenessNS = tick.WokeNS, tick.WokeNS-tick.DueNS
 	lp.sources.enter()
-	lp.takeOrders()
+	ordered := lp.takeOrders()
+	for group := range lp.groups {
+		lp.findPort(motion.Group(group))
+		lp.hold(motion.Group(group))
+	}
+	if lp.answerWaitNS > 0 && acts && lp.commanding && !ordered && !lp.lapsed {
+		lp.solicit(tick.DueNS + lp.answerWaitNS)
+	}
 	for group := range lp.groups {
 		lp.takeSetpoints(motion.Group(group))
 	}
 	lp.sources.leave()
-	return lp.status.LeaseNS.Load()
+	if leaseNS = lp.status.LeaseNS.Load(); lp.lapsed || lp.nowNS >= leaseNS {
+		lp.lapsed = !acts
+		return lp.nowNS
+	}
+	return leaseNS
 }
 
 // Report implements World.
 func (lp *Loop) Report(tick rt.Tick, commanded bool) {
 	writtenNS := rt.Now()
 	if commanded {
-		lp.publishStates(writtenNS)
+		if lp.published == 0 {
+			lp.publishStates(writtenNS)
+		}
+		lp.tellGateway()
+		lp.commanding, lp.published = true, 0
 	}
 	if text, changed := lp.ChangedFault(); changed {
 		lp.publishFault(text)
@@ -115,17 +137,18 @@ func (lp *Loop) Report(tick rt.Tick, commanded bool) {
 }
 
 // takeOrders looks for e-stop demands first, so that a release can see that it has been outrun.
-func (lp *Loop) takeOrders() {
-	lp.PollEStop(lp.nowNS)
+func (lp *Loop) takeOrders() (ordered bool) {
+	ordered = lp.PollEStop(lp.nowNS)
 	if demands := lp.status.EngageDemands.Load(); demands != lp.engageDemands {
-		lp.engageDemands = demands
+		lp.engageDemands, ordered = demands, true
 		lp.Apply(&motion.Order{Kind: motion.EngageEStop, StartNS: lp.status.EngageNS.Load()}, lp.nowNS)
 	}
 	for range shared.MaxOpenStops {
 		record, ok, _ := lp.orders.Read(lp.orderBytes)
 		if !ok {
-			return
+			break
 		}
+		ordered = true
 		if shared.Word(record, 0) != lp.generation || lp.order.Decode(record[shared.GenerationBytes:]) != nil {
 			continue
 		}
@@ -135,17 +158,28 @@ func (lp *Loop) takeOrders() {
 		}
 		lp.publishReports()
 	}
+	return ordered
 }
 
+// publishStates is for the agents that read the servo's own topics, once in a tick.
 func (lp *Loop) publishStates(sentNS int64) {
 	seq := lp.status.StateSeq.Add(1)
+	lp.published = seq
 	for i := range lp.groups {
 		payload := lp.State(motion.Group(i)).Append(lp.payload[:0])
 		_ = lp.groups[i].topic.Publish(&wire.Frame{
 			Flags: wire.Keyframe, Has: wire.HasSendTime, Seq: seq, MonoTimeNS: lp.nowNS, SendTimeNS: sentNS, Payload: payload,
 		})
-		_ = lp.groups[i].state.Write(shared.AppendWords(lp.head[:0], seq, uint64(lp.nowNS)), lp.State(motion.Group(i)).AppendDetail(payload))
 		lp.record(&shared.Record{Kind: shared.StateRecord, Group: motion.Group(i), Seq: seq, Payload: payload})
+	}
+}
+
+// tellGateway always follows the command, so that the gateway's state agrees with the tick's reports.
+func (lp *Loop) tellGateway() {
+	stamp := shared.AppendWords(lp.head[:0], lp.published, uint64(lp.nowNS))
+	for i := range lp.groups {
+		state := lp.State(motion.Group(i))
+		_ = lp.groups[i].state.Write(stamp, state.AppendDetail(state.Append(lp.payload[:0])))
 	}
 }
 

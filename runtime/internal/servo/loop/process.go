@@ -139,11 +139,14 @@ func (p *process) run() error {
 	if p.spec.Index < len(realtime.ServoCPUs) {
 		thread.CPUs = realtime.ServoCPUs[p.spec.Index:][:1]
 	}
-	unlocked := rt.LockMemory()
+	refused := rt.LockMemory()
+	if realtime.KeepCPUsAwake {
+		refused = append(refused, rt.KeepCPUsAwake()...)
+	}
 	_ = rt.PrioritizeProcess(thread.Priority) // the loop's thread meets the same refusal
 	closed := make(chan error)
 	grant := rt.Go(thread, func() {
-		p.loop.Run(p.loop.untilLeft(rt.NewTimer(p.spec.Arm.Period(), realtime.EarlyWake).Wait), p.loop)
+		p.loop.Run(p.loop.untilLeft(p.loop.metronome(p.spec.Arm.Period(), realtime.EarlyWake)), p.loop)
 		p.loop.status.Closing.Store(true)
 		closed <- p.loop.Device.Close()
 	})
@@ -153,7 +156,7 @@ func (p *process) run() error {
 	}
 	// If this fails the gateway is gone, as the helper finds too.
 	_ = p.greet(shared.Greeting{Dynamics: dynamics, Process: shared.Process{
-		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, Refused: append(grant.Refused, unlocked...),
+		PID: os.Getpid(), ThreadID: grant.ThreadID, Priority: grant.Priority, Refused: append(grant.Refused, refused...),
 	}})
 	<-p.leaving
 	p.loop.leaving.Store(true)

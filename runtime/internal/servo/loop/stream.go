@@ -2,6 +2,7 @@ package loop
 
 import (
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/ringbuf"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
@@ -16,6 +17,15 @@ type stream struct {
 	// sentNS is when the setpoint applied in this tick was sent, or 0.
 	sentNS int64
 
+	port *commandPort // nil unless the stream's agent is on shm
+	// While holding, held is the port's newest frame of this tick, not yet offered.
+	holding     bool
+	held        shared.Record
+	heldPayload [topic.MaxSlotPayloadBytes]byte
+	// In this tick, the loop has waited for the port, and a frame has come since the state was published.
+	awaited, answered bool
+	patience          patience
+
 	frame    wire.Frame
 	setpoint motion.Setpoint
 	values   [packed.MaxSetpointValues]float64
@@ -25,36 +35,54 @@ type stream struct {
 // beginStream skips what the agent wrote before its order. It must precede the report of Started.
 func (lp *Loop) beginStream(order *motion.Order) {
 	if epoch, source, ok := lp.Streaming(order.Group); ok && epoch == order.Epoch {
-		lp.groups[order.Group].originNS = order.ClockOriginNS
+		s := &lp.groups[order.Group]
+		s.originNS, s.patience = order.ClockOriginNS, patience{}
 		lp.sources.discard(source)
 	}
 }
 
-func (lp *Loop) takeSetpoints(group motion.Group) {
-	epoch, source, ok := lp.Streaming(group)
-	if !ok {
-		return
-	}
+// findPort chooses the port that hold reads, until the loop leaves the table of sources.
+func (lp *Loop) findPort(group motion.Group) {
 	s := &lp.groups[group]
-	if n, ok, _ := s.relayed.Read(s.scratch[:]); ok && shared.Word(s.scratch[:], 0) == epoch {
-		record := s.scratch[:n]
-		lp.offer(&shared.Record{
-			Group: group, Epoch: epoch, Seq: shared.Word(record, 1), SessionNS: int64(shared.Word(record, 2)), Payload: record[shared.SetpointStampBytes:],
-		}, int64(shared.Word(record, 3)))
+	s.port, s.holding = nil, false
+	if epoch, source, ok := lp.Streaming(group); ok {
+		s.port, s.held.Epoch = lp.sources.find(source), epoch
 	}
-	port := lp.sources.find(source)
-	if port == nil {
-		return
+}
+
+// hold keeps the port's frame, if it has a new one, in place of any that it held. So a tick offers one at most.
+func (lp *Loop) hold(group motion.Group) bool {
+	s := &lp.groups[group]
+	if s.port == nil {
+		return false
 	}
-	ok, err := port.Poll(&s.frame)
-	if err != nil {
+	if ok, err := s.port.Poll(&s.frame); err != nil {
 		s.frame = wire.Frame{} // judged as malformed
+	} else if !ok {
+		return false
 	}
-	if ok || err != nil {
-		lp.offer(&shared.Record{
-			Group: group, Epoch: epoch, Port: port.id, Seq: s.frame.Seq, SessionNS: s.frame.MonoTimeNS - s.originNS, Payload: s.frame.Payload,
-		}, s.frame.MonoTimeNS)
+	s.holding, s.held = true, shared.Record{
+		Group: group, Epoch: s.held.Epoch, Port: s.port.id, Seq: s.frame.Seq, SessionNS: s.frame.MonoTimeNS - s.originNS,
+		Payload: append(s.heldPayload[:0], s.frame.Payload...), // a Poll that fails may still overwrite the frame's
 	}
+	return true
+}
+
+func (lp *Loop) takeSetpoints(group motion.Group) {
+	s, applied := &lp.groups[group], false
+	if epoch, _, ok := lp.Streaming(group); ok {
+		if n, ok, _ := s.relayed.Read(s.scratch[:]); ok && shared.Word(s.scratch[:], 0) == epoch {
+			record := s.scratch[:n]
+			lp.offer(&shared.Record{
+				Group: group, Epoch: epoch, Seq: shared.Word(record, 1), SessionNS: int64(shared.Word(record, 2)), Payload: record[shared.SetpointStampBytes:],
+			}, int64(shared.Word(record, 3)))
+		}
+		if s.holding && s.held.Epoch == epoch {
+			lp.offer(&s.held, s.held.SessionNS+s.originNS)
+			applied = s.held.Verdict.Applied()
+		}
+	}
+	lp.judgeAnswer(&s.stream, applied)
 }
 
 // offer has the setpoint in the record judged, and audits it with its verdict.

@@ -55,7 +55,7 @@ type Status struct {
 	// Closing is set once the loop has ended and the driver is being closed.
 	Closing atomic.Bool
 
-	ClampedTicks atomic.Uint64
+	ClampedTicks, AnsweredTicks, UnansweredTicks atomic.Uint64
 	// Verdict is on the latest setpoint, which was judged at VerdictNS.
 	Verdict   atomic.Uint32
 	VerdictNS atomic.Int64
