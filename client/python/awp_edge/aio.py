@@ -1,6 +1,7 @@
-"""The asyncio form of the package. Each name does what the blocking one does; cancelling a task acts as Ctrl-C."""
+"""The asyncio form of the package. Each name does what the blocking one does."""
 
 import asyncio
+import signal
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Generic, Self, Unpack
 
@@ -16,6 +17,12 @@ from ._params import plain
 from ._session import SessionBase
 
 __all__ = ["Action", "Arm", "Channel", "Servo", "Session", "connect"]
+
+
+def _interrupted() -> bool:
+    """Ctrl-C and a timeout both reach a task as a bare cancellation. Only asyncio.run's signal handler knows which."""
+    handler = getattr(signal.getsignal(signal.SIGINT), "func", None)
+    return bool(getattr(getattr(handler, "__self__", None), "_interrupt_count", 0))
 
 
 class Channel(Generic[F_co]):
@@ -58,8 +65,13 @@ class Action:
         return self._action.done
 
     async def wait(self, timeout: float | None = None) -> None:
-        action = self._action
-        await self._control.run_async(self._actions.wait(action, timeout), self._pulse, undo=action._abandon)
+        """Ctrl-C under asyncio.run cancels the action. A timeout, or any other cancelling of the task, does not."""
+        work = self._actions.wait(self._action, timeout)
+        await self._control.run_async(work, self._pulse, undo=self._abandon_if_interrupted)
+
+    def _abandon_if_interrupted(self) -> None:
+        if _interrupted():
+            self._action._abandon()
 
     async def cancel(self) -> None:
         await self._control.run_async(self._actions.cancel([self._action]), self._pulse, finish=True)

@@ -74,13 +74,33 @@ def test_ctrl_c_in_wait_cancels_the_action_and_a_timeout_does_not(instance):
         assert not arm.read().moving
 
 
-@pytest.mark.parametrize("call", ["wait", "cancel", "stop", "close"])
+def test_ctrl_c_in_an_awaited_wait_cancels_the_action_and_a_timeout_does_not(instance):
+    async def policy():
+        async with await aio.connect(state_dir=instance.dir) as robot:
+            arm = await robot.arm()
+            chunk = await arm.follow(*slow_chunk(await arm.read()))
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(chunk.wait(), 0.05)
+            await robot.call("world.manifest")  # a cancel would have gone ahead of it
+            assert "executing" in robot.why()
+
+            asyncio.get_running_loop().call_later(0.05, signal.raise_signal, signal.SIGINT)
+            with pytest.raises(asyncio.CancelledError):
+                await chunk.wait()
+            with pytest.raises(awp_edge.ActionFailed, match="cancelled"):
+                await chunk.wait(10)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    asyncio.run(policy())
+
+
+@pytest.mark.parametrize("call", ["cancel", "stop", "close"])
 def test_cancelling_every_task_stops_the_arm(instance, call):
     async def policy():
         async with await aio.connect(state_dir=instance.dir) as robot:
             arm = await robot.arm()
             chunk = await arm.follow(*slow_chunk(await arm.read()))
-            caller = asyncio.create_task(getattr(chunk if call in ("wait", "cancel") else robot, call)())
+            caller = asyncio.create_task(getattr(chunk if call == "cancel" else robot, call)())
             await asyncio.sleep(0)
             for task in asyncio.all_tasks() - {asyncio.current_task()}:  # as asyncio.run does after Ctrl-C
                 task.cancel()
