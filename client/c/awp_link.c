@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,6 +20,13 @@ enum { DEVICE_LOCK_BYTE = 1, MAX_NAME_BYTES = 64, NS_PER_S = 1000000000 };
 
 static const char SILENT[] = "awp-edge is not running, or is silent";
 static const char CLOSED[] = "the link is not open";
+
+/* Tells a forked child from its parent without a system call. */
+static unsigned forks;
+
+static void count_fork(void) { forks++; }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
 
 static bool refuse(awp_link *link, const char *why) {
     link->why = why;
@@ -64,7 +72,7 @@ static bool attach(awp_link *link, uint64_t kind) {
 }
 
 static bool open_link(awp_link *link, const char *name, uint64_t kind, int64_t timeout_ns) {
-    *link = (awp_link){.why = "", .fd = -1, .timeout_ns = timeout_ns};
+    *link = (awp_link){.why = "", .fd = -1, .forks = forks, .timeout_ns = timeout_ns};
     snprintf(link->name, sizeof link->name, "%s", name);
     if (name[0] != '/' || strlen(name) > MAX_NAME_BYTES || strchr(name + 1, '/'))
         return fail(link, "a name is a slash and at most 63 other characters, such as /awp-edge.arm_01", 0);
@@ -148,6 +156,7 @@ bool awp_controller_exchange_within(awp_controller *controller, const double *po
     awp_link_state *state = &controller->state;
     const awp_command *command = &controller->command;
     if (!link->page) return refuse(link, CLOSED);
+    link->forks = forks;
     /* The clock comes first: a state dated after a command tells awp-edge that the command has been taken. */
     int64_t now = awp_now_ns();
     bool owed = command->time_ns < state->time_ns;
@@ -183,7 +192,7 @@ bool awp_controller_exchange_within(awp_controller *controller, const double *po
 
 void awp_controller_close(awp_controller *controller) {
     awp_link_state *state = &controller->state;
-    if (controller->link.page) {
+    if (controller->link.page && controller->link.forks == forks) {
         state->time_ns = awp_now_ns();
         state->faulted = 1;
         begin_run(state, state->time_ns, "it has closed the link");

@@ -70,6 +70,7 @@ typedef struct awp_link {
     const char *why; /* why the last call returned false */
     awp_link_page *page;
     int fd;
+    unsigned forks;
     awp_slot in, out;
     int64_t timeout_ns, heard_ns;
     char name[72], message[256];
@@ -98,7 +99,7 @@ bool awp_controller_exchange(awp_controller *controller, const double *position,
  * If none comes, controller->command is still the last one, and the next call gives the late one. */
 bool awp_controller_exchange_within(awp_controller *controller, const double *position, const double *velocity,
                                     const char *fault, int64_t wait_ns);
-/* Engages the e-stop at once. */
+/* Engages the e-stop at once, except in a forked child that has made no exchange. */
 void awp_controller_close(awp_controller *controller);
 
 /* ---- A camera ---- */

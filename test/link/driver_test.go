@@ -211,6 +211,15 @@ func TestTheServoBrakesAnEStopItselfAndLetsGoWhenItEnds(t *testing.T) {
 	p.expect("1", "hold: waiting for `awp-edge estop --release`")
 }
 
+func TestAForkedChildsCloseLeavesTheLinkAlone(t *testing.T) {
+	p := newPair(t, never, "a", "b")
+	p.drive()
+	p.expect("fork", "forked")
+	rig.Check(t, p.read())
+	p.write(1.5, false)
+	p.expect("1", "follow 1.5")
+}
+
 func TestAFaultWhoseTextChangesIsOneError(t *testing.T) {
 	p := newPair(t, never, "a", "b")
 	for _, degrees := range []string{"81", "91"} {

@@ -99,12 +99,7 @@ static PyObject *controller_exchange(Controller *self, PyObject *args) {
 static void shut_controller(Controller *self) {
     awp_link *link = &self->controller.link;
     if (!link->page) return;
-    if (self->forks != fork_count) { /* with no page, closing says nothing to awp-edge */
-        munmap(link->page, AWP_PAGE_BYTES);
-        link->page = NULL;
-    } else {
-        unlock(link);
-    }
+    if (self->forks == fork_count) unlock(link);
     awp_controller_close(&self->controller);
 }
 
