@@ -60,6 +60,7 @@ type State struct {
 	Velocity []float64
 	// Passive is set while the device ignores commands, as when it is limp and can be moved
 	// by hand. The command is then set to each reading, so that nothing jumps afterwards.
+	// A joint that grasps keeps its squeeze until it moves.
 	Passive bool
 }
 

@@ -149,6 +149,22 @@ func TestAGraspIsABoundedSqueezeThatEveryStopKeeps(t *testing.T) {
 	}
 }
 
+func TestAGraspOutlastsABreakInTheLink(t *testing.T) {
+	t.Parallel()
+	for _, h := range hands[:3] {
+		t.Run(h.name, func(t *testing.T) {
+			t.Parallel()
+			g := newGrasp(t, h)
+			g.setFingers(0)
+			g.mustHold("once closed", h.overrun)
+			g.plant.Break()
+			g.until("the e-stop", func() bool { return g.state.EStopped })
+			g.resume()
+			g.mustHold("after the release", 0)
+		})
+	}
+}
+
 func TestAStopAsTheFingersMeetTheObjectKeepsIt(t *testing.T) {
 	t.Parallel()
 	for _, h := range hands {

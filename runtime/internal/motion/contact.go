@@ -9,7 +9,9 @@ const (
 	settleSeconds = 1.0
 	// Motion of less than this share of a joint's tolerance is noise.
 	grainShare = 0.05
-	// At most this share of the following error's limit is ever taken for sag.
+	// So is motion to and fro within this share, under strain.
+	yieldShare = 0.25
+	// At most this share of the following error's limit is taken for sag, unless nothing is pressed.
 	sagShare = 0.5
 )
 
@@ -21,6 +23,8 @@ type contact struct {
 	Sag   float64 // as of the last standstill; always 0 for a joint that grasps
 	// Unfollowed is how far the command has gone on without the joint. It is at most the strain.
 	Unfollowed float64
+	// Yielded is how far a strained joint has fallen back. To regain that is no gain, since noise does both.
+	Yielded float64
 	// Readings in a row with strain, and without a gain on the command.
 	Strained, Standing int
 	// Sag is measured when Weighing has counted down to 0. Unloaded vouches that nothing is pressed then.
@@ -50,11 +54,16 @@ func (g *group) feel() {
 		if math.Abs(moved) < grain {
 			moved = 0
 		}
-		c.Unfollowed = clamp(c.Unfollowed+max(0, side*(command-c.Told))-2*max(0, side*moved), 0, math.Abs(strain))
+		if c.Strained == 0 {
+			c.Yielded = 0
+		}
+		gain := max(0, side*moved-c.Yielded)
+		c.Yielded = clamp(c.Yielded-side*moved, 0, yieldShare*l.slack())
+		c.Unfollowed = clamp(c.Unfollowed+max(0, side*(command-c.Told))-2*gain, 0, math.Abs(strain))
 		if c.Strained++; grain == 0 || c.following(l) && math.Abs(strain) <= l.slack() {
 			c.Strained = 0
 		}
-		if c.Standing++; side*moved > 0 || command != c.Told && c.Strained == 0 {
+		if c.Standing++; gain > grain || command != c.Told && c.Strained == 0 {
 			c.Standing = 0
 		}
 		c.Told, c.Stood = command, c.Stood+moved
@@ -75,7 +84,11 @@ func (c *contact) weigh(l *JointLimits, offset float64) {
 		return
 	}
 	relieved := math.Abs(offset) < math.Abs(c.Sag) && c.following(l)
-	if (c.Unloaded || c.Strained == 0 || relieved) && math.Abs(offset) <= sagShare*l.MaxFollowingError {
+	limit := max(sagShare*l.MaxFollowingError, math.Abs(c.Sag))
+	if c.Unloaded { // or else a heavy joint would sink again at every stop
+		limit = l.MaxFollowingError
+	}
+	if (c.Unloaded || c.Strained == 0 || relieved) && math.Abs(offset) <= limit {
 		c.Sag = offset
 	}
 }
@@ -93,6 +106,11 @@ func (g *group) standing(joint int) bool { return g.Contacts[joint].Standing >= 
 
 func (g *group) blocked(joint int) bool {
 	return g.Contacts[joint].Strained >= minBreachTicks && g.standing(joint)
+}
+
+func (g *group) stillGrasps(joint int, position float64) bool {
+	l := &g.Joints[joint]
+	return l.grasps() && g.blocked(joint) && math.Abs(position-g.Contacts[joint].Stood) < grainShare*l.slack()
 }
 
 // squeezed is the nearest that a grasping joint's command may come to a position.

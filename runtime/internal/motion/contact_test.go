@@ -244,6 +244,24 @@ func TestStopsHoldThroughContact(t *testing.T) {
 		len(freed), freed[len(freed)/2], freed[len(freed)*99/100], freed[len(freed)-1])
 }
 
+func TestStopsDoNotLowerAHeavyJoint(t *testing.T) {
+	r := newRig(t, jointsOnly(100), home())
+	r.disturb = func(q []float64) { q[1] -= 0.15 }
+	r.run(0.5)
+	r.order(Order{Kind: Stop})
+	r.run(1)
+	r.isAt(home())
+}
+
+func TestNoisyFingersCompleteAGrasp(t *testing.T) {
+	r, random := newRig(t, jointsOnly(100), home()), rand.New(rand.NewPCG(1, 1))
+	r.disturb = func(q []float64) { q[7] = max(q[7], 0.015) + 4e-4*(random.Float64()-0.5) }
+	for range 2 {
+		r.order(Order{Kind: Move, Group: gripperGroup, Positions: []float64{0}})
+		r.ends(Completed)
+	}
+}
+
 func TestAMoveThatEndsShortSaysSo(t *testing.T) {
 	r := newRig(t, jointsOnly(1000), home())
 	r.disturb = func(q []float64) { q[2] = min(q[2], 0.3) }

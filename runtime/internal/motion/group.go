@@ -83,10 +83,15 @@ func (g *group) forget() {
 
 func (g *group) law() law { return g.laws[g.Control] }
 
-// place makes pose the command, at rest.
+// place makes pose the command, at rest. Fingers that still stand on what they hold keep their squeeze.
 func (g *group) place(pose []float64) {
+	g.Seat.Gliding = false
 	for i := range g.Axes {
-		g.Axes[i], g.Contacts[i] = axis{P: pose[i]}, contact{Told: pose[i], Stood: pose[i], Weighing: g.standTicks, Unloaded: true}
+		if g.stillGrasps(i, pose[i]) {
+			g.Axes[i] = axis{P: g.squeezed(i, g.Axes[i].P)}
+		} else {
+			g.Axes[i], g.Contacts[i] = axis{P: pose[i]}, contact{Told: pose[i], Stood: pose[i], Weighing: g.standTicks, Unloaded: true}
+		}
 		g.state.Position[i], g.state.Requested[i] = pose[i], pose[i]
 	}
 }

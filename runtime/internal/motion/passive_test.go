@@ -1,6 +1,7 @@
 package motion
 
 import (
+	"math"
 	"slices"
 	"testing"
 )
@@ -20,4 +21,40 @@ func TestAPassiveArmIsHeldWhereItWasLeft(t *testing.T) {
 	if command := step(); !slices.Equal(command, left) {
 		t.Errorf("the command is %v, not %v", command, left)
 	}
+}
+
+func TestPassivityEndsAGlideToABlockedJoint(t *testing.T) {
+	m := newMishap(t, 1)
+	j := &m.joints[lift]
+	j.Jam()
+	m.order(Order{Kind: Move, Positions: m.target(armGroup, lift, j.Position+0.3)})
+	m.run(0.2)
+	m.Apply(&Order{Kind: EngageEStop}, m.now)
+	for range m.ticks(2) {
+		if m.tick(); m.groups[armGroup].Seat.Gliding {
+			break
+		}
+	}
+	m.require(m.groups[armGroup].Seat.Gliding, "the command never began to glide")
+	j.Free()
+	m.reading.Passive = true
+	for range m.ticks(1) {
+		j.Place(0)
+		m.tick()
+	}
+	m.reading.Passive = false
+	m.run(2)
+	m.require(math.Abs(m.command.Position[lift]) < 0.01, "an arm that was left at 0 was sent to %v", m.command.Position[lift])
+}
+
+func TestPassiveFingersThatHaveMovedLoseTheirSqueeze(t *testing.T) {
+	m := newMishap(t, 1)
+	m.grasp()
+	m.joints[finger].Free()
+	m.reading.Passive = true
+	for range m.ticks(1) {
+		m.joints[finger].Place(1)
+		m.tick()
+	}
+	m.require(math.Abs(m.command.Position[finger]-1) < 0.001, "fingers that were opened to 1 are sent to %v", m.command.Position[finger])
 }

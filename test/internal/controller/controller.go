@@ -43,6 +43,7 @@ type Controller struct {
 	name string
 
 	mu        sync.Mutex
+	link      *link
 	joints    []Joint
 	commandNS int64 // zero before the first command
 }
@@ -54,11 +55,11 @@ func Start(t testing.TB, joints ...Joint) *Controller {
 		c.joints[i].Command = c.joints[i].Position
 		c.joints[i].Mark()
 	}
-	link := rig.Must(openLink(c.name, joints))(t)
+	c.link = rig.Must(openLink(c.name, joints))(t)
 	quit := make(chan struct{})
 	var running sync.WaitGroup
-	running.Go(func() { c.serve(link, quit) })
-	t.Cleanup(func() { close(quit); running.Wait(); _ = link.segment.Close() })
+	running.Go(func() { c.serve(quit) })
+	t.Cleanup(func() { close(quit); running.Wait(); _ = c.link.segment.Close() })
 	return c
 }
 
@@ -86,15 +87,23 @@ func (c *Controller) Joint(name string) (joint *Joint) {
 	return joint
 }
 
-func (c *Controller) serve(link *link, quit <-chan struct{}) {
+// Break begins a new run, as after a stall. The joints keep their last command until the release.
+func (c *Controller) Break() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.link.state.run++
+	c.commandNS = 0
+}
+
+func (c *Controller) serve(quit <-chan struct{}) {
 	poll := time.NewTicker(time.Second / RateHz / 2)
 	defer poll.Stop()
 	for {
 		c.mu.Lock()
-		if next, ok := link.receive(); ok {
+		if next, ok := c.link.receive(); ok {
 			c.follow(&next)
 		}
-		link.report(c.joints)
+		c.link.report(c.joints)
 		c.mu.Unlock()
 		select {
 		case <-quit:

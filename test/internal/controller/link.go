@@ -45,7 +45,7 @@ func NewLinkName(t testing.TB) string {
 	return name
 }
 
-// link is the controller's end. It has no timeout, so it keeps one run.
+// link is the controller's end. It has no timeout, so it keeps its run until Break.
 type link struct {
 	segment *shm.Segment
 	in      *ringbuf.SlotReader
