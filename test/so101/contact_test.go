@@ -98,7 +98,7 @@ func TestAGraspOutlivesTheServoProcess(t *testing.T) {
 	b.start(releasedLimits...).release()
 	arm := connect(t, b.Instance)
 	arm.move(1, 0, 0, 0, 0, 0, closed)
-	rig.Eventually(t, "a hard squeeze", func() bool { return b.lead(gripper) < -200 })
+	b.awaitGrasp()
 	b.killServo()
 	b.release()
 	b.expectHeld(arm, "a new servo process")
