@@ -123,7 +123,7 @@ func (t *chunk) begin(g *group, target *vector) {
 func (t *chunk) done() bool { return t.Segment == t.Curve.Last }
 
 func (t *chunk) aim(g *group, target *vector, nowNS int64) {
-	n, dt, before := len(g.Axes), g.dt, t.Clock
+	dt, before := g.dt, t.Clock
 	// The clock counts ticks, so that wake-up jitter does not reach the goal. A timed chunk catches up after missed ones.
 	if elapsed := t.elapsed(nowNS); t.StartNS != 0 && elapsed-t.Clock > 2*dt {
 		t.Clock = elapsed
@@ -131,20 +131,12 @@ func (t *chunk) aim(g *group, target *vector, nowNS int64) {
 	if !g.Begun {
 		t.begin(g, target)
 		t.sample(g, target)
-		var disagreement vector
-		for i, x := range g.Axes {
-			if !x.still() || t.Curve.First == 1 {
-				disagreement[i] = g.rest[i] - g.goal[i]
-			}
-		}
-		if before = t.Clock; g.Succeeds != Follow || g.FirstRules {
-			t.Fades.Count = 0
-		}
-		t.Fades.add(disagreement[:n], t.Fade)
+		t.Fades.add(g, t.Fade, t.Curve.First == 1)
+		before = t.Clock
 	}
 	t.Clock += dt
 	t.sample(g, target)
-	t.Fades.apply(g.goal[:n], t.Clock-before)
+	t.Fades.apply(g, t.Clock-before)
 	g.Tally.Fraction = clamp((t.Clock-t.Began)/max(t.Curve.Times[t.Curve.Last]-t.Began, dt), 0, 1)
 	g.state.Status |= statusIf(g.Tally.Clamped > 0, packed.Clamped)
 }

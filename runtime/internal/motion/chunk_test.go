@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "redraw docs/motion-chunks.svg")
+var update = flag.Bool("update", false, "redraw the plots of docs/motion.md")
 
 // sweep is what the policy wants at t seconds: the first two joints go round, so the arm is never still.
 func sweep(t float64) []float64 { return shifted(0.3*math.Sin(1.5*t), 0.15*(1-math.Cos(1.5*t))) }

@@ -23,15 +23,10 @@ func (f *fade) weight() float64 {
 	return 1 - u*u*(3-2*u)
 }
 
-// add makes the disagreement that there is now fade within length seconds.
-func (f *fades) add(disagreement []float64, length float64) {
-	f.keep(func(old *fade) bool { return old.Length-old.Age <= length })
-	for k := range f.Count {
-		old := &f.Running[k]
-		for i := range disagreement {
-			disagreement[i] -= old.weight() * old.Offset[i]
-		}
-	}
+// add makes the distance from the group's goal to its rest point fade within length seconds.
+func (f *fades) add(g *group, length float64, stillCounts bool) {
+	f.keep(func(old *fade) bool { return old.Length-old.Age <= length && g.Succeeds == Follow && !g.FirstRules })
+	f.apply(g, 0)
 	if length <= 0 {
 		return
 	}
@@ -41,19 +36,35 @@ func (f *fades) add(disagreement []float64, length float64) {
 		f.Count++
 	}
 	newest := &f.Running[f.Count-1]
-	for i, d := range disagreement {
-		newest.Offset[i] += d / max(newest.weight(), 0.5)
+	for i, x := range g.Axes {
+		if stillCounts || !x.still() {
+			newest.Offset[i] += (g.rest[i] - g.goal[i]) / max(newest.weight(), 0.5)
+		}
 	}
 }
 
-// apply lets seconds pass, and adds what is left to goal.
-func (f *fades) apply(goal []float64, seconds float64) {
+// apply lets seconds pass, and adds what is left to the group's goal.
+func (f *fades) apply(g *group, seconds float64) {
 	f.keep(func(old *fade) bool { old.Age += seconds; return old.Age < old.Length })
+	var offset, drift vector // drift is per tick
 	for k := range f.Count {
-		weight := f.Running[k].weight()
-		for i := range goal {
-			goal[i] += f.Running[k].Offset[i] * weight
+		old := &f.Running[k]
+		u := old.Age / old.Length
+		weight, slope := old.weight(), 6*u*(u-1)*g.dt/old.Length
+		if old.Length <= replaceSeconds { // so short a fade asks all that the limits give as it is
+			slope = 0
 		}
+		for i := range g.Axes {
+			offset[i], drift[i] = offset[i]+old.Offset[i]*weight, drift[i]+old.Offset[i]*slope
+		}
+	}
+	for i, x := range g.Axes {
+		// A goal is a rest point, so it runs ahead by what the drift adds to the braking distance, but not past the plan.
+		if r := g.rates[i]; drift[i] != 0 && !g.FirstRules {
+			lead := g.rest[i] - r.restPoint(axis{x.P, x.V - clamp(drift[i], -r.v, r.v), x.A})
+			offset[i] = clamp(offset[i]+lead, min(offset[i], 0), max(offset[i], 0))
+		}
+		g.goal[i] += offset[i]
 	}
 }
 

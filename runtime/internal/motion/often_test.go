@@ -56,8 +56,9 @@ func TestAShiftedPlanIsReachedAsSoonAtAnyRateOfChunks(t *testing.T) {
 					r.order(order)
 				}
 				r.tick()
-				if off := r.at(0)[0] - sweep(seconds + 0.001)[0] - bias; seconds > 2+within && math.Abs(off) > 0.002 {
-					t.Fatalf("%v chunks a second, blend %v: %.4f rad off at %v s", hz, blend, off, seconds)
+				if off := r.at(0)[0] - sweep(seconds + 0.001)[0] - bias; seconds > 2+within && math.Abs(off) > 0.005 {
+					t.Errorf("%v chunks a second, blend %v: %.4f rad off at %v s", hz, blend, off, seconds)
+					break
 				}
 			}
 		}

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -175,6 +178,41 @@ func TestAStreamThatALimitHoldsBackIsMarked(t *testing.T) {
 				t.Errorf("%v, settling %v: marks %v", want, settle, seen)
 			}
 		}
+	}
+}
+
+func TestPlotOfBothModes(t *testing.T) {
+	const end = 2.5
+	curve := func(t float64) float64 { return swing(min(t, end)) }
+	var svg strings.Builder
+	svg.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 840 300" font-family="sans-serif" font-size="13">` + "\n")
+	svg.WriteString(`<rect width="840" height="300" fill="white"/>` + "\n")
+	x, y := func(seconds float64) float64 { return 60 + 230*seconds }, func(rad float64) float64 { return 260 - 440*rad }
+	for mark := range 4 {
+		fmt.Fprintf(&svg, `<text x="%.0f" y="285" text-anchor="middle">%d s</text>`+"\n", x(float64(mark)), mark)
+	}
+	for _, mark := range []float64{0, 0.25, 0.5} {
+		fmt.Fprintf(&svg, `<path d="M60 %.0fH825" stroke="#0002"/><text x="52" y="%.0f" text-anchor="end">%g</text>`+"\n", y(mark), y(mark)+4, mark)
+	}
+	line := func(row int, name, colour string, at func(ms int) float64) {
+		fmt.Fprintf(&svg, `<text x="%d" y="22" fill="%s">%s</text><polyline fill="none" stroke="%[2]s" stroke-width="1.5" points="`, 60+250*row, colour, name)
+		for ms := 0; ms < 3300; ms += 8 {
+			fmt.Fprintf(&svg, "%.0f,%.1f ", x(float64(ms)/1000), y(at(ms)))
+		}
+		svg.WriteString(`"/>` + "\n")
+	}
+	line(0, "setpoints at 30 Hz, rad", "#999", func(ms int) float64 { return curve(math.Floor(float64(ms)*0.03) / 30) })
+	for row, mode := range []struct{ name, colour string }{{"settle", "#e08a1e"}, {"track", "#1f5fbf"}} {
+		r := sender{limits: cautious, hz: 30, settle: mode.name == "settle"}.play(t, curve, 3.3)
+		line(row+1, mode.name, mode.colour, func(ms int) float64 { return r.sent[ms+3][0] })
+	}
+	svg.WriteString("</svg>\n")
+	const path = "../../../docs/motion-modes.svg"
+	if *update {
+		_ = os.WriteFile(path, []byte(svg.String()), 0o644)
+	}
+	if drawn, err := os.ReadFile(path); runtime.GOARCH == "amd64" && string(drawn) != svg.String() {
+		t.Errorf("%s is out of date (%v): run this test with -update", path, err)
 	}
 }
 
