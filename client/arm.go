@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/wire"
@@ -108,41 +107,4 @@ func (a *Arm) decode(into *JointState) error {
 		Clamped:  state.Status&packed.Clamped != 0,
 	}
 	return nil
-}
-
-// Servo streams joint positions to an arm. One goroutine sends at a time.
-type Servo struct {
-	*Stream
-	jointNames []string
-	payload    []byte
-}
-
-// Servo starts to stream positions. It returns when the arm follows them.
-func (a *Arm) Servo(ctx context.Context) (*Servo, error) {
-	s := a.Joints.session
-	for _, name := range a.embodiment.ActionTypes {
-		action, _ := s.findActionType(name)
-		if declared, _ := findChannel(s.manifest.CommandChannels, action.CommandChannel); declared.Modality != packed.SetpointModality {
-			continue
-		}
-		stream, err := s.Stream(ctx, Request{Type: name, Embodiment: a.embodiment.ID, Params: map[string]string{"control": "position"}})
-		if err != nil {
-			return nil, err
-		}
-		return &Servo{Stream: stream, jointNames: a.JointNames, payload: make([]byte, 0, packed.SetpointBytes(len(a.JointNames)))}, nil
-	}
-	return nil, fmt.Errorf("%s takes no packed setpoints in %s mode", a.embodiment.ID, s.manifest.TimeModels[0])
-}
-
-// Send sends one position for each joint. Once the action has ended, the error says why.
-func (v *Servo) Send(positions []float64) error {
-	if len(positions) != len(v.jointNames) {
-		return fmt.Errorf("the setpoint has %d positions, but the arm has %d joints", len(positions), len(v.jointNames))
-	}
-	for i, position := range positions {
-		if math.IsNaN(position) || math.IsInf(position, 0) {
-			return fmt.Errorf("the setpoint of %s is %v", v.jointNames[i], position)
-		}
-	}
-	return v.Stream.Send(packed.AppendFloats(v.payload, positions))
 }

@@ -9,7 +9,7 @@ with awp_edge.connect() as robot:
     print(f"a {camera.read().pixels.shape} image over {robot.binding}")
     start = arm.read()
     target = start.q_rad.copy()
-    with arm.servo() as servo:  # leaving the block stops the arm
+    with arm.servo(mode="track") as servo:  # leaving the block stops the arm
         for state in arm:  # one state per servo tick
             t = (state.ts_mono_ns - start.ts_mono_ns) / 1e9
             if t > 3:

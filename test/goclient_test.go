@@ -75,6 +75,7 @@ func TestGoClientFastPathAllocatesNothing(t *testing.T) {
 	tick := func() {
 		rig.Check(t, arm.Read(ctx, &state))
 		rig.Check(t, servo.Send(state.Applied))
+		rig.Check(t, servo.SendWithVelocity(state.Applied, state.Velocity))
 		_, err := camera.Poll(&image)
 		rig.Check(t, err)
 	}

@@ -98,8 +98,10 @@ class Session {
     }
   }
 
-  /** Sends one setpoint, a Uint8Array. It returns false, and drops it, if the connection is busy. */
-  send(name, payload) {
+  /** Sends one setpoint, the bytes of a typed array. It returns false, and drops it, if the connection is busy. */
+  send(name, values) {
+    if (!ArrayBuffer.isView(values)) throw new TypeError("a setpoint is a typed array");
+    const payload = new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
     const channel = [...this.#channels.values()].find((granted) => granted.name === name);
     if (!channel?.command) throw new Error(`this session has no command channel ${name}`);
     this.#life.signal.throwIfAborted();

@@ -203,7 +203,7 @@ awp_result awp_writer_commit(awp_writer *writer, const awp_header *header);
 enum { AWP_MAX_JOINTS = 32 };
 enum { AWP_E_STOPPED = 1, AWP_ACTIVE = 2, AWP_MOVING = 4, AWP_CLAMPED = 8, AWP_FAULTED = 16 };
 
-/* A setpoint's payload is one double per joint. */
+/* A setpoint's payload is one double per joint: the positions. As many velocities may follow them. */
 typedef struct awp_joint_state {
     uint32_t joints;
     uint32_t status; /* AWP_E_STOPPED and so on */

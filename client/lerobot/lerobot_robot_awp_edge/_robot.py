@@ -30,6 +30,8 @@ class AwpEdgeConfig(RobotConfig):
     use_degrees: bool = True
     # The gripper's limits in the URDF, closed and open.
     gripper_range_rad: tuple[float, float] = (-0.1745, 1.7453)
+    # False trails the actions, and never passes the latest.
+    track: bool = True
 
 
 class _Camera:
@@ -147,7 +149,7 @@ class AwpEdge(Robot):
         return observation | {name: camera.pixels() for name, camera in connection.cameras.items()}
 
     def send_action(self, action: dict[str, Any]) -> dict[str, Any]:
-        """Sets the target, which awp-edge approaches within its limits. A joint left out keeps its last."""
+        """Sets the target, which awp-edge follows within its limits. A joint left out keeps its last."""
         connection = self._connected()
         values = {key: float(value) for key, value in action.items() if key.endswith(".pos")}
         if values.keys() - self._units.keys() or not all(map(math.isfinite, values.values())):
@@ -166,7 +168,7 @@ class AwpEdge(Robot):
         if not connection.servo:
             held_rad = connection.arm.read(_STATE_TIMEOUT_S).applied_rad.tolist()
             self._target_rad = dict(zip(self._units, held_rad, strict=True))
-            connection.servo = connection.arm.servo()
+            connection.servo = connection.arm.servo("track" if self.config.track else "settle")
         self._target_rad |= wanted_rad
         connection.servo.send(list(self._target_rad.values()))
 

@@ -1,33 +1,35 @@
 """An arm's state, setpoints and chunks."""
 
 import asyncio
+import base64
 import time
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import awp
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ._actions import Action
 from ._channel import Channel
 from ._core import Core
 from ._errors import Stopped
 from ._native import Error, Frame, JointState, Sender
-from ._options import SETPOINT_MODALITY, STATE_MODALITY
+from ._options import SETPOINT_MODALITY, STATE_MODALITY, find
 from ._requests import subscribe
 from ._streams import ShmStream
 
 STATE_TIMEOUT_S = 5
 
 Preempt = Literal["replace", "queue", "blend", "reject"]
+Mode = Literal["settle", "track"]
 
 
 class Servo(Sender):
     """A streaming action that follows joint positions. Leaving its `with` block stops the arm."""
 
-    def __init__(self, core: Core, action: Action, channel: str, joint_names: tuple[str, ...]) -> None:
-        super().__init__(core.pulse, joint_names)
+    def __init__(self, core: Core, action: Action, channel: str, names: tuple[str, ...]) -> None:
+        super().__init__(core.pulse, names)
         self.action = action
         self.binding = core.binding_of(channel)
         self.dropped = 0
@@ -83,13 +85,21 @@ class ArmBase:
         rows = np.asarray(chunk, float)
         if rows.ndim != 2 or rows.shape[1] != len(self.joint_names):
             raise ValueError(f"a chunk has the shape (steps, {len(self.joint_names)}), not {rows.shape}")
-        if not step_s > 0:
-            raise ValueError(f"step_s must be positive, not {step_s}")
-        points = [{"t_s": (step + 1) * step_s, "positions_rad": row} for step, row in enumerate(rows.tolist())]
-        params = {"points": points, "timed_from": "basis" if basis else "start"}
+        if not 0 < step_s < np.inf:
+            raise ValueError(f"step_s must be positive and finite, not {step_s}")
+        if not np.isfinite(rows).all():
+            raise ValueError("the chunk has a number that is not finite")
+        params = self._encode_chunk(step_s * np.arange(1, len(rows) + 1), rows)
+        params["timed_from"] = "basis" if basis else "start"
         return self._core.actions.compose(
             "follow_trajectory", params, {"embodiment": self.id, "basis": basis, "preempt": preempt}
         )
+
+    def _encode_chunk(self, times_s: NDArray[Any], rows: NDArray[np.float64]) -> dict[str, Any]:
+        declared = find(self._core.manifest["action_schemas"], "action type", "follow_trajectory", key="type")
+        if "packed" in declared["params_schema"].get("properties", ()):
+            return {"packed": base64.b64encode(np.column_stack((times_s, rows)).astype("<f8").tobytes()).decode()}
+        return {"points": [{"t_s": t_s, "positions_rad": row} for t_s, row in zip(times_s, rows, strict=True)]}
 
     def _streaming_type(self) -> tuple[str, str]:
         manifest = self._core.manifest
@@ -101,11 +111,12 @@ class ArmBase:
                 return schema["type"], schema["command_channel"]
         raise Error(f"{self.id} takes no setpoints in {manifest['time_models'][0]} mode; send chunks")
 
-    async def _start_servo(self) -> Servo:
+    async def _start_servo(self, mode: Mode | None) -> Servo:
         core = self._core
         action_type, channel = self._streaming_type()
         await core.until(lambda: not (core.attaching or core.link.lost))
-        action = core.actions.compose(action_type, {"control": "position"}, {"embodiment": self.id})
+        params = {"control": "position"} | ({"mode": mode} if mode else {})
+        action = core.actions.compose(action_type, params, {"embodiment": self.id})
         servo = Servo(core, action, channel, self.joint_names)
         if core.options.binding not in (None, servo.binding):
             raise Error(f"the world does not carry channel {channel} on {core.options.binding}")
@@ -150,11 +161,14 @@ class Arm(ArmBase):
     def __iter__(self) -> Iterator[JointState]:
         return iter(self.joints)
 
-    def servo(self) -> Servo:
-        """Returns when the arm follows setpoints. Send the first within the command watchdog, 200 ms by default."""
+    def servo(self, mode: Mode | None = None) -> Servo:
+        """Returns when the arm follows setpoints. Send the first within the command watchdog, 200 ms by default.
+
+        `mode` overrides the arm's `stream_mode`.
+        """
         self._streaming_type()
         self.read(STATE_TIMEOUT_S)  # the basis
-        return self._core.control.run(self._start_servo(), self._core.pulse)
+        return self._core.control.run(self._start_servo(mode), self._core.pulse)
 
     def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         """Moves, and returns the state on arrival. Ctrl-C stops the arm."""

@@ -129,8 +129,8 @@ class Sender:
     """That of the last setpoint sent."""
     _topic: Topic | None
     def __init__(self, pulse: Pulse, names: tuple[str, ...], /) -> None: ...
-    def send(self, q_rad: ArrayLike, /) -> None:
-        """Sends a position for each joint, without waiting. Once the action has ended, the error says why."""
+    def send(self, position: ArrayLike, /, velocity: ArrayLike | None = None) -> None:
+        """Sends a setpoint without waiting. Only `track` uses its velocity. After the action, the error says why."""
 
 class LinkController:
     def __init__(self, name: str, joint_names: tuple[str, ...], timeout_ns: int, /) -> None: ...

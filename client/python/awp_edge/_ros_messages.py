@@ -89,7 +89,8 @@ def convert(channel: dict[str, Any], time_ns: int, payload: bytes) -> tuple[str,
         measured = struct.unpack_from(f"<{2 * joints}d", payload, _STATE_VECTORS_OFFSET)
         return "sensor_msgs/JointState", _joint_state(schema, time_ns, measured[:joints], measured[joints:])
     if modality == SETPOINT_MODALITY:
-        return "sensor_msgs/JointState", _joint_state(schema, time_ns, struct.unpack(f"<{joints}d", payload), ())
+        values = struct.unpack(f"<{2 * joints if len(payload) > 8 * joints else joints}d", payload)
+        return "sensor_msgs/JointState", _joint_state(schema, time_ns, values[:joints], values[joints:])
     if channel["id"] == "awp.tf":
         transforms = json.loads(payload)["transforms"]
         message.numbers("I", len(transforms))

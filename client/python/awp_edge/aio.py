@@ -112,10 +112,10 @@ class Arm(_arm.ArmBase):
     def __aiter__(self) -> AsyncIterator[JointState]:
         return aiter(self.joints)
 
-    async def servo(self) -> Servo:
+    async def servo(self, mode: _arm.Mode | None = None) -> Servo:
         self._streaming_type()
         await self.read(_arm.STATE_TIMEOUT_S)
-        return Servo(await self._core.control.run_async(self._start_servo(), self._core.pulse))
+        return Servo(await self._core.control.run_async(self._start_servo(mode), self._core.pulse))
 
     async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         core = self._core

@@ -1,11 +1,13 @@
-/* Sender: a joint setpoint, which over shared memory is one call with no Python in it.
+/* Sender: a setpoint, which over shared memory is one call with no Python in it.
  * Whenever it has no topic it asks its Python subclass, awp_edge.Servo. */
 #include "native.h"
+
+enum { MAX_NAMES = AWP_MAX_JOINTS };
 
 typedef struct {
     PyObject_HEAD
     Pulse *pulse;
-    PyObject *names;
+    PyObject *names; /* of a setpoint's values */
     Topic *topic; /* NULL also once the action is over */
     unsigned long long seq;
 } Sender;
@@ -14,6 +16,8 @@ static int sender_init(Sender *self, PyObject *args, PyObject *Py_UNUSED(keyword
     PyObject *pulse, *names;
     if (self->pulse) return PyErr_SetString(PyExc_TypeError, "already initialized"), -1;
     if (!PyArg_ParseTuple(args, "O!O!", pulse_type, &pulse, &PyTuple_Type, &names)) return -1;
+    if (PyTuple_Size(names) < 1 || PyTuple_Size(names) > MAX_NAMES)
+        return PyErr_Format(PyExc_ValueError, "a setpoint has from 1 to %d values", MAX_NAMES), -1;
     self->pulse = (Pulse *)Py_NewRef(pulse);
     self->names = Py_NewRef(names);
     return 0;
@@ -33,41 +37,54 @@ static PyArrayObject *as_doubles(PyObject *value) {
     return (PyArrayObject *)PyArray_FROMANY(value, NPY_DOUBLE, 0, 0, NPY_ARRAY_CARRAY_RO);
 }
 
-static PyObject *send_checked(Sender *self, PyArrayObject *array) {
-    Py_ssize_t joints = PyTuple_Size(self->names), bytes = joints * (Py_ssize_t)sizeof(double);
-    if (PyArray_NDIM(array) != 1 || PyArray_DIM(array, 0) != joints)
-        return PyErr_Format(PyExc_ValueError,
-                            "a setpoint is a flat list of %zd positions, one for each joint; this has %zd in %d dimensions",
-                            joints, PyArray_SIZE(array), PyArray_NDIM(array));
-    const double *positions = PyArray_DATA(array);
-    for (Py_ssize_t joint = 0; joint < joints; joint++)
-        if (!isfinite(positions[joint]))
-            return PyErr_Format(PyExc_ValueError, "the setpoint of %S is not finite", PyTuple_GetItem(self->names, joint));
+/* Copies a vector that has one finite number for each name. */
+static bool take_vector(Sender *self, PyObject *value, const char *what, double *into) {
+    PyArrayObject *array = as_doubles(value);
+    if (!array) return false;
+    Py_ssize_t count = PyTuple_Size(self->names), taken = 0;
+    if (PyArray_NDIM(array) != 1 || PyArray_DIM(array, 0) != count) {
+        PyErr_Format(PyExc_ValueError, "a %s is a flat list of %zd numbers, for %S; this has %zd in %d dimensions", what,
+                     count, self->names, PyArray_SIZE(array), PyArray_NDIM(array));
+    } else {
+        for (const double *from = PyArray_DATA(array); taken < count && isfinite(from[taken]); taken++)
+            into[taken] = from[taken];
+        if (taken < count)
+            PyErr_Format(PyExc_ValueError, "the %s of %S is not finite", what, PyTuple_GetItem(self->names, taken));
+    }
+    Py_DECREF((PyObject *)array);
+    return taken == count;
+}
 
+static PyObject *send_values(Sender *self, const double *values, Py_ssize_t count) {
+    Py_ssize_t bytes = count * (Py_ssize_t)sizeof(double);
     awp_result result = AWP_ENDED;
     if (self->topic)
-        result = topic_write(self->topic, self->seq + 1, awp_now_ns() + self->pulse->offset_ns, positions, (size_t)bytes);
-    if (result == AWP_ENDED) return PyObject_CallMethod((PyObject *)self, "_send_bytes", "y#", positions, bytes);
+        result = topic_write(self->topic, self->seq + 1, awp_now_ns() + self->pulse->offset_ns, values, (size_t)bytes);
+    if (result == AWP_ENDED) return PyObject_CallMethod((PyObject *)self, "_send_bytes", "y#", values, bytes);
     if (result != AWP_OK) return raise_result(result);
     self->seq++;
     self->pulse->seen = true;
     Py_RETURN_NONE;
 }
 
-static PyObject *sender_send(Sender *self, PyObject *value) {
+static PyObject *sender_send(Sender *self, PyObject *const *args, Py_ssize_t positional, PyObject *keywords) {
     if (!self->pulse) return PyErr_Format(PyExc_TypeError, "not initialized");
-    PyArrayObject *array = as_doubles(value);
-    if (!array) return NULL;
-    PyObject *result = send_checked(self, array);
-    Py_DECREF((PyObject *)array);
-    return result;
+    Py_ssize_t given = positional + (keywords ? PyTuple_Size(keywords) : 0);
+    if (positional < 1 || given > 2 ||
+        (given > positional && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "velocity")))
+        return PyErr_Format(PyExc_TypeError, "the call is send(position, /, velocity=None)");
+    double values[2 * MAX_NAMES];
+    Py_ssize_t count = PyTuple_Size(self->names);
+    if (!take_vector(self, args[0], "setpoint", values)) return NULL;
+    if (given == 1 || args[1] == Py_None) return send_values(self, values, count);
+    return take_vector(self, args[1], "velocity", values + count) ? send_values(self, values, 2 * count) : NULL;
 }
 
 static int set_topic(Sender *self, PyObject *value, void *Py_UNUSED(closure)) {
     return assign_topic(&self->topic, value, true);
 }
 
-static PyMethodDef sender_methods[] = {{"send", METHOD(sender_send), METH_O, NULL}, {0}};
+static PyMethodDef sender_methods[] = {{"send", METHOD(sender_send), METH_FASTCALL | METH_KEYWORDS, NULL}, {0}};
 
 static PyMemberDef sender_members[] = {{"seq", T_ULONGLONG, offsetof(Sender, seq), 0, NULL}, {0}};
 

@@ -47,6 +47,26 @@ def test_the_same_policy_runs_on_every_binding(instance, binding):
 
 
 @pytest.mark.parametrize("binding", ["shm", "ws"])
+def test_a_velocity_moves_the_aim_of_track(instance, binding):
+    with instance.connect(binding=binding) as robot, (arm := robot.arm()).servo(mode="track") as servo:
+        start, velocity = arm.read().applied_rad, [1, 0, 0, 0, 0, 0, 0]
+        eventually(lambda: servo.send(start, velocity=velocity) or arm.read().applied_rad[0] > start[0] + 0.005)
+        eventually(lambda: servo.send(start, None) or arrived(arm.read(), start))
+
+
+def test_a_chunk_goes_as_points_to_a_world_without_packed(instance):
+    with instance.connect() as robot:
+        arm = robot.arm()
+        for schema in robot.manifest["action_schemas"]:
+            schema["params_schema"].get("properties", {}).pop("packed", None)
+        target = nudged(arm.read(), 0.05)
+        chunk = arm.follow([target], 0.3)
+        assert "points" in chunk._request["params"]
+        chunk.wait()
+        eventually(lambda: arrived(arm.read(), target))
+
+
+@pytest.mark.parametrize("binding", ["shm", "ws"])
 def test_asyncio(instance, binding):
     async def policy():
         async with await aio.connect(state_dir=instance.dir, binding=binding) as robot:
@@ -54,7 +74,7 @@ def test_asyncio(instance, binding):
             image, state = await asyncio.gather(camera.read(), arm.read())
             assert image.pixels.shape == (120, 160, 3)
             target = nudged(state, 0.05)
-            async with await arm.servo() as servo:
+            async with await arm.servo(mode="track") as servo:
                 async for now in arm:
                     servo.send(target)
                     if arrived(now, target):
@@ -150,9 +170,14 @@ def test_a_submission_that_costs_the_connection_is_given_up(instance, monkeypatc
 def test_bad_input_is_refused_and_the_stream_goes_on(instance):
     with instance.connect() as robot, (arm := robot.arm()).servo() as servo:
         target = nudged(arm.read(), 0.05)
-        for bad, why in [(target[:6], "7 positions"), ([target], "flat"), ([np.nan] * 7, arm.joint_names[0])]:
+        for bad, why in [(target[:6], "7 numbers"), ([target], "flat"), ([np.nan] * 7, arm.joint_names[0])]:
             with pytest.raises(ValueError, match=why):
                 servo.send(bad)
+            with pytest.raises(ValueError, match=f"velocity.*{why}"):
+                servo.send(target, bad)
+        for args, keywords in [((target,) * 3, {}), ((target,), {"speed": target}), ((), {"velocity": target})]:
+            with pytest.raises(TypeError, match="velocity=None"):
+                servo.send(*args, **keywords)
         with pytest.raises(ValueError, match="not finite"):
             arm.follow(np.full((3, 7), np.inf), 0.1)
         with pytest.raises(ValueError, match="bytes as JSON"):

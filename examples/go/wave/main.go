@@ -35,7 +35,7 @@ func wave(ctx context.Context) error {
 	}
 	centre, startNS, target := state.Position[0], state.MonoTimeNS, slices.Clone(state.Position)
 
-	servo, err := arm.Servo(ctx)
+	servo, err := arm.ServoWith(ctx, client.ServoOptions{Mode: client.Track})
 	if err != nil {
 		return err
 	}

@@ -151,7 +151,7 @@ func swingOffset(elapsed, duration time.Duration) float64 {
 // send starts the stream, and starts it again if the machine stalled for long enough to trip a watchdog.
 func (p *policy) send(ctx context.Context, target []float64) (err error) {
 	if p.servo == nil {
-		p.servo, err = p.arm.Servo(ctx)
+		p.servo, err = p.arm.ServoWith(ctx, client.ServoOptions{Mode: client.Track})
 	}
 	if err == nil {
 		err = p.servo.Send(target)
