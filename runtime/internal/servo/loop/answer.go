@@ -10,9 +10,12 @@ import (
 )
 
 const (
-	// A wait spins for spinNS and then naps, since the policy may be queued behind this very thread.
-	spinNS = 100_000
-	napNS  = 25_000
+	// A wait spins, and then naps: the policy may be queued behind this very thread. Once spinning
+	// has been in vain in so many waits in a row, so many others begin with a nap.
+	maxSpinNS   = 100_000
+	napNS       = 20_000
+	vainSpins   = 2
+	napsPerSpin = 200
 
 	// After so many waits in vain in a row, each further one earns a pause twice as long as the last.
 	toleratedMisses = 4
@@ -40,44 +43,57 @@ func (p *patience) missed() {
 	}
 }
 
-// solicit publishes the state ahead of the command, and holds the setpoints that answer it.
-// It returns at deadlineNS at the latest, and at once for any order, e-stop or lapse of the lease.
+// solicit publishes the state ahead of the command while an agent streams on shm, and waits for those that answer.
 func (lp *Loop) solicit(deadlineNS int64) {
-	streaming, open := false, 0
+	streaming, awaited := false, false
 	for i := range lp.groups {
 		if s := &lp.groups[i]; s.port != nil {
-			streaming = true
-			if s.awaited = s.patience.waits(); s.awaited {
-				open++
-			}
+			s.awaited = s.patience.waits()
+			streaming, awaited = true, awaited || s.awaited
 		}
 	}
 	if !streaming {
 		return
 	}
-	startNS := rt.Now()
-	lp.publishStates(startNS)
-	interrupted := startNS >= deadlineNS // which is no fault of the policy's
-	for nowNS := startNS; open > 0 && !interrupted; nowNS = rt.Now() {
+	nowNS := rt.Now()
+	lp.publishStates(nowNS)
+	if awaited && (nowNS >= deadlineNS || !lp.awaitAnswers(nowNS, deadlineNS)) {
 		for i := range lp.groups {
-			if s := &lp.groups[i]; s.awaited && !s.answered && lp.hold(motion.Group(i)) {
-				s.answered = true
-				open--
-			}
-		}
-		if open == 0 || nowNS >= deadlineNS {
-			return
-		}
-		if nowNS >= lp.status.LeaseNS.Load() {
-			lp.lapsed = true
-		}
-		if interrupted = lp.takeOrders() || lp.lapsed; !interrupted && nowNS-startNS >= min(spinNS, (deadlineNS-startNS)/2) {
-			napUntil(min(nowNS+napNS, deadlineNS))
+			lp.groups[i].awaited = false // a wait that was cut short is no fault of the policy's
 		}
 	}
+}
+
+// awaitAnswers returns by deadlineNS. It returns false at once for any order, e-stop or lapse of the lease.
+func (lp *Loop) awaitAnswers(nowNS, deadlineNS int64) bool {
+	napFromNS, napped := nowNS, lp.napped
+	if napped < vainSpins {
+		napFromNS += min(maxSpinNS, (deadlineNS-nowNS)/2)
+	}
+	for lp.napped = 0; ; nowNS = rt.Now() {
+		lp.lapsed = nowNS >= lp.status.LeaseNS.Load()
+		switch answered := lp.holdAnswers(); {
+		case lp.takeOrders() || lp.lapsed:
+			return false
+		case answered || nowNS >= deadlineNS:
+			return true
+		case nowNS >= napFromNS:
+			lp.napped = (napped + 1) % (vainSpins + napsPerSpin)
+			napUntil(min(rt.Now()+napNS, deadlineNS))
+		}
+	}
+}
+
+// holdAnswers reports whether every stream that is waited for has answered.
+func (lp *Loop) holdAnswers() (all bool) {
+	all = true
 	for i := range lp.groups {
-		lp.groups[i].awaited = lp.groups[i].answered
+		if s := &lp.groups[i]; s.awaited && !s.answered {
+			s.answered = lp.hold(motion.Group(i))
+			all = all && s.answered
+		}
 	}
+	return all
 }
 
 // judgeAnswer closes a stream's wait, once its setpoint has been offered.

@@ -44,7 +44,9 @@ type Loop struct {
 	commanding bool
 	published  uint64
 	// lapsed is set from a look at an expired lease until a tick has acted on it.
-	lapsed                    bool
+	lapsed bool
+	// napped counts the latest waits in a row that had to nap.
+	napped                    int
 	nowNS, latenessNS         int64
 	orderBytes, head, payload []byte
 }
