@@ -13,7 +13,7 @@ const estopAllowance = 200 * time.Microsecond
 func init() {
 	register(suite{
 		name: "isolation", duration: 2 * time.Minute, open: openIsolation,
-		roles: map[string]func([]string) error{isolatedWorldRole: playIsolatedWorld, readerRole: playReader, scraperRole: playScraper},
+		roles: map[string]func([]string) error{isolatedWorldRole: playIsolatedWorld, readerRole: playReader, scraperRole: playScraper, tardyRole: playTardyPolicy},
 	})
 }
 
@@ -26,10 +26,10 @@ type isolationBench struct {
 
 func openIsolation(ctx context.Context) (_ *plan, err error) {
 	b := &isolationBench{}
-	if b.world, err = startIsolatedWorld(); err != nil {
+	if b.world, err = startIsolatedWorld(waitingRobot); err != nil {
 		return nil, err
 	}
-	if b.probe, err = openStopProbe(ctx, b.world); err != nil {
+	if b.probe, err = openStopProbe(ctx, b.world, nil); err != nil {
 		b.world.close()
 		return nil, err
 	}
@@ -44,6 +44,8 @@ func openIsolation(ctx context.Context) (_ *plan, err error) {
 	b.turns = append(b.turns, b.withoutCameras, b.withOwnPictures, b.withFrozenConsole, b.withScraper)
 	b.expect("console/frozen")
 	b.expect("scraped")
+	b.addTardyPolicy("policy/slow", answerWait*3/4)
+	b.addTardyPolicy("policy/late", answerWait*11/10)
 	for _, binding := range b.probe.bindings {
 		b.addReaders(binding)
 	}

@@ -28,6 +28,40 @@ const (
 	pingsPerStop  = 6
 )
 
+// mover sets the arm going, and cancels that.
+type mover interface {
+	start(goal []float64) error
+	cancel() (sentNS int64, err error)
+	// awaitEnd returns once the gateway has ended a motion that was e-stopped.
+	awaitEnd() error
+}
+
+// ownMover submits moves on the probe's connection.
+type ownMover struct {
+	*blockingLink
+	moves int
+}
+
+func (m *ownMover) action() wire.ActionRef { return wire.ActionRef{ActionID: fmt.Sprint(m.moves)} }
+
+func (m *ownMover) start(goal []float64) error {
+	m.moves++
+	params, _ := json.Marshal(map[string]any{"q_rad": goal, "speed_scale": 1})
+	return m.call(wire.MethodSubmit, wire.Submit{ActionID: m.action().ActionID, Type: "move_joints", Params: params}, nil)
+}
+
+func (m *ownMover) cancel() (sentNS int64, err error) {
+	err = m.call(wire.MethodCancel, m.action(), nil)
+	return m.sentNS, err
+}
+
+func (m *ownMover) awaitEnd() (err error) {
+	for status := (wire.ActionStatus{}); err == nil && !status.State.Terminal(); pauseUpTo(loopPeriod / 2) {
+		err = m.call(wire.MethodActionStatus, m.action(), &status)
+	}
+	return err
+}
+
 // stopProbe is the client that moves the arm and stops it, and watches the driver's writes.
 type stopProbe struct {
 	*blockingLink
@@ -37,7 +71,7 @@ type stopProbe struct {
 	refused     []rt.Refusal
 	// dueNS is one of the servo's deadlines, from which all others follow.
 	dueNS int64
-	moves int
+	mover mover
 
 	// cursor and last are the next write and the one before it.
 	cursor uint64
@@ -46,7 +80,8 @@ type stopProbe struct {
 	lateness func(ns int64)
 }
 
-func openStopProbe(ctx context.Context, world *isolatedWorld) (*stopProbe, error) {
+// openStopProbe takes the arm, unless another has it and moves it.
+func openStopProbe(ctx context.Context, world *isolatedWorld, other mover) (*stopProbe, error) {
 	instance, err := world.dir.ReadInstance()
 	if err != nil {
 		return nil, err
@@ -58,6 +93,10 @@ func openStopProbe(ctx context.Context, world *isolatedWorld) (*stopProbe, error
 	p := &stopProbe{estopSocket: world.dir.EStopSocket(0), refused: rt.Go(rt.Thread{Priority: probePriority}, func() {}).Refused}
 	if p.blockingLink, err = dialLink(ctx, instance.URL, token); err != nil {
 		return nil, err
+	}
+	open := wire.SessionOpen{Mode: wire.Streaming}
+	if p.mover = other; other == nil {
+		p.mover, open.Embodiment = &ownMover{blockingLink: p.blockingLink}, "arm_01"
 	}
 	var ready wire.SessionReady
 	var text bytes.Buffer
@@ -71,7 +110,7 @@ func openStopProbe(ctx context.Context, world *isolatedWorld) (*stopProbe, error
 			ProtocolVersions: []string{wire.ProtocolVersion}, Agent: wire.Identity{Name: "bench", Version: "1", Vendor: "awp-edge"},
 			ConsumesModalities: []string{"proprio/json", "image/raw", packed.StateModality, packed.SetpointModality},
 		}, nil),
-		p.call(wire.MethodSessionOpen, wire.SessionOpen{Mode: wire.Streaming, Embodiment: "arm_01"}, &ready),
+		p.call(wire.MethodSessionOpen, open, &ready),
 		get(world.dir, "/status", &text), json.Unmarshal(text.Bytes(), &status))
 	if err == nil {
 		p.panel, err = sim.OpenPanel(world.dir.Operator(), "arm_01")
@@ -151,19 +190,18 @@ func (p *stopProbe) timePings(took func(ns int64)) error {
 }
 
 func (p *stopProbe) timeCancel(took func(ns int64)) error {
-	id, err := p.cruise()
+	if err := p.cruise(); err != nil {
+		return err
+	}
+	sentNS, err := p.mover.cancel()
 	if err != nil {
 		return err
 	}
-	if err := p.call(wire.MethodCancel, wire.ActionRef{ActionID: id}, nil); err != nil {
-		return err
-	}
-	return p.timeBraking(p.sentNS, took)
+	return p.timeBraking(sentNS, took)
 }
 
 func (p *stopProbe) timeEStop(took func(ns int64)) error {
-	id, err := p.cruise()
-	if err != nil {
+	if err := p.cruise(); err != nil {
 		return err
 	}
 	sentNS := rt.Now()
@@ -172,26 +210,21 @@ func (p *stopProbe) timeEStop(took func(ns int64)) error {
 		return err
 	}
 	defer request.Close()
-	err = p.timeBraking(sentNS, took)
-	// A release counts only once the gateway has heard of the e-stop.
-	for status := (wire.ActionStatus{}); err == nil && !status.State.Terminal(); pauseUpTo(loopPeriod / 2) {
-		err = p.call(wire.MethodActionStatus, wire.ActionRef{ActionID: id}, &status)
+	if err := p.timeBraking(sentNS, took); err != nil {
+		return err
 	}
-	return errors.Join(err, p.call(wire.MethodEStopRelease, struct{}{}, nil))
+	// A release counts only once the gateway has heard of the e-stop.
+	return errors.Join(p.mover.awaitEnd(), p.call(wire.MethodEStopRelease, struct{}{}, nil))
 }
 
-// cruise starts a move, and returns at a random moment once the arm is at full speed.
-func (p *stopProbe) cruise() (actionID string, err error) {
-	p.moves++
-	goal := append([]float64{-math.Copysign(1, p.panel.Position()[0])}, urdf.BuiltinRest[1:7]...)
-	params, _ := json.Marshal(map[string]any{"q_rad": goal, "speed_scale": 1})
-	submit := wire.Submit{ActionID: fmt.Sprint(p.moves), Type: "move_joints", Params: params}
-	if err := p.call(wire.MethodSubmit, submit, nil); err != nil {
-		return "", err
+// cruise starts a motion, and returns at a random moment once the arm is at full speed.
+func (p *stopProbe) cruise() error {
+	if err := p.mover.start(append([]float64{-math.Copysign(1, p.panel.Position()[0])}, urdf.BuiltinRest[1:7]...)); err != nil {
+		return err
 	}
-	_, err = p.await(func(speed float64) bool { return speed > 0.99*cruiseRadps })
+	_, err := p.await(func(speed float64) bool { return speed > 0.99*cruiseRadps })
 	pauseUpTo(loopPeriod)
-	return submit.ActionID, err
+	return err
 }
 
 // timeBraking returns when the arm stands.

@@ -74,13 +74,13 @@ type isolatedWorld struct {
 	process *helperProcess
 }
 
-func startIsolatedWorld() (*isolatedWorld, error) {
+func startIsolatedWorld(robot string) (*isolatedWorld, error) {
 	dir, err := os.MkdirTemp("", "awp-bench")
 	if err != nil {
 		return nil, err
 	}
 	w := &isolatedWorld{dir: statedir.Dir(dir)}
-	if w.process, err = w.start(isolatedWorldRole); err != nil {
+	if w.process, err = w.start(isolatedWorldRole, robot); err != nil {
 		_ = os.RemoveAll(dir)
 		return nil, err
 	}
@@ -165,13 +165,13 @@ func repeat(steps []func() error) error {
 	return <-ended
 }
 
-func playIsolatedWorld([]string) error {
+func playIsolatedWorld(args []string) error {
 	dir, err := statedir.Resolve("")
 	if err != nil {
 		return err
 	}
 	file := filepath.Join(string(dir), "robot.toml")
-	if err := os.WriteFile(file, []byte(isolatedRobot), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte(args[0]), 0o600); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())

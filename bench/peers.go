@@ -54,7 +54,7 @@ var workloads = []workload{
 func peerSuites(dir string) map[string]suite {
 	all := map[string]suite{
 		"readers": {name: "readers", duration: 9 * time.Second, open: func(context.Context) (*plan, error) { return openReaders(dir) }},
-		"policy":  {name: "policy", duration: 8 * time.Second, open: func(context.Context) (*plan, error) { return openPolicy(dir) }},
+		"policy":  {name: "policy", duration: 24 * time.Second, open: func(ctx context.Context) (*plan, error) { return openPolicy(ctx, dir) }},
 		"submit":  {name: "submit", duration: 30 * time.Second, open: func(ctx context.Context) (*plan, error) { return openSubmit(ctx, dir) }},
 		"loop":    suites["loop"],
 	}

@@ -23,7 +23,7 @@ func openSubmit(ctx context.Context, peersDir string) (_ *plan, err error) {
 	if !installed(peersDir, "awp-sim") {
 		return &c.plan, nil
 	}
-	world, err := startIsolatedWorld()
+	world, err := startIsolatedWorld(isolatedRobot)
 	if err != nil {
 		return nil, err
 	}
