@@ -92,7 +92,11 @@ func (l *loop) close() {
 func (l *loop) read() {
 	err := hal.ErrNoSample
 	for start := time.Now(); errors.Is(err, hal.ErrNoSample) && time.Since(start) < patience; {
-		time.Sleep(l.period)
+		if clocked, ok := l.arm.(hal.Clocked); ok {
+			clocked.AwaitCycle(rt.Now() + 2*int64(l.period))
+		} else {
+			time.Sleep(l.period)
+		}
 		err = l.arm.Read(rt.Now(), &l.state)
 	}
 	must(l.t, "Read", err)

@@ -36,11 +36,17 @@ func cameraConfig(name string) hal.CameraConfig {
 }
 
 func TestArmContract(t *testing.T) {
-	haltest.Arm(t, func(t *testing.T) haltest.ArmRig {
-		name := newName(t)
-		awaitOutput(t, rig.Spawn(t, exec.Command(compile(t, controllerSource), name, "60000")), "awp-edge is not running")
-		return haltest.ArmRig{Driver: link.ArmDriver{}, Config: armConfig(name, exampleJoints...)}
-	})
+	for _, clock := range []hal.Options{"servo", "controller"} {
+		t.Run(string(clock), func(t *testing.T) {
+			haltest.Arm(t, func(t *testing.T) haltest.ArmRig {
+				name := newName(t)
+				awaitOutput(t, rig.Spawn(t, exec.Command(compile(t, controllerSource), name, "60000")), "awp-edge is not running")
+				config := armConfig(name, exampleJoints...)
+				config.Options += "clock = '" + clock + "'"
+				return haltest.ArmRig{Driver: link.ArmDriver{}, Config: config}
+			})
+		})
+	}
 }
 
 func TestCameraContract(t *testing.T) {

@@ -47,13 +47,17 @@ func TestGoPolicyRuns(t *testing.T) {
 
 // The release's library tests the layout of a link, and today's tests the C interface.
 func TestControllerAndCameraRun(t *testing.T) {
-	for name, library := range map[string]string{"as released": frozen(t, "source/client/c"), "built again": filepath.Join(testenv.Root(), "client/c")} {
+	released := frozen(t, "source/client/c")
+	for name, c := range map[string][2]string{
+		"as released": {released}, "as the clock": {released, "\nclock = 'controller'"}, "built again": {filepath.Join(testenv.Root(), "client/c")},
+	} {
+		library, options := c[0], c[1]
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			armLink, cameraLink := linkName(t, "arm"), linkName(t, "camera")
 			rig.Spawn(t, exec.Command(compile(t, "controller", library), armLink, "60000"))
 			rig.Spawn(t, exec.Command(compile(t, "camera", library), cameraLink))
-			config := strings.NewReplacer("/awp-edge.arm_01", armLink, "/awp-edge.camera", cameraLink, "timeout_ms = 50", "timeout_ms = 60000",
+			config := strings.NewReplacer("/awp-edge.arm_01", armLink, "/awp-edge.camera", cameraLink, "timeout_ms = 50", "timeout_ms = 60000"+options,
 				"[arm.gripper]", "[arm.limits]\nmax_velocity_radps = 0.2\n[arm.gripper]", // so that a starved controller keeps up
 			).Replace(frozenText(t, "source/examples/controller/robot.toml"))
 			instance := rig.Start(t, rig.Options{Config: config + rig.Tolerant})

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", 12, "how many faults TestRandomFaults injects")
+	faults = flag.Int("faults", 24, "how many faults TestRandomFaults injects")
 	seed   = flag.Uint64("seed", 1, "of their order and moments")
 )
 
@@ -28,11 +28,13 @@ const (
 	commandWatchdog = 200 * time.Millisecond
 	lease           = 100 * time.Millisecond
 	quickSuccession = "[safety]\nsession_watchdog_ms = 400\nreconnect_window_ms = 400\n"
-	faultsPerBatch  = 24
+	faultsPerBatch  = 12
+	answerWait      = 300 * time.Microsecond
 )
 
 // TestRandomFaults kills and freezes the policy, the gateway and the servo. Each batch keeps
 // one state directory, which nobody cleans, and must move its arm again after every fault.
+// In every other batch the servo waits for answers, and half of the policies give theirs just too late.
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
 	times := &reactions{byName: map[string][]time.Duration{}}
@@ -45,6 +47,7 @@ func TestRandomFaults(t *testing.T) {
 		t.Run(fmt.Sprintf("seed %d from %d", *seed, first), func(t *testing.T) {
 			t.Parallel()
 			b := &batch{T: t, times: times, random: rand.New(rand.NewPCG(*seed, uint64(first)))}
+			b.robot = waiting(rig.SlowRobot(b), 1000, answerWait*time.Duration(first/faultsPerBatch%2))
 			b.startGateway()
 			b.panel = b.gateway.Panel("arm_01")
 			for _, n := range b.random.Perm(min(faultsPerBatch, *faults-first)) {
@@ -67,6 +70,7 @@ type batch struct {
 	*testing.T
 	times   *reactions
 	random  *rand.Rand
+	robot   string
 	panel   *sim.Panel
 	gateway *rig.Instance
 	policy  *rig.Process
@@ -86,8 +90,15 @@ func (b *batch) heads() bool { return b.random.IntN(2) == 0 }
 
 func (b *batch) sleepUpTo(d time.Duration) { time.Sleep(time.Duration(b.random.Int64N(int64(d) + 1))) }
 
+func (b *batch) startPolicy() *rig.Process {
+	if b.heads() {
+		return b.gateway.StartSlowPolicy(answerWait * 11 / 10)
+	}
+	return b.gateway.StartPolicy()
+}
+
 func (b *batch) startGateway() {
-	options := rig.Options{Config: rig.SlowRobot(b) + quickSuccession}
+	options := rig.Options{Config: b.robot + quickSuccession}
 	if b.gateway != nil {
 		options.Dir = b.gateway.Dir
 	}
@@ -126,7 +137,7 @@ func (b *batch) getCruising() {
 			if b.policy != nil {
 				awaitRelease(b, b.gateway)
 			}
-			b.policy, started = b.gateway.StartPolicy(), time.Now()
+			b.policy, started = b.startPolicy(), time.Now()
 		}
 		from := b.collect()
 		time.Sleep(5 * time.Millisecond)
@@ -144,7 +155,7 @@ func (b *batch) awaitMoment() {
 		return
 	}
 	_ = b.policy.Stop()
-	b.policy = b.gateway.StartPolicy()
+	b.policy = b.startPolicy()
 	b.sleepUpTo(b.startUp)
 }
 

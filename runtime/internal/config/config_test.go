@@ -106,7 +106,8 @@ func TestEverySettingArrives(t *testing.T) {
 		Bindings: []config.Binding{{Name: "ws", Channels: []string{"proprio.arm_02", "wrist_jpeg"}, MaxFrameBytes: 65536}, {Name: "shm", MaxFrameBytes: 16 << 20}},
 	})
 	expect(t, robot.Audit, config.Audit{Payloads: true, BudgetBytes: 5 << 20, Retention: 12 * time.Hour, RedactPaths: []string{"/task"}})
-	expect(t, robot.Realtime, config.Realtime{ServoPriority: 60, ServoCPUs: []int{2, 3}, EarlyWake: 50 * time.Microsecond})
+	expect(t, robot.Realtime, config.Realtime{ServoPriority: 60, ServoCPUs: []int{2, 3}, EarlyWake: 50 * time.Microsecond, KeepCPUsAwake: true})
+	expect(t, []time.Duration{left.AnswerWait, right.AnswerWait}, []time.Duration{250 * time.Microsecond, 0})
 }
 
 func TestHardwareRequiresABasisUnlessSimulated(t *testing.T) {

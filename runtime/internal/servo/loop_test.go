@@ -237,8 +237,33 @@ func inProcess(r *rig) (*loop.Helper, func()) {
 	}
 }
 
+func TestALeaseThatLapsesDuringTheWaitStopsThatTick(t *testing.T) {
+	r := newRig(t)
+	r.with.Arm.Info.RateHz, r.with.Arm.AnswerWait = 5, 100*time.Millisecond
+	a := r.start().newAgent()
+	reader := must(topic.Subscribe(r.Joints(0), "test"))
+	defer reader.Close()
+	var early []time.Duration
+	for range 3 {
+		r.Renew(rt.Now() + forever)
+		r.stream(a.source)
+		var frame bindings.Received
+		for range 3 {
+			r.send(a, 0)
+			r.check(reader.Receive(t.Context(), 0, &frame))
+		}
+		deadline := frame.MonoTimeNS + int64(r.with.Arm.AnswerWait/2)
+		r.Renew(deadline)
+		early = append(early, time.Duration(deadline-r.await(motion.Ended, motion.LeaseExpired).TimeNS))
+	}
+	if slices.Sort(early); early[1] <= 0 {
+		t.Fatalf("the ticks that stopped began %v before the lease's end", early)
+	}
+}
+
 func TestTicksAndOrdersDoNotAllocate(t *testing.T) {
 	r := newRig(t)
+	r.with.Arm.AnswerWait = 50 * time.Microsecond
 	h, tick := inProcess(r)
 	port := must(topic.NewCommandPort("agent", 64))
 	defer port.Segment.Close()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/awp-edge/awp-edge/client"
 	"github.com/awp-edge/awp-edge/hal/sim"
@@ -26,13 +27,20 @@ func Play() { role.Play(policyRole, cruise) }
 
 // StartPolicy starts a process that streams a distant target for the first joint,
 // over shm, until its action ends. It then exits with the reason in its output.
-func (i *Instance) StartPolicy() *Process {
-	cmd := role.Command(policyRole)
+func (i *Instance) StartPolicy() *Process { return i.StartSlowPolicy(0) }
+
+// StartSlowPolicy is StartPolicy for one that answers each state when it is so old.
+func (i *Instance) StartSlowPolicy(delay time.Duration) *Process {
+	cmd := role.Command(policyRole, delay.String())
 	cmd.Env = i.environment(cmd.Env)
 	return Spawn(i.t, cmd)
 }
 
-func cruise([]string) error {
+func cruise(args []string) error {
+	delay, err := time.ParseDuration(args[0])
+	if err != nil {
+		return err
+	}
 	ctx := context.Background()
 	session, err := client.Connect(ctx, client.Options{Binding: "shm", Patience: Patience})
 	if err != nil {
@@ -55,6 +63,8 @@ func cruise([]string) error {
 	for err == nil {
 		if err = servo.Send(target); err == nil {
 			err = arm.Read(ctx, &state)
+		}
+		for session.Now() < state.MonoTimeNS+int64(delay) { // a sleep is too coarse
 		}
 	}
 	return err
