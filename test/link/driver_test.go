@@ -287,3 +287,27 @@ func TestBadOptionsNameTheirKey(t *testing.T) {
 	_, err := link.CameraDriver{}.Describe(hal.CameraConfig{ID: "camera", Options: `format = "bgr8"`})
 	expectError(t, err, "format: must")
 }
+
+func TestAStateStartsNoTickWhileACommandIsUntaken(t *testing.T) {
+	p := newPair(t, never, "a", "b")
+	rig.Check(t, p.arm.Close())
+	config := armConfig(p.name, "a", "b")
+	config.Options += "clock = 'controller'"
+	p.arm = rig.Must(link.ArmDriver{}.Open(config))(t)
+	begins := func() bool {
+		_, began := p.arm.(hal.Clocked).AwaitCycle(rt.Now())
+		return began
+	}
+	if p.exchange("0"); !begins() || begins() {
+		t.Fatal("one state did not start exactly one tick")
+	}
+	rig.Check(t, p.arm.Read(rt.Now(), &p.state))
+	p.exchange("0") // the servo is late
+	rig.Check(t, p.arm.Write(rt.Now(), &hal.Command{Position: []float64{1, 1}, Velocity: []float64{0, 0}}))
+	if begins() {
+		t.Fatal("a tick began, whose command would replace one that the controller has not seen")
+	}
+	if p.expect("0", "follow 1"); !begins() {
+		t.Fatal("the cycle that took the command started no tick")
+	}
+}
