@@ -24,6 +24,9 @@ type ArmConfig struct {
 	Rest []float64
 	// Grasping names the joints that are meant to press on things, for as long as they hold them.
 	Grasping []string
+	// Base is set for a mobile base, whose joints are x, y and yaw. It takes Velocities. Their
+	// positions are its odometry, and their velocities, read and commanded, are in its own frame.
+	Base bool
 	// URDF describes the arm, and Tip names its tool link.
 	URDF []byte
 	Tip  string
@@ -35,11 +38,28 @@ type ArmConfig struct {
 	StateDir string
 }
 
+// Kinds is a set of kinds of command.
+type Kinds uint8
+
+// The kinds of command. The servo turns every motion into the first of them that the device takes.
+const (
+	// Positions come with velocities, for feed-forward.
+	Positions Kinds = 1 << iota
+	// Impedances ask for the effort Stiffness × (Position − position) + Damping × (Velocity − velocity) + Effort.
+	Impedances
+	// Velocities come alone. A device that takes nothing else can only be streamed to.
+	Velocities
+)
+
 // ArmInfo is what the runtime needs to know before it opens an arm.
 type ArmInfo struct {
 	RateHz float64
 	// Simulated arms start with the e-stop released.
 	Simulated bool
+	// Takes are the kinds of command that the device obeys. None means Positions.
+	Takes Kinds
+	// MeasuresEffort promises State.Effort.
+	MeasuresEffort bool
 }
 
 // ArmDriver makes arms of one kind.
@@ -58,6 +78,8 @@ type ArmDriver interface {
 type State struct {
 	Position []float64
 	Velocity []float64
+	// Effort is in N·m or N.
+	Effort []float64
 	// Passive is set while the device ignores commands, as when it is limp and can be moved
 	// by hand. The command is then set to each reading, so that nothing jumps afterwards.
 	// A joint that grasps keeps its squeeze until it moves.
@@ -71,6 +93,11 @@ type Command struct {
 	// EStopped is set while the e-stop is engaged. Position still brakes, comes back to
 	// a joint that is blocked, and holds.
 	EStopped bool
+	// InCommand is set while an action may move any joint.
+	InCommand bool
+	// Kinds has one kind for each joint, which the device takes. It and the rest are nil for a device that takes only Positions.
+	Kinds                      []Kinds
+	Stiffness, Damping, Effort []float64
 }
 
 // Arm is an open device. The servo calls Read, then Write, once per period from one

@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
-	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/rt"
 )
+
+const maxJoints = 32
 
 var errFaulted = errors.New("simulated fault")
 
@@ -36,8 +37,8 @@ func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 	if !(options.LagMS >= 0 && options.LagMS <= 1000) {
 		problems = append(problems, &hal.OptionError{Key: "lag_ms", Problem: "must be from 0 to 1000"})
 	}
-	if len(config.Joints) > packed.MaxJoints || len(config.Rest) != len(config.Joints) {
-		problems = append(problems, fmt.Errorf("an arm has at most %d joints, each with a rest position", packed.MaxJoints))
+	if len(config.Joints) > maxJoints || len(config.Rest) != len(config.Joints) {
+		problems = append(problems, fmt.Errorf("an arm has at most %d joints, each with a rest position", maxJoints))
 	}
 	return options, errors.Join(problems...)
 }
@@ -94,7 +95,7 @@ type arm struct {
 type armState struct {
 	Version uint64
 	ReadNS  int64 // of the last Read
-	Joints  [packed.MaxJoints]jointState
+	Joints  [maxJoints]jointState
 }
 
 type jointState struct{ Position, Velocity, TargetPosition, TargetVelocity float64 }

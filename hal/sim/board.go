@@ -11,8 +11,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/awp-edge/awp-edge/internal/packed"
 )
 
 const (
@@ -28,14 +26,14 @@ type board struct {
 	// Set by panels.
 	frozen, faulted, hung, recording atomic.Bool
 	readsToDrop                      atomic.Int64
-	pushed                           [packed.MaxJoints]atomic.Bool
-	pushedTo                         [packed.MaxJoints]number
+	pushed                           [maxJoints]atomic.Bool
+	pushedTo                         [maxJoints]number
 
 	// Set by the process that holds the file's lock.
 	identity atomic.Uint64 // of the arm that position belongs to
 	joints   atomic.Uint64
 	madeSafe atomic.Uint64
-	position [packed.MaxJoints]number
+	position [maxJoints]number
 	// written counts the complete entries of ring. Entry n is at n % recentWrites.
 	written atomic.Uint64
 	ring    [recentWrites]entry
@@ -44,7 +42,7 @@ type board struct {
 type entry struct {
 	timeNS, arrivedNS, pid atomic.Int64
 	eStopped               atomic.Bool
-	position, velocity     [packed.MaxJoints]number
+	position, velocity     [maxJoints]number
 }
 
 type number struct{ bits atomic.Uint64 }

@@ -177,6 +177,19 @@ func (c *Chain) LocalPose(frame int, positions []float64) Pose {
 	return l.at(positions[l.index])
 }
 
+// LocalQuaternion is the rotation of a link that is not fixed in its parent, with the sign that keeps it continuous in the positions.
+func (c *Chain) LocalQuaternion(frame int, positions []float64) [4]float64 {
+	l := &c.links[frame]
+	q := l.origin.Rotation.Quaternion()
+	if l.prismatic {
+		return q
+	}
+	sin, cos := math.Sincos((l.scale*positions[l.index] + l.offset) / 2)
+	v, turn := Vec3(q[:]), l.axis.Scale(sin)
+	product := v.Scale(cos).Add(turn.Scale(q[3])).Add(v.Cross(turn))
+	return [4]float64{product[0], product[1], product[2], q[3]*cos - v.Dot(turn)}
+}
+
 // LinkPoses fills into, which has an element for each of Frames.
 func (c *Chain) LinkPoses(positions []float64, into []Pose) {
 	into[0] = Pose{Rotation: Identity}

@@ -10,12 +10,14 @@ import (
 
 // The modalities under which the manifest declares these payloads.
 const (
-	StateModality    = "x-awpedge.joints_packed"
-	SetpointModality = "x-awpedge.servo_packed"
+	StateModality = "x-awpedge.joints_packed"
+	// FullStateModality is a state followed by its detail.
+	FullStateModality = "x-awpedge.joints_full"
+	SetpointModality  = "x-awpedge.servo_packed"
 )
 
 // MaxJoints bounds the joints of one arm, gripper included.
-const MaxJoints = 32
+const MaxJoints = 64
 
 // Status says what the servo was doing when it wrote a state.
 type Status uint32
@@ -27,6 +29,7 @@ const (
 	Moving                      // the commanded velocity is not zero
 	Clamped                     // an envelope altered this tick's request
 	Faulted                     // the driver has a standing fault
+	Damped                      // the joints only resist motion, since the group stops by damping
 )
 
 // ErrLength reports a payload whose size does not match its joint count.
@@ -52,8 +55,9 @@ type State struct {
 	Requested       [MaxJoints]float64 // what the action asked for
 
 	// The rest is not in that payload, but in the one of AppendDetail.
-	LagS   float64          // by which Applied trails the request
-	Limits [MaxJoints]uint8 // the motion.Envelope that holds each joint back, or 0
+	LagS   float64            // by which Applied trails the request
+	Effort [MaxJoints]float64 // measured, or 0
+	Limits [MaxJoints]uint8   // the motion.Envelope that holds each joint back, or 0
 }
 
 const stateHeaderBytes = 72
@@ -64,11 +68,11 @@ func StateBytes(joints int) int { return stateHeaderBytes + 4*8*joints }
 // SetpointBytes is the size of a setpoint's payload: one f64 position per joint.
 func SetpointBytes(joints int) int { return 8 * joints }
 
-// MaxSetpointValues is what any setpoint has room for: a position and a velocity per joint.
-const MaxSetpointValues = 2 * MaxJoints
+// MaxSetpointValues is what any setpoint has room for: the five values per joint of an impedance.
+const MaxSetpointValues = 5 * MaxJoints
 
-// MaxSetpointBytes is the size of the largest setpoint for so many joints.
-func MaxSetpointBytes(joints int) int { return MaxSetpointValues / MaxJoints * SetpointBytes(joints) }
+// MaxSetpointBytes is the size of the largest setpoint for so many joints, which may also be a pose.
+func MaxSetpointBytes(joints int) int { return SetpointBytes(max(5*joints, 7)) }
 
 // Append adds the state's payload to dst.
 func (s *State) Append(dst []byte) []byte {
@@ -102,11 +106,15 @@ func (s *State) Decode(payload []byte) error {
 }
 
 // DetailBytes is the size of what AppendDetail adds.
-func DetailBytes(joints int) int { return 8 + joints }
+func DetailBytes(joints int) int { return 8 + 9*joints }
 
-// AppendDetail adds LagS and Limits to dst.
+// FullStateBytes is the size of a state with its detail.
+func FullStateBytes(joints int) int { return StateBytes(joints) + DetailBytes(joints) }
+
+// AppendDetail adds f64 LagS, f64[n] Effort and u8[n] Limits to dst.
 func (s *State) AppendDetail(dst []byte) []byte {
-	return append(binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.LagS)), s.Limits[:s.Joints]...)
+	dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.LagS))
+	return append(AppendFloats(dst, s.Effort[:s.Joints]), s.Limits[:s.Joints]...)
 }
 
 // DecodeDetailed reads a state's payload that is followed by its detail.
@@ -115,12 +123,13 @@ func (s *State) DecodeDetailed(payload []byte) error {
 		return ErrLength
 	}
 	joints := int(min(binary.LittleEndian.Uint32(payload), MaxJoints))
-	if len(payload) != StateBytes(joints)+DetailBytes(joints) {
+	if len(payload) != FullStateBytes(joints) {
 		return ErrLength
 	}
 	detail := payload[StateBytes(joints):]
 	s.LagS = math.Float64frombits(binary.LittleEndian.Uint64(detail))
-	copy(s.Limits[:], detail[8:])
+	readFloats(s.Effort[:joints], detail[8:])
+	copy(s.Limits[:], detail[8+8*joints:])
 	return s.Decode(payload[:StateBytes(joints)])
 }
 

@@ -11,6 +11,7 @@ import (
 type edge struct {
 	Joint
 	parent, child string
+	floats        bool
 }
 
 // jointReader reads the parts of one <joint>, and keeps the first error.
@@ -86,6 +87,8 @@ func readEdge(e *element) (edge, error) {
 	}
 	switch joint.Type {
 	case Fixed:
+	case "floating": // frame base moves with the body
+		joint.Type, joint.floats = Fixed, true
 	case Revolute, Continuous, Prismatic:
 		r.readAxis(&joint.Joint)
 		r.readMimic(&joint.Joint)
@@ -117,6 +120,9 @@ func (r *jointReader) readMimic(joint *Joint) {
 func (r *jointReader) readLimit(joint *Joint) {
 	limit := r.part("limit")
 	r.numbers(limit, "velocity", &joint.Velocity)
+	if effort, err := strconv.ParseFloat(limit.text("effort"), 64); err == nil && effort > 0 && !math.IsInf(effort, 0) {
+		joint.Effort = effort // most arms never need it, so a bad one is none
+	}
 	joint.Velocity = max(joint.Velocity, 0) // exporters write -1 for "none"
 	joint.softLower, joint.softUpper = math.Inf(-1), math.Inf(1)
 	if joint.Type == Continuous {

@@ -49,7 +49,9 @@ type Joint struct {
 	Lower, Upper float64
 	// Velocity is the file's limit, or 0 if it gives none.
 	Velocity float64
-	Mimic    *Mimic
+	// Effort is likewise.
+	Effort float64
+	Mimic  *Mimic
 
 	// softLower and softUpper are those of <safety_controller>, or infinite.
 	softLower, softUpper float64

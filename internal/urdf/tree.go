@@ -33,6 +33,9 @@ func buildTree(robot *element) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if i := slices.IndexFunc(g.edges, func(e edge) bool { return e.floats && (e.parent != root || len(below[root]) > 1) }); i >= 0 {
+		return nil, errorAt(g.edges[i].line, `joint %q: type "floating" is not supported, except between the root and all the rest`, g.edges[i].Name)
+	}
 	model := &Model{Name: robot.text("name")}
 	var descend func(link Link)
 	descend = func(link Link) {

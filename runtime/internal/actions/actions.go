@@ -3,6 +3,7 @@ package actions
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
@@ -13,13 +14,20 @@ import (
 )
 
 // Table is in the manifest's order.
-var Table = []*Type{MoveToPose, MoveJoints, FollowTrajectory, Stop, Park, GripperSet, Servo, ServoPacked}
+var Table = []*Type{MoveToPose, MoveJoints, FollowTrajectory, Stop, Park, GripperSet, Servo, ServoPacked, Setpoint}
+
+var (
+	everyKind = []config.Kind{config.Manipulator, config.Body, config.Base, config.Gripper}
+	placed    = []motion.Control{motion.Position}
+)
 
 // Type is one row of the table.
 type Type struct {
 	Name, Description string
-	// For is the kind of embodiment that is offered it.
-	For              config.Kind
+	// It is offered to the kinds of embodiment in For that obey all of Needs, and unless Only is empty in that time model alone.
+	For              []config.Kind
+	Needs            []motion.Control
+	Only             wire.TimeModel
 	Params           object
 	Duration         wire.Duration
 	RequiresApproval bool
@@ -36,6 +44,8 @@ type Request struct {
 	// Checker knows of State.
 	State   *packed.State
 	Checker *motion.Checker
+	// Running is the plan of the action that the embodiment has under way, or nil.
+	Running *Plan
 	// WorldNow reads the world clock, and ServoTime turns that into the servo's.
 	WorldNow  func() int64
 	ServoTime func(worldNS int64) int64
@@ -47,6 +57,7 @@ type Body struct {
 	Base       string // the frame of its poses
 	JointNames []string
 	Rest       []float64
+	Watchdog   time.Duration    // of its streams
 	Planner    *planner.Planner // nil unless it moves a tool
 }
 
@@ -55,21 +66,39 @@ type Plan struct {
 	Order motion.Order
 	// Remark is told with the action's completion.
 	Remark string
+	// Together are the embodiments whose actions of the same session stop when this one does.
+	Together []string
 	// Verify, if there is one, completes the check.
-	Verify func(from []float64) *wire.Error
+	Verify func(from []float64) world.Verdict
 	// Path, if there is one, makes the order, from rest unless the action blends. The outcome
 	// has a Reason if that fails, and otherwise what to tell with the action's completion.
 	Path func(from []float64) (motion.Order, world.Outcome)
+	// goal is a move_to_pose's.
+	goal *poseGoal
 }
 
+// joined is the part of the params that joinable declares.
+type joined struct {
+	Together []string `json:"together"`
+}
+
+func (j *joined) together() []string { return j.Together }
+
 // decoding makes a Check of one that takes its params as a P.
-func decoding[P any](check func(*Request, *P) world.Verdict) func(*Request) world.Verdict {
+func decoding[P any, Ref interface {
+	*P
+	together() []string
+}](check func(*Request, *P) world.Verdict) func(*Request) world.Verdict {
 	return func(r *Request) world.Verdict {
 		var params P
 		if err := json.Unmarshal(r.Params, &params); err != nil {
 			return refuse(wire.CodeParamsInvalid, "%v", err)
 		}
-		return check(r, &params)
+		verdict := check(r, &params)
+		if plan, ok := verdict.Plan.(*Plan); ok {
+			plan.Together = Ref(&params).together()
+		}
+		return verdict
 	}
 }
 

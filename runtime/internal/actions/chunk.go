@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
-	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
@@ -17,18 +16,20 @@ import (
 // maxChunkS keeps a chunk's times far from overflowing as nanoseconds.
 const maxChunkS = 86_400
 
+const poseWidth = 7
+
 // FollowTrajectory takes a chunk.
 var FollowTrajectory = &Type{
-	Name: "follow_trajectory", Description: "Follow a chunk of timed joint positions. Steps already past are dropped.",
-	For: config.Manipulator, Duration: wire.DurationExtended,
-	Params: record(object{
-		"space": object{"enum": []string{"joint"}},
+	Name: "follow_trajectory", Description: "Follow a chunk of timed joint positions, or poses of the tool. Steps already past are dropped.",
+	For: everyKind, Needs: placed, Duration: wire.DurationExtended,
+	Params: joinable(object{
+		"space": object{"enum": []string{"joint", "pose"}},
 		"points": object{
 			"type": "array", "minItems": 1, "maxItems": motion.MaxPoints,
-			"items": record(object{"t_s": object{"type": "number", "minimum": 0}, "positions_rad": joints}, "t_s", "positions_rad"),
+			"items": record(object{"t_s": object{"type": "number", "minimum": 0}, "positions_rad": joints, "p_m": numbers(3, 3), "q": numbers(4, 4)}, "t_s"),
 		},
 		"packed": object{
-			"type": "string", "contentEncoding": "base64", "description": "In place of points: each one's t_s and positions, as little-endian f64.",
+			"type": "string", "contentEncoding": "base64", "description": "In place of points: each one's t_s, then its positions or its p_m and q, as little-endian f64.",
 		},
 		"interpolation": object{"enum": []string{"cubic", "linear"}},
 		"timed_from":    object{"enum": []string{"start", "basis"}},
@@ -39,9 +40,13 @@ var FollowTrajectory = &Type{
 type point struct {
 	TimeS     float64   `json:"t_s"`
 	Positions []float64 `json:"positions_rad"`
+	PositionM []float64 `json:"p_m"`
+	Q         []float64 `json:"q"`
 }
 
 type chunkParams struct {
+	joined
+	Space         string  `json:"space"`
 	Points        []point `json:"points"`
 	Packed        []byte  `json:"packed"`
 	Interpolation string  `json:"interpolation"`
@@ -49,7 +54,7 @@ type chunkParams struct {
 }
 
 // unpack leaves the chunk in Points, whichever way it came.
-func (p *chunkParams) unpack(width int) error {
+func (p *chunkParams) unpack(width, joints int) error {
 	values, err := packed.DecodeSetpoint(nil, p.Packed)
 	switch {
 	case (len(p.Points) == 0) == (len(p.Packed) == 0):
@@ -60,21 +65,37 @@ func (p *chunkParams) unpack(width int) error {
 		return errors.New("packed has a number that is not finite")
 	}
 	for row := range slices.Chunk(values, 1+width) {
-		p.Points = append(p.Points, point{row[0], row[1:]})
+		p.Points = append(p.Points, point{TimeS: row[0], Positions: row[1:]})
 	}
-	if most := motion.MostPoints(width); len(p.Points) > most {
+	if most := motion.MostPoints(joints); len(p.Points) > most {
 		return fmt.Errorf("the chunk has %d points, and the most is %d: send fewer, or blend in its parts one after another", len(p.Points), most)
 	}
 	return nil
 }
 
 func checkChunk(r *Request, p *chunkParams) world.Verdict {
-	if err := p.unpack(len(r.JointNames)); err != nil {
+	width := len(r.JointNames)
+	if p.Space == "pose" {
+		if width = poseWidth; r.Planner == nil {
+			return refuse(wire.CodeParamsInvalid, "%s has no tool, so it takes no poses", r.Embodiment)
+		}
+	}
+	if err := p.unpack(width, len(r.JointNames)); err != nil {
 		return refuse(wire.CodeParamsInvalid, "%v", err)
 	}
 	order := motion.Order{Kind: motion.Follow, Linear: p.Interpolation == "linear", Blend: r.Preempt == wire.PreemptBlend}
 	for i, point := range p.Points {
-		if len(point.Positions) != len(r.JointNames) {
+		if p.Space == "pose" {
+			if len(p.Packed) == 0 {
+				point.Positions = slices.Concat(point.PositionM, point.Q)
+			}
+			if len(point.Positions) != poseWidth {
+				return refuse(wire.CodeParamsInvalid, "point %d needs p_m and q", i)
+			}
+			if q := [4]float64(point.Positions[3:]); !motion.IsUnit(q) {
+				return notUnit(q)
+			}
+		} else if len(point.Positions) != width {
 			return r.wrongCount("a point's positions_rad", len(point.Positions))
 		}
 		if point.TimeS < 0 || point.TimeS > maxChunkS || i > 0 && point.TimeS-p.Points[i-1].TimeS < motion.MinStepSeconds {
@@ -95,10 +116,29 @@ func checkChunk(r *Request, p *chunkParams) world.Verdict {
 		}
 		order.StartNS = r.ServoTime(r.BasisNS)
 	}
+	plan := &Plan{Order: order}
+	if p.Space != "pose" {
+		return r.boundChunk(plan, age, len(p.Together) > 0)
+	}
+	plan.Verify = func(from []float64) world.Verdict {
+		var err error
+		if plan.Order.Positions, err = r.Planner.Follow(from, order.Positions); err != nil {
+			return refuse(wire.CodeParamsInvalid, "%v", err)
+		}
+		return r.boundChunk(plan, age, len(p.Together) > 0)
+	}
+	return world.Verdict{Plan: plan}
+}
+
+// boundChunk judges joint positions. A chunk that keeps step with another's may not be slowed.
+func (r *Request) boundChunk(plan *Plan, age time.Duration, inStep bool) world.Verdict {
+	order := &plan.Order
 	_, violation, inside := r.Checker.Chunk(order.Times, order.Positions)
-	plan, asked := &Plan{Order: order}, order.Times[len(order.Times)-1]
-	if !inside && !r.Limits.Reject && r.Checker.Slow(&plan.Order, r.State, age.Seconds()) {
-		plan.Remark = fmt.Sprintf("the chunk was too fast, and was slowed from %.3g s to %.3g s", asked, plan.Order.Times[len(plan.Order.Times)-1])
+	if asked := order.Times[len(order.Times)-1]; !inside && !r.Limits.Reject && r.Checker.Slow(order, r.State, age.Seconds()) {
+		if inStep {
+			return refuse(wire.CodeEnvelopeExceeded, "the chunk is too fast to keep step with the others: %s", violation.Describe(r.JointNames))
+		}
+		plan.Remark = fmt.Sprintf("the chunk was too fast, and was slowed from %.3g s to %.3g s", asked, order.Times[len(order.Times)-1])
 	}
 	return r.within(plan, violation, inside)
 }

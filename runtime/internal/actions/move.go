@@ -13,6 +13,7 @@ import (
 const defaultSpeedScale = 0.5
 
 type moveParams struct {
+	joined
 	Positions  []float64 `json:"q_rad"`
 	Opening    float64   `json:"opening"`
 	SpeedScale float64   `json:"speed_scale"`
@@ -22,19 +23,19 @@ type moveParams struct {
 var (
 	MoveJoints = &Type{
 		Name: "move_joints", Description: "Move all joints so that they arrive together.",
-		For: config.Manipulator, Duration: wire.DurationExtended,
-		Params: record(object{"q_rad": joints, "speed_scale": fraction}, "q_rad"),
+		For: everyKind, Needs: placed, Duration: wire.DurationExtended,
+		Params: joinable(object{"q_rad": joints, "speed_scale": fraction}, "q_rad"),
 		Check:  decoding(checkMove),
 	}
 	Park = &Type{
 		Name: "park", Description: "Move to the rest pose, once an operator approves.",
-		For: config.Manipulator, Duration: wire.DurationExtended, RequiresApproval: true, Params: record(object{}),
+		For: []config.Kind{config.Manipulator, config.Body}, Needs: placed, Duration: wire.DurationExtended, RequiresApproval: true, Params: record(object{}),
 		Check: func(r *Request) world.Verdict { return checkMove(r, &moveParams{Positions: r.Rest}) },
 	}
 	GripperSet = &Type{
 		Name: "gripper_set", Description: "Set the gripper's opening, from 0 (closed) to 1 (open).",
-		For: config.Gripper, Duration: wire.DurationExtended,
-		Params: record(object{"opening": object{"type": "number", "minimum": 0, "maximum": 1}, "speed_scale": fraction}, "opening"),
+		For: []config.Kind{config.Gripper}, Needs: placed, Duration: wire.DurationExtended,
+		Params: joinable(object{"opening": object{"type": "number", "minimum": 0, "maximum": 1}, "speed_scale": fraction}, "opening"),
 		Check: decoding(func(r *Request, p *moveParams) world.Verdict {
 			for i, closed := range r.Closed {
 				p.Positions = append(p.Positions, (1-p.Opening)*closed+p.Opening*r.Open[i])
@@ -44,7 +45,7 @@ var (
 	}
 	Stop = &Type{
 		Name: "stop", Description: "Brake to a hold. It can be refused like any submission; action.cancel cannot.",
-		For: config.Manipulator, Duration: wire.DurationInstant, Params: record(object{}),
+		For: everyKind, Duration: wire.DurationInstant, Params: record(object{}),
 		Check: func(*Request) world.Verdict {
 			return world.Verdict{Plan: &Plan{Order: motion.Order{Kind: motion.Stop}}}
 		},

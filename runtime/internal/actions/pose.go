@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"sync/atomic"
 
 	"github.com/awp-edge/awp-edge/internal/kinematics"
-	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/planner"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
@@ -14,8 +15,8 @@ import (
 )
 
 const (
-	// quaternionTolerance admits a unit quaternion written to two decimals.
-	quaternionTolerance = 0.02
+	// A pose this near the one under way amends it, and the arm goes on without braking.
+	amendsM, amendsRad = 0.05, 0.3
 	// notableMissRad is well above the tolerance of inverse kinematics.
 	notableMissRad = 0.01
 	// The planner's straight line needs a little room beside a wall.
@@ -25,8 +26,8 @@ const (
 // MoveToPose goes through the planner.
 var MoveToPose = &Type{
 	Name: "move_to_pose", Description: "Move the tool to a pose, in a straight line where the arm can.",
-	For: config.Manipulator, Duration: wire.DurationExtended,
-	Params: record(object{
+	For: everyKind, Needs: []motion.Control{motion.Pose}, Duration: wire.DurationExtended,
+	Params: joinable(object{
 		"pose":             record(object{"frame": object{"type": "string"}, "p_m": numbers(3, 3), "q": numbers(4, 4)}, "frame", "p_m", "q"),
 		"max_velocity_mps": positive,
 	}, "pose"),
@@ -34,6 +35,7 @@ var MoveToPose = &Type{
 }
 
 type poseParams struct {
+	joined
 	Pose           wire.Pose `json:"pose"`
 	MaxVelocityMPS float64   `json:"max_velocity_mps"`
 }
@@ -42,6 +44,9 @@ type poseGoal struct {
 	*planner.Planner
 	pose         kinematics.Pose
 	maxToolSpeed float64
+	// The planner's goroutine sets these. detour is where the joints end, if their path is not straight.
+	planned atomic.Bool
+	detour  atomic.Pointer[[]float64]
 }
 
 func checkPose(r *Request, p *poseParams) world.Verdict {
@@ -49,10 +54,10 @@ func checkPose(r *Request, p *poseParams) world.Verdict {
 		return refuse(wire.CodeParamsInvalid, "the pose is in frame %q, but poses of %s are in frame %q", p.Pose.Frame, r.Embodiment, r.Base)
 	}
 	q := p.Pose.Q
-	if norm := math.Hypot(math.Hypot(q[0], q[1]), math.Hypot(q[2], q[3])); math.Abs(norm-1) > quaternionTolerance {
-		return refuse(wire.CodeParamsInvalid, "q has length %g, but an orientation is a unit quaternion [x, y, z, w]", norm)
+	if !motion.IsUnit(q) {
+		return notUnit(q)
 	}
-	goal := &poseGoal{r.Planner, kinematics.Pose{Position: p.Pose.PositionM, Rotation: kinematics.FromQuaternion(q)}, p.MaxVelocityMPS}
+	goal := &poseGoal{Planner: r.Planner, pose: kinematics.Pose{Position: p.Pose.PositionM, Rotation: kinematics.FromQuaternion(q)}, maxToolSpeed: p.MaxVelocityMPS}
 	violation, inside := (&motion.Checker{Limits: r.Limits}).Point(p.Pose.PositionM)
 	for axis := 0; !inside && axis < 3; axis++ {
 		box := r.Limits.ToolBox
@@ -63,7 +68,37 @@ func checkPose(r *Request, p *poseParams) world.Verdict {
 			violation, inside = motion.Violation{Envelope: motion.ToolSpeed, Joint: motion.ToolX, Value: p.MaxVelocityMPS, Bound: limit}, false
 		}
 	}
-	return r.within(&Plan{Verify: goal.verify, Path: goal.path}, violation, inside)
+	plan := &Plan{Path: goal.path, goal: goal}
+	verdict := r.within(plan, violation, inside)
+	plan.Verify = func(from []float64) world.Verdict {
+		return world.Verdict{Refusal: goal.verify(from), Clamped: verdict.Clamped, Plan: plan}
+	}
+	if r.Running != nil && r.Running.goal != nil && r.Preempt == wire.PreemptReplace && !r.Limits.FirstRules {
+		goal.amend(r.Running.goal, plan)
+	}
+	return verdict
+}
+
+func notUnit(q [4]float64) world.Verdict {
+	return refuse(wire.CodeParamsInvalid, "q has length %g, but an orientation is a unit quaternion [x, y, z, w]", math.Hypot(math.Hypot(q[0], q[1]), math.Hypot(q[2], q[3])))
+}
+
+// amend leaves a goal near the running one to the servo, which keeps its speed. A detour goes on only for the very same goal.
+func (g *poseGoal) amend(running *poseGoal, plan *Plan) {
+	q := g.pose.Rotation.Quaternion()
+	switch end := running.detour.Load(); {
+	case !running.planned.Load():
+		return
+	case end != nil && g.pose == running.pose:
+		g.detour.Store(end)
+		plan.Order = motion.Order{Kind: motion.Move, Positions: *end, SpeedScale: defaultSpeedScale}
+	case end == nil && g.pose.Position.Sub(running.pose.Position).Norm() < amendsM && g.pose.Rotation.TurnTo(running.pose.Rotation).Norm() < amendsRad:
+		plan.Order = motion.Order{Kind: motion.Move, Control: motion.Pose, Positions: slices.Concat(g.pose.Position[:], q[:])}
+	default:
+		return
+	}
+	g.planned.Store(true)
+	plan.Path, plan.Order.MaxToolSpeed = nil, g.maxToolSpeed
 }
 
 func outOfBox(err error) bool {
@@ -82,6 +117,10 @@ func (g *poseGoal) verify(from []float64) *wire.Error {
 
 func (g *poseGoal) path(from []float64) (order motion.Order, outcome world.Outcome) {
 	plan, err := g.MoveToPose(from, g.pose, g.maxToolSpeed)
+	if err == nil && !plan.Straight {
+		g.detour.Store(new(plan.Positions[len(plan.Positions)-len(from):]))
+	}
+	g.planned.Store(true)
 	switch {
 	case outOfBox(err):
 		outcome.Reason, outcome.Detail = wire.ReasonEnvelope, err.Error()

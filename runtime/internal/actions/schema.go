@@ -22,3 +22,9 @@ func record(properties object, required ...string) object {
 	}
 	return schema
 }
+
+// joinable is a record that also takes the embodiments which are to stop together with this one.
+func joinable(properties object, required ...string) object {
+	properties["together"] = object{"type": "array", "items": object{"type": "string", "maxLength": 64}, "maxItems": 16}
+	return record(properties, required...)
+}

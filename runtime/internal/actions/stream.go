@@ -1,74 +1,71 @@
 package actions
 
 import (
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"slices"
-	"time"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
-	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// setpointMaxBytes bounds the JSON that an inline setpoint makes the control thread parse.
-const setpointMaxBytes = 4096
-
 // Channel carries the setpoints of a streaming type.
 type Channel struct {
 	Name, Modality string
 	MaxBytes       func(joints int) int
-	// Decode appends the values of a setpoint for so many joints.
-	Decode func(values []float64, joints int, payload []byte) ([]float64, error)
+	// Decode gives the values of a setpoint for so many joints.
+	Decode func(control motion.Control, joints int, payload []byte) ([]float64, error)
 	// Direct is set if the servo can read the payload where the agent wrote it.
 	Direct bool
 }
 
 // The streams of setpoints.
 var (
-	Servo       = streaming("servo", Channel{"servo_arm", "servo/json", func(int) int { return setpointMaxBytes }, decodeJSONSetpoint, false})
+	Servo       = streaming("servo", Channel{"servo_arm", "servo/json", maxJSONBytes, decodeJSONSetpoint, false})
 	ServoPacked = streaming("servo_packed", Channel{"servo_arm_packed", packed.SetpointModality, packed.MaxSetpointBytes, decodePackedSetpoint, true})
+	// Setpoint stands in for them in lockstep, which has no command channels.
+	Setpoint = &Type{
+		Name: "setpoint", Description: "Hold one setpoint until the next, as a stream would.",
+		For: everyKind, Only: wire.Lockstep, Duration: wire.DurationExtended,
+		Params: streamSchema(object{"values": numbers(1, packed.MaxSetpointValues)}, "values"), Check: decoding(checkStream),
+	}
 )
 
-type streamParams struct {
-	Mode string `json:"mode"`
+// maxJSONBytes bounds the JSON that an inline setpoint makes the control thread parse.
+func maxJSONBytes(joints int) int { return max(4096, 256+4*packed.MaxSetpointBytes(joints)) }
+
+func decodePackedSetpoint(_ motion.Control, _ int, payload []byte) ([]float64, error) {
+	return packed.DecodeSetpoint(nil, payload)
 }
 
 func streaming(name string, channel Channel) *Type {
 	return &Type{
-		Name: name, Description: "Follow the joint positions sent on ",
-		For: config.Manipulator, Duration: wire.DurationStreaming, Channel: &channel,
-		Params: record(object{"control": object{"enum": []string{"position"}}, "mode": object{"enum": []string{"settle", "track"}}}),
-		Check: decoding(func(r *Request, p *streamParams) world.Verdict {
-			return world.Verdict{Plan: &Plan{Order: motion.Order{
-				Kind: motion.Stream, ClockOriginNS: r.ClockOriginNS, WatchdogNS: r.Schema.WatchdogMS * int64(time.Millisecond),
-				Track: p.Mode == "track" || p.Mode == "" && r.Track,
-			}}}
-		}),
+		Name: name, Description: "Follow the setpoints sent on ", For: everyKind, Only: wire.Streaming,
+		Duration: wire.DurationStreaming, Channel: &channel, Params: streamSchema(object{}), Check: decoding(checkStream),
 	}
 }
 
-func decodePackedSetpoint(values []float64, _ int, payload []byte) ([]float64, error) {
-	return packed.DecodeSetpoint(values, payload)
+func streamSchema(properties object, required ...string) object {
+	properties["control"], properties["mode"] = object{"enum": namesOf(controls)}, object{"enum": []string{"settle", "track"}}
+	return joinable(properties, required...)
 }
 
-func decodeJSONSetpoint(values []float64, joints int, payload []byte) ([]float64, error) {
-	// A null would otherwise read as zero, which is a value like any other.
-	var setpoint struct {
-		Positions  []*float64 `json:"q_target_rad"`
-		Velocities []*float64 `json:"dq_target_radps"`
+type streamParams struct {
+	joined
+	Control string    `json:"control"`
+	Mode    string    `json:"mode"`
+	Values  []float64 `json:"values"`
+}
+
+func checkStream(r *Request, p *streamParams) world.Verdict {
+	control := controls[slices.Index(namesOf(controls), cmp.Or(p.Control, "position"))]
+	if !r.Checker.Obeys(control.Control) {
+		return refuse(wire.CodeParamsInvalid, "%s does not take %s commands, which need %s; it takes %q",
+			r.Embodiment, control.Name, control.needs, namesOf(Controls(r.Checker)))
 	}
-	if err := json.Unmarshal(payload, &setpoint); err != nil {
-		return nil, err
-	}
-	all := slices.Concat(setpoint.Positions, setpoint.Velocities)
-	if len(setpoint.Positions) != joints || slices.Contains(all, nil) {
-		return nil, fmt.Errorf("q_target_rad needs a number for each of %d joints", joints)
-	}
-	for _, value := range all {
-		values = append(values, *value)
-	}
-	return values, nil
+	return world.Verdict{Plan: &Plan{Order: motion.Order{
+		Kind: motion.Stream, Control: control.Control, Positions: p.Values, ClockOriginNS: r.ClockOriginNS, WatchdogNS: int64(r.Watchdog),
+		Track: p.Mode == "track" || p.Mode == "" && r.Track,
+	}}}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -15,15 +16,18 @@ const (
 	abortMarginMS = 1000
 )
 
-var concurrencyGroups = map[config.Kind]string{config.Manipulator: "arm_motion", config.Gripper: "gripper_motion"}
+// offers reports whether a group has a row of the table, in some time model.
+func (g *Group) offers(row *actions.Type) bool {
+	return slices.Contains(row.For, g.Kind) && !slices.ContainsFunc(row.Needs, func(c motion.Control) bool { return !g.Checker.Obeys(c) })
+}
 
-// declareActions offers each embodiment its rows of the table. Lockstep has no streams.
+// declareActions offers each embodiment its rows of the table.
 func (c *Catalog) declareActions(robot *config.Robot, mode wire.TimeModel) {
 	m := &c.Manifest
 	m.Capabilities.CommandChannels = mode == wire.Streaming
 	for i, g := range c.Groups {
 		for _, row := range actions.Table {
-			if row.For != g.Kind || row.Channel != nil && mode != wire.Streaming {
+			if !g.offers(row) || row.Only != "" && row.Only != mode {
 				continue
 			}
 			schema := c.actionSchema(robot, g, row)
@@ -42,14 +46,17 @@ func (c *Catalog) declareActions(robot *config.Robot, mode wire.TimeModel) {
 func (c *Catalog) actionSchema(robot *config.Robot, g *Group, row *actions.Type) wire.ActionSchema {
 	s := wire.ActionSchema{
 		Type: row.Name, Description: row.Description, ParamsSchema: encode(row.Params), Duration: row.Duration,
-		RequiresApproval: row.RequiresApproval, ConcurrencyGroup: concurrencyGroups[g.Kind], Preemption: wire.Preemptions{wire.PreemptReplace},
+		RequiresApproval: row.RequiresApproval, ConcurrencyGroup: kinds[g.Kind].concurrency, Preemption: wire.Preemptions{wire.PreemptReplace},
+	}
+	if kinds[g.Kind].ownNames && len(row.For) > 1 {
+		s.Type = g.Name(row.Name)
 	}
 	switch row.Duration {
 	case wire.DurationExtended:
 		s.Preemption = append(s.Preemption, wire.PreemptQueue, wire.PreemptBlend, wire.PreemptReject)
 		s.MaxQueue, s.MaxAbortMS, s.MaxDurationMS = maxQueue, c.longestStopMS(), robot.Safety.MaxActionDuration.Milliseconds()
 	case wire.DurationStreaming:
-		s.Type, s.CommandChannel = g.Arm.Name(row.Name), g.Arm.Name(row.Channel.Name)
+		s.Type, s.CommandChannel = g.Name(row.Name), g.Name(row.Channel.Name)
 		s.Description += s.CommandChannel + "."
 		s.Preemption = append(s.Preemption, wire.PreemptReject)
 		s.WatchdogMS, s.MaxAbortMS = robot.Safety.CommandWatchdog.Milliseconds(), c.longestStopMS()
@@ -60,8 +67,9 @@ func (c *Catalog) actionSchema(robot *config.Robot, g *Group, row *actions.Type)
 func commandChannel(g *Group, channel *actions.Channel) wire.Channel {
 	schema := jointSchema(g)
 	schema["fields"], schema["optional_fields"] = []string{"q_target_rad"}, []string{"dq_target_radps"}
+	schema["controls"] = actions.Controls(&g.Checker)
 	return wire.Channel{
-		ID: g.Arm.Name(channel.Name), Modality: channel.Modality, RateHz: wire.Rate(g.Arm.Info.RateHz), LossClass: wire.LatestWins, Schema: encode(schema),
+		ID: g.Name(channel.Name), Modality: channel.Modality, RateHz: wire.Rate(g.Arm.Info.RateHz), LossClass: wire.LatestWins, Schema: encode(schema),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/awp-edge/awp-edge/internal/kinematics"
 	"github.com/awp-edge/awp-edge/runtime/internal/actions"
@@ -57,6 +58,14 @@ func (a *Arm) Name(plain string) string {
 	return plain + "." + a.Device.ID
 }
 
+// Name is this group's version of a channel or an action type that other kinds have too.
+func (g *Group) Name(plain string) string {
+	if kinds[g.Kind].ownNames {
+		return plain + "." + g.ID
+	}
+	return g.Arm.Name(plain)
+}
+
 // Base names the root link of the arm's URDF.
 func (a *Arm) Base() string { return a.Name("base") }
 
@@ -64,7 +73,7 @@ func (a *Arm) Base() string { return a.Name("base") }
 func New(robot *config.Robot, mode wire.TimeModel, version string) (*Catalog, error) {
 	c := &Catalog{}
 	for i := range robot.Arms {
-		if err := c.addArm(&robot.Arms[i]); err != nil {
+		if err := c.addArm(&robot.Arms[i], robot.Safety.CommandWatchdog); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +97,7 @@ func New(robot *config.Robot, mode wire.TimeModel, version string) (*Catalog, er
 	return c, c.checkNames(robot)
 }
 
-func (c *Catalog) addArm(configured *config.Arm) error {
+func (c *Catalog) addArm(configured *config.Arm, watchdog time.Duration) error {
 	chain, checkers, err := configured.Kinematics()
 	if err != nil {
 		return fmt.Errorf("arm %s: %w", configured.Device.ID, err)
@@ -96,7 +105,7 @@ func (c *Catalog) addArm(configured *config.Arm) error {
 	arm := &Arm{Arm: configured, Chain: chain, Index: len(c.Arms)}
 	c.Arms = append(c.Arms, arm)
 	for i := range arm.Groups {
-		body := actions.Body{Group: &arm.Groups[i], Base: arm.Base(), Rest: config.Part(&arm.Groups[i], arm.Device.Rest)}
+		body := actions.Body{Group: &arm.Groups[i], Base: arm.Base(), Watchdog: watchdog, Rest: config.Part(&arm.Groups[i], arm.Device.Rest)}
 		for _, joint := range config.Part(body.Group, arm.Device.Joints) {
 			body.JointNames = append(body.JointNames, joint.Name)
 		}
@@ -129,8 +138,8 @@ func (c *Catalog) checkNames(robot *config.Robot) error {
 	}
 	for _, g := range c.Groups { // lockstep declares no command channels, but takes the same file
 		for _, row := range actions.Table {
-			if row.Channel != nil && row.For == g.Kind {
-				seen[g.Arm.Name(row.Channel.Name)] = true
+			if row.Channel != nil && g.offers(row) {
+				seen[g.Name(row.Channel.Name)] = true
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/wire"
@@ -13,6 +14,7 @@ import (
 const (
 	Proprio      = "proprio"
 	Joints       = "joints"
+	FullJoints   = "joints_full" // once per group, under Group.Name
 	ArmState     = "arm_state"
 	GripperState = "gripper_state"
 	Transforms   = "awp.tf"
@@ -36,7 +38,7 @@ func (c *Catalog) declareChannels(robot *config.Robot) {
 	}
 	m := &c.Manifest
 	for _, g := range c.Groups {
-		own := groupChannels[g.Kind](g)
+		own := append(kinds[g.Kind].channels(g), fullChannel(g))
 		m.Embodiments = append(m.Embodiments, wire.Embodiment{ID: g.ID, Kind: string(g.Kind), MultiBindGroup: "robot", Channels: ids(own, shared)})
 		m.ObservationChannels = append(m.ObservationChannels, own...)
 	}
@@ -60,7 +62,33 @@ func observation(id, modality string, rateHz float64, class wire.LossClass, sche
 	}
 }
 
-var groupChannels = map[config.Kind]func(*Group) []wire.Channel{config.Manipulator: armChannels, config.Gripper: gripperChannels}
+// kinds is what sets the kinds of embodiment apart.
+var kinds = map[config.Kind]struct {
+	channels    func(*Group) []wire.Channel
+	concurrency string
+	// ownNames is set for one that shares its servo, and so cannot have its arm's names.
+	ownNames bool
+}{
+	config.Manipulator: {armChannels, "arm_motion", false},
+	config.Body:        {armChannels, "arm_motion", false},
+	config.Base:        {armChannels, "arm_motion", false},
+	config.Gripper:     {gripperChannels, "gripper_motion", true},
+}
+
+func fullChannel(g *Group) wire.Channel {
+	schema := jointSchema(g)
+	schema["measures_effort"], schema["controls"] = g.Arm.Info.MeasuresEffort, actions.Controls(&g.Checker)
+	if g.Closed != nil {
+		schema["closed_rad"], schema["open_rad"] = g.Closed, g.Open
+	}
+	if g.Checker.Obeys(motion.Impede) {
+		schema["max_stiffness"] = column(g, func(j motion.JointLimits) float64 { return j.MaxStiffness })
+		schema["max_damping"] = column(g, func(j motion.JointLimits) float64 { return j.MaxDamping })
+		schema["max_effort"] = column(g, func(j motion.JointLimits) float64 { return j.MaxEffort })
+		schema["max_effort_rate"] = column(g, func(j motion.JointLimits) float64 { return j.MaxEffortRate })
+	}
+	return observation(g.Name(FullJoints), packed.FullStateModality, g.Arm.Info.RateHz, wire.LatestWins, schema)
+}
 
 func armChannels(g *Group) []wire.Channel {
 	arm, proprio := g.Arm, jointSchema(g)
@@ -117,24 +145,25 @@ func jointSchema(g *Group) object {
 	return schema
 }
 
-// jointLimits has a list per limit, in the order of joint_names. An unbounded value is null.
-func jointLimits(g *Group) object {
-	column := func(field func(motion.JointLimits) float64) []any {
-		values := make([]any, len(g.Limits.Joints))
-		for i, joint := range g.Limits.Joints {
-			if value := field(joint); !math.IsInf(value, 0) {
-				values[i] = value
-			}
+// column has a limit of each joint, in the order of joint_names. An unbounded value is null.
+func column(g *Group, field func(motion.JointLimits) float64) []any {
+	values := make([]any, len(g.Limits.Joints))
+	for i, joint := range g.Limits.Joints {
+		if value := field(joint); !math.IsInf(value, 0) {
+			values[i] = value
 		}
-		return values
 	}
+	return values
+}
+
+func jointLimits(g *Group) object {
 	return object{
 		"joint_names":             g.JointNames,
-		"min_rad":                 column(func(j motion.JointLimits) float64 { return j.Min }),
-		"max_rad":                 column(func(j motion.JointLimits) float64 { return j.Max }),
-		"max_velocity_radps":      column(func(j motion.JointLimits) float64 { return j.MaxVelocity }),
-		"max_acceleration_radps2": column(func(j motion.JointLimits) float64 { return j.MaxAcceleration }),
-		"max_jerk_radps3":         column(func(j motion.JointLimits) float64 { return j.MaxJerk }),
-		"max_following_error_rad": column(func(j motion.JointLimits) float64 { return j.MaxFollowingError }),
+		"min_rad":                 column(g, func(j motion.JointLimits) float64 { return j.Min }),
+		"max_rad":                 column(g, func(j motion.JointLimits) float64 { return j.Max }),
+		"max_velocity_radps":      column(g, func(j motion.JointLimits) float64 { return j.MaxVelocity }),
+		"max_acceleration_radps2": column(g, func(j motion.JointLimits) float64 { return j.MaxAcceleration }),
+		"max_jerk_radps3":         column(g, func(j motion.JointLimits) float64 { return j.MaxJerk }),
+		"max_following_error_rad": column(g, func(j motion.JointLimits) float64 { return j.MaxFollowingError }),
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,24 +14,52 @@ import (
 	"github.com/awp-edge/awp-edge/internal/kinematics"
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/urdf"
-	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
 const builtinURDF = "builtin"
 
+// servo reads what every device with a servo has.
+func (l *loader) servo(t *table, fallbackID string) (Arm, device[hal.ArmDriver]) {
+	id, device := l.id(t, fallbackID), readDevice(t, l.drivers.Arms, l.simulate)
+	return Arm{
+		Driver: device.name, Device: hal.ArmConfig{ID: id, Options: device.options, ConfigDir: l.dir},
+		AnswerWait: time.Duration(t.whole("answer_wait_us", 0, 0, 50_000)) * time.Microsecond,
+	}, device
+}
+
+// describe asks the driver, and fits the groups to what it takes. It reports whether the driver answered.
+func describe(t *table, device device[hal.ArmDriver], arm *Arm) bool {
+	if !device.found {
+		return false
+	}
+	info, err := device.driver.Describe(arm.Device)
+	arm.Info = info
+	for i := range arm.Groups {
+		limits := &arm.Groups[i].Limits
+		if limits.Takes = cmp.Or(info.Takes, hal.Positions); limits.Takes&^hal.Velocities != 0 {
+			limits.Takes &^= hal.Velocities
+		}
+		if limits.Damps && limits.Takes&hal.Impedances == 0 && err == nil {
+			t.fail("stop", "%s cannot stop by damping, since driver %s takes no impedances", arm.Groups[i].ID, arm.Driver)
+		}
+	}
+	device.blame(err)
+	return err == nil
+}
+
 func (l *loader) arm(t *table, index int) Arm {
 	before := len(t.mistakes)
-	id := l.id(t, fmt.Sprintf("arm_%02d", index+1))
-	device := readDevice(t, l.drivers.Arms, l.simulate)
-	arm := Arm{Driver: device.name, Device: hal.ArmConfig{ID: id, Options: device.options, ConfigDir: l.dir}}
-	arm.AnswerWait = time.Duration(t.whole("answer_wait_us", 0, 0, 50_000)) * time.Microsecond
+	arm, device := l.servo(t, fmt.Sprintf("arm_%02d", index+1))
+	kind := Kind(t.choice("kind", string(Manipulator), string(Body)))
 	sound := len(t.mistakes)
 	model := l.readURDF(t, &arm.Device)
 	if model == nil {
 		t.ignoreRest()
 		return arm
 	}
-	arm.Device.Tip = t.text("tip", guessTip(model))
+	if arm.Device.Tip = model.Links[0].Name; kind == Manipulator {
+		arm.Device.Tip = t.text("tip", guessTip(model))
+	}
 	if model.Link(arm.Device.Tip) < 0 {
 		t.fail("tip", "the URDF has no link %q; its likeliest tool link is %q", arm.Device.Tip, guessTip(model))
 	}
@@ -42,30 +71,36 @@ func (l *loader) arm(t *table, index int) Arm {
 		return arm
 	}
 	arm.Device.Grasping = readGrasping(t, model, arm.Device.Tip, armJoints, gripperJoints)
-	limits := readLimits(t, model, append(armJoints, gripperJoints...), &arm)
-	fingers := motion.Limits{Joints: limits.Joints[len(armJoints):], Reject: limits.Reject}
-	limits.Joints = limits.Joints[:len(armJoints)]
-	track := t.choice("stream_mode", "settle", "track") == "track"
-	arm.Groups = []Group{{ID: id, Kind: Manipulator, Limits: limits, MovesTool: true, Track: track}}
-	arm.Device.Rest = readRest(t, model, &arm.Device, len(armJoints))
+	all := t.table("limits")
+	group := readGroup(t, Group{ID: arm.Device.ID, Kind: kind, Limits: readLimits(t, all, cautious, model, armJoints, &arm)})
+	if arm.MaxActionRateHz, group.MovesTool = readActionRate(t), kind == Manipulator; group.MovesTool {
+		group.Limits.MaxToolSpeed, group.Limits.ToolBox = all.limit("max_tool_speed_mps", cautiousToolSpeed), readBox(all)
+	}
+	arm.Groups, arm.Device.Rest = []Group{group}, readRest(t, model, &arm.Device, len(armJoints))
 	if t.has("gripper") {
+		limits := readLimits(t, gripper.table("limits"), readDefaults(all, cautious), model, gripperJoints, &arm)
 		travel := arm.Device.Joints[len(armJoints):]
-		group := Group{
-			ID: l.id(gripper, fmt.Sprintf("gripper_%02d", index+1)), Kind: Gripper, First: len(armJoints), Limits: fingers, Track: track,
+		group = readGroup(gripper, Group{
+			ID: l.id(gripper, fmt.Sprintf("gripper_%02d", index+1)), Kind: Gripper, First: len(armJoints), Limits: limits, Track: group.Track,
 			Closed: readPositions(gripper, model, "closed", travel, ends(travel, lowerEnd)),
 			Open:   readPositions(gripper, model, "open", travel, ends(travel, upperEnd)),
-		}
+		})
 		arm.Groups, arm.Device.Rest = append(arm.Groups, group), append(arm.Device.Rest, group.Open...)
 	}
 	if len(t.mistakes) == before {
 		checkRest(t, model, &arm)
 	}
-	if device.found {
-		var err error
-		arm.Info, err = device.driver.Describe(arm.Device)
-		device.blame(err)
-	}
+	describe(t, device, &arm)
 	return arm
+}
+
+// readGroup adds how a group follows streams and how it stops.
+func readGroup(t *table, g Group) Group {
+	if mode := t.choice("stream_mode", "settle", "track"); t.has("stream_mode") {
+		g.Track = mode == "track"
+	}
+	g.Limits.Damps = t.choice("stop", "hold", "damping") == "damping"
+	return g
 }
 
 func (l *loader) readURDF(t *table, device *hal.ArmConfig) *urdf.Model {
@@ -129,7 +164,11 @@ func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints
 // readGrasping takes the gripper's and the hand's joints, unless the file lists others.
 func readGrasping(t *table, model *urdf.Model, tip string, armJoints, gripperJoints []string) []string {
 	driven := slices.Concat(armJoints, gripperJoints)
-	names := t.texts("grasping", without(driven, without(armJoints, guessGripper(model, model.Link(tip)))))
+	hand := gripperJoints
+	if tip != model.Links[0].Name {
+		hand = without(driven, without(armJoints, guessGripper(model, model.Link(tip))))
+	}
+	names := t.texts("grasping", hand)
 	for _, name := range without(names, driven) {
 		t.fail("grasping", "%q is not a joint of the arm or its gripper, which have %s", name, strings.Join(driven, ", "))
 	}

@@ -20,13 +20,13 @@ type Robot struct {
 	Realtime Realtime
 }
 
-// Arm is one device and its servo. It survives a round trip through encoding/gob,
+// Arm is one device and its servo, also a body or a mobile base. It survives a round trip through encoding/gob,
 // which is how the servo process receives it.
 type Arm struct {
 	Driver string
 	Device hal.ArmConfig // StateDir is set by the runtime
 	Info   hal.ArmInfo
-	// Groups share out Device.Joints, in order. The first has the arm's ID, and moves the tool.
+	// Groups share out Device.Joints, in order. The first has the arm's ID.
 	Groups          []Group
 	MaxActionRateHz float64
 	// AnswerWait is how far into a tick the servo may wait for the setpoint that answers its state.
@@ -40,6 +40,8 @@ type Kind string
 const (
 	Manipulator Kind = "manipulator"
 	Gripper     Kind = "gripper"
+	Body        Kind = "body" // joints without a tool, such as legs
+	Base        Kind = "mobile_base"
 )
 
 // Group is the joints of one embodiment.

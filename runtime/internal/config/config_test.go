@@ -83,13 +83,17 @@ func TestEverySettingArrives(t *testing.T) {
 	whole := left.Groups[0].Limits
 	whole.Joints = slices.Concat(whole.Joints, left.Groups[1].Limits.Joints)
 	expect(t, left.Groups[1].First, 2)
+	expect(t, whole.Joints[0].Impedance, motion.Impedance{MaxStiffness: 30, MaxDamping: 4, MaxEffort: 5, MaxEffortRate: 60, HoldStiffness: 7, HoldDamping: 0.8})
+	for i := range whole.Joints {
+		whole.Joints[i].Impedance = motion.Impedance{}
+	}
 	expect(t, whole, motion.Limits{
 		Joints: []motion.JointLimits{
 			{Min: -1, Max: 1.5, MaxVelocity: 0.5, MaxAcceleration: 3, MaxJerk: 40, MaxFollowingError: 0.1, Tolerance: 0.04},
 			{Min: -3.05, Max: 3.05, MaxVelocity: 2.5, MaxAcceleration: 6, MaxJerk: 70, MaxFollowingError: 0.2, Tolerance: 0.06},
 			{Min: 0, Max: 0.04, MaxVelocity: 0.05, MaxAcceleration: 2, MaxJerk: 30, MaxFollowingError: 0.01, Tolerance: 0.002, MaxSqueeze: 0.004},
 		},
-		ToolBox: &motion.Box{Min: [3]float64{-1, -2, 0}, Max: [3]float64{1, 2, 3}}, MaxToolSpeed: 0.25, Reject: true,
+		ToolBox: &motion.Box{Min: [3]float64{-1, -2, 0}, Max: [3]float64{1, 2, 3}}, MaxToolSpeed: 0.25, Reject: true, Takes: left.Info.Takes | hal.Positions,
 	})
 	expect(t, []any{robot.Name, left.Device.Joints[0].Name, left.Device.Rest, left.Groups[1].ID, left.Groups[1].Closed, left.MaxActionRateHz, left.Info.RateHz},
 		[]any{"établi", "shoulder_pitch", []float64{0.1, 0.2, 0.01}, "claw", []float64{0.03}, 20.0, 500.0})

@@ -10,11 +10,26 @@ import (
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
-// The defaults are slow enough for a first run on an unknown arm.
-var (
-	cautiousRevolute  = motion.JointLimits{MaxVelocity: 1, MaxAcceleration: 5, MaxJerk: 100, MaxFollowingError: 0.3}
-	cautiousPrismatic = motion.JointLimits{MaxVelocity: 0.1, MaxAcceleration: 1, MaxJerk: 20, MaxFollowingError: 0.05}
-)
+// defaults are the limits of a group's joints, unless one has its own.
+type defaults struct {
+	revolute, prismatic motion.JointLimits
+	reject              bool
+}
+
+// cautious is slow and soft enough for a first run on an unknown arm.
+var cautious = defaults{
+	revolute: motion.JointLimits{
+		MaxVelocity: 1, MaxAcceleration: 5, MaxJerk: 100, MaxFollowingError: 0.3,
+		Impedance: motion.Impedance{MaxStiffness: 100, MaxDamping: 10, MaxEffort: 10, MaxEffortRate: 1000, HoldStiffness: 50, HoldDamping: 2},
+	},
+	prismatic: motion.JointLimits{
+		MaxVelocity: 0.1, MaxAcceleration: 1, MaxJerk: 20, MaxFollowingError: 0.05,
+		Impedance: motion.Impedance{MaxStiffness: 2000, MaxDamping: 200, MaxEffort: 20, MaxEffortRate: 2000, HoldStiffness: 1000, HoldDamping: 40},
+	},
+}
+
+// The names of a joint's effort, and of its units.
+var efforts = map[string]struct{ name, unit string }{"rad": {"torque", "nm"}, "m": {"force", "n"}}
 
 const (
 	cautiousToolSpeed = 0.5
@@ -24,6 +39,8 @@ const (
 
 // readRates reads the keys for joints measured in unit, "rad" or "m".
 func readRates(t *table, unit string, fallback motion.JointLimits) motion.JointLimits {
+	effort := efforts[unit]
+	stiffness, damping, most := "stiffness_"+effort.unit+"_per_"+unit, "damping_"+effort.unit+"s_per_"+unit, "max_"+effort.name+"_"
 	return motion.JointLimits{
 		MaxVelocity:       t.limit("max_velocity_"+unit+"ps", fallback.MaxVelocity),
 		MaxAcceleration:   t.limit("max_acceleration_"+unit+"ps2", fallback.MaxAcceleration),
@@ -31,22 +48,37 @@ func readRates(t *table, unit string, fallback motion.JointLimits) motion.JointL
 		MaxFollowingError: t.limit("max_following_error_"+unit, fallback.MaxFollowingError),
 		Tolerance:         t.limit("tolerance_"+unit, fallback.Tolerance),
 		MaxSqueeze:        t.limit("max_squeeze_"+unit, fallback.MaxSqueeze),
+		Impedance: motion.Impedance{
+			MaxStiffness:  t.limit("max_"+stiffness, fallback.MaxStiffness),
+			MaxDamping:    t.limit("max_"+damping, fallback.MaxDamping),
+			MaxEffort:     t.limit(most+effort.unit, fallback.MaxEffort),
+			MaxEffortRate: t.limit(most+"rate_"+effort.unit+"ps", fallback.MaxEffortRate),
+			HoldStiffness: t.limit("hold_"+stiffness, fallback.HoldStiffness),
+			HoldDamping:   t.limit("hold_"+damping, fallback.HoldDamping),
+		},
 	}
 }
 
-// readLimits reads [arm.limits] and each [arm.joint.NAME].
-func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) (whole motion.Limits) {
-	all, each := t.table("limits"), t.table("joint")
-	whole.Reject = all.choice("on_violation", "clamp", "reject") == "reject"
-	revolute, prismatic := readRates(all, "rad", cautiousRevolute), readRates(all, "m", cautiousPrismatic)
-	whole.MaxToolSpeed = all.limit("max_tool_speed_mps", cautiousToolSpeed)
-	whole.ToolBox = readBox(all)
-	arm.MaxActionRateHz = all.between("max_action_rate_hz", 100, 0.1, 10000)
+func readDefaults(t *table, fallback defaults) defaults {
+	if choice := t.choice("on_violation", "clamp", "reject"); t.has("on_violation") {
+		fallback.reject = choice == "reject"
+	}
+	return defaults{readRates(t, "rad", fallback.revolute), readRates(t, "m", fallback.prismatic), fallback.reject}
+}
+
+func readActionRate(t *table) float64 {
+	return t.table("limits").between("max_action_rate_hz", 100, 0.1, 10000)
+}
+
+// readLimits reads a group's table of limits and each [arm.joint.NAME], and adds the joints to the device.
+func readLimits(t, all *table, fallback defaults, model *urdf.Model, names []string, arm *Arm) motion.Limits {
+	each, common := t.table("joint"), readDefaults(all, fallback)
+	whole := motion.Limits{Reject: common.reject}
 	for _, name := range names {
 		described := model.Joint(name)
-		unit, shared := "rad", revolute
+		unit, shared := "rad", common.revolute
 		if described.Type == urdf.Prismatic {
-			unit, shared = "m", prismatic
+			unit, shared = "m", common.prismatic
 		}
 		own := each.table(name)
 		limits := readJoint(own, described, unit, shared)
@@ -57,6 +89,8 @@ func readLimits(t *table, model *urdf.Model, names []string, arm *Arm) (whole mo
 				own.fail("max_squeeze_"+unit, "this joint does not grasp: add it to the arm's key grasping")
 			}
 		}
+		limits.MaxEffort = min(limits.MaxEffort, cmp.Or(described.Effort, limits.MaxEffort))
+		limits.HoldStiffness, limits.HoldDamping = min(limits.HoldStiffness, limits.MaxStiffness), min(limits.HoldDamping, limits.MaxDamping)
 		limits.Wraps = unit == "rad" && max(-described.Lower, described.Upper) > math.Pi
 		whole.Joints = append(whole.Joints, limits)
 		arm.Device.Joints = append(arm.Device.Joints, hal.Joint{Name: name, Prismatic: unit == "m", Min: limits.Min, Max: limits.Max})

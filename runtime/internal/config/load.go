@@ -76,6 +76,9 @@ func (l *loader) robot(t *table) *Robot {
 	for i, arm := range t.tableArray("arm") {
 		robot.Arms = append(robot.Arms, l.arm(arm, i))
 	}
+	for i, base := range t.tableArray("base") {
+		robot.Arms = append(robot.Arms, l.base(base, i))
+	}
 	for i, camera := range t.tableArray("camera") {
 		robot.Cameras = append(robot.Cameras, l.camera(camera, i))
 	}

@@ -93,7 +93,7 @@ func Starter(urdfPath, tip string) (string, error) {
 		"Rest":     ends(ranges(model, joints), defaultRest),
 		"Closed":   ends(ranges(model, gripper), lowerEnd),
 		"Open":     ends(ranges(model, gripper), upperEnd),
-		"Revolute": cautiousRevolute, "ToolSpeed": cautiousToolSpeed,
+		"Revolute": cautious.revolute, "ToolSpeed": cautiousToolSpeed,
 	})
 	return text.String(), err
 }

@@ -19,10 +19,11 @@ type table struct {
 	values map[string]any
 	place  *place
 	known  []string // the keys asked for
+	inner  map[string]*table
 }
 
 func (d *document) newTable(path string, values map[string]any, at *place) *table {
-	t := &table{document: d, path: path, values: values, place: at}
+	t := &table{document: d, path: path, values: values, place: at, inner: map[string]*table{}}
 	d.tables = append(d.tables, t)
 	return t
 }
@@ -36,7 +37,9 @@ func (t *table) placeOf(key string) *place {
 }
 
 func (t *table) fail(key, format string, args ...any) {
-	t.mistakes = append(t.mistakes, Mistake{t.file, t.placeOf(key).line, t.path + bareKey(key), fmt.Sprintf(format, args...)})
+	if mistake := (Mistake{t.file, t.placeOf(key).line, t.path + bareKey(key), fmt.Sprintf(format, args...)}); !slices.Contains(t.mistakes, mistake) {
+		t.mistakes = append(t.mistakes, mistake)
+	}
 }
 
 func (t *table) has(key string) bool { return t.values[key] != nil }
@@ -164,8 +167,10 @@ func (t *table) numbers(key string, lengths ...int) []float64 {
 
 // table returns an empty table for a key that is absent.
 func (t *table) table(key string) *table {
-	path := t.path + bareKey(key)
-	return t.newTable(path+".", get(t, key, "a table, written ["+path+"]", nil, as[map[string]any]), t.placeOf(key))
+	if path := t.path + bareKey(key); t.inner[key] == nil {
+		t.inner[key] = t.newTable(path+".", get(t, key, "a table, written ["+path+"]", nil, as[map[string]any]), t.placeOf(key))
+	}
+	return t.inner[key]
 }
 
 func (t *table) tableArray(key string) []*table {

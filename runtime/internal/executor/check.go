@@ -16,12 +16,10 @@ func (e *Executor) Check(action *world.Action) (verdict world.Verdict, deferred 
 	}
 	from, key := l.state().Applied[:len(l.Rest)], action.Key
 	if e.Lockstep {
-		verdict.Refusal = plan.Verify(from)
-		return verdict, false
+		return plan.Verify(from), false
 	}
-	later := verdict
 	queued := e.offThread(l.arm, func() func() {
-		later.Refusal = plan.Verify(from)
+		later := plan.Verify(from)
 		return func() { e.machine.Checked(e.Now(), key, later) }
 	})
 	if !queued {
@@ -34,5 +32,7 @@ func (e *Executor) Check(action *world.Action) (verdict world.Verdict, deferred 
 func (e *Executor) judge(l *lane, action *world.Action) world.Verdict {
 	checker, state := l.Checker, l.state()
 	checker.Excuse(state)
-	return l.Actions[action.Schema.Type].Check(&actions.Request{Action: action, Body: &l.Body, State: state, Checker: &checker, WorldNow: e.WorldNow, ServoTime: e.ServoTime})
+	return l.Actions[action.Schema.Type].Check(&actions.Request{
+		Action: new(*action), Body: &l.Body, State: state, Checker: &checker, Running: l.plan(), WorldNow: e.WorldNow, ServoTime: e.ServoTime,
+	})
 }

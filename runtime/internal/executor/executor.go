@@ -5,6 +5,7 @@ package executor
 import (
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/statedir"
+	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
@@ -178,4 +179,12 @@ func (l *lane) state() *packed.State {
 		}
 	}
 	return state
+}
+
+// plan is that of the running action, or nil.
+func (l *lane) plan() *actions.Plan {
+	if l.action == nil {
+		return nil
+	}
+	return l.action.Verdict.Plan.(*actions.Plan)
 }

@@ -11,7 +11,7 @@ var errHomingInterrupted = errors.New("the move to the rest pose was interrupted
 // Home moves every embodiment to its rest pose, as world.reset does to a simulation
 // that runs in real time. It calls done once.
 func (e *Executor) Home(done func(error)) {
-	waiting := len(e.lanes)
+	waiting := 1
 	var failures error
 	arrive := func(err error) {
 		failures = errors.Join(failures, err)
@@ -20,12 +20,16 @@ func (e *Executor) Home(done func(error)) {
 		}
 	}
 	for _, l := range e.lanes {
-		l.forget()
+		if l.forget(); !l.Limits.Placed() { // a base stays where it is
+			continue
+		}
+		waiting++
 		l.homed = arrive
 		if err := l.order(&motion.Order{Kind: motion.Move, Positions: l.Rest, SpeedScale: 1}); err != nil {
 			l.endHoming(err)
 		}
 	}
+	arrive(nil)
 }
 
 func (l *lane) endHoming(err error) {

@@ -80,6 +80,9 @@ func (e *Executor) ended(l *lane, action *world.Action, report *motion.Report) {
 		l.braking = append(l.braking, action.Key)
 	}
 	e.machine.Ended(e.Now(), action.Key, outcome)
+	if outcome.Reason != "" && outcome.Reason != wire.ReasonEStop { // that one stops all by itself
+		e.stopPartners(action, outcome.Detail)
+	}
 }
 
 func (e *Executor) cameToRest(l *lane) {

@@ -15,6 +15,7 @@ func (e *Executor) Start(action *world.Action) {
 	l := e.lanes[action.Embodiment]
 	// The servo goes on with the old motion while a blend is planned, which must not be an ended stream.
 	blend := action.Preempt == wire.PreemptBlend && !l.stream.isOpen()
+	replaced := l.action
 	l.forget()
 	l.action, l.remark = action, ""
 	switch plan := action.Verdict.Plan.(*actions.Plan); {
@@ -26,6 +27,7 @@ func (e *Executor) Start(action *world.Action) {
 		e.brake(l)
 	case plan.Order.Kind == motion.Stop:
 		e.SafeStop(l.ID)
+		e.stopPartners(replaced, "")
 		e.machine.Started(e.Now(), action.Key)
 		e.machine.Ended(e.Now(), action.Key, world.Outcome{})
 	default:
@@ -41,6 +43,7 @@ func (e *Executor) Abort(action *world.Action) {
 	l.forget()
 	l.braking = append(l.braking, action.Key)
 	e.brake(l)
+	e.stopPartners(action, "")
 }
 
 // SafeStop implements world.Robot.
@@ -101,7 +104,7 @@ func (e *Executor) run(l *lane, order motion.Order) {
 	}
 	l.actionEpoch = order.Epoch
 	if order.Kind == motion.Stream {
-		l.stream.open(action, order.Epoch)
+		l.stream.open(action, Stream{order.Epoch, order.Control})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"sync/atomic"
 
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
 )
 
@@ -17,29 +18,35 @@ type streamKey struct{ sessionID, channel string }
 
 type stream struct {
 	streamKey
-	epoch uint64
+	Stream
+}
+
+// Stream is a running one's epoch and kind of command.
+type Stream struct {
+	Epoch   uint64
+	Control motion.Control
 }
 
 func keyOf(action *world.Action) streamKey {
 	return streamKey{action.SessionID, action.Schema.CommandChannel}
 }
 
-func (g *streamGate) open(action *world.Action, epoch uint64) {
-	g.running.Store(&stream{keyOf(action), epoch})
+func (g *streamGate) open(action *world.Action, running Stream) {
+	g.running.Store(&stream{keyOf(action), running})
 }
 
 func (g *streamGate) close() { g.running.Store(nil) }
 
 func (g *streamGate) isOpen() bool { return g.running.Load() != nil }
 
-// StreamEpoch is the epoch of the action that takes a session's setpoints on a channel,
+// StreamEpoch describes the action that takes a session's setpoints on a channel,
 // if one is running. Any goroutine may call it.
-func (e *Executor) StreamEpoch(embodiment, sessionID, channel string) (epoch uint64, ok bool) {
+func (e *Executor) StreamEpoch(embodiment, sessionID, channel string) (_ Stream, ok bool) {
 	running := e.lanes[embodiment].stream.running.Load()
 	if running == nil || running.streamKey != (streamKey{sessionID, channel}) {
-		return 0, false
+		return Stream{}, false
 	}
-	return running.epoch, true
+	return running.Stream, true
 }
 
 // StreamSource is how a servo knows the slots that a session writes on a channel. It is the same

@@ -12,7 +12,7 @@ import (
 )
 
 var stretch = &actions.Type{
-	Name: "stretch", Description: "Put every joint at zero.", For: config.Manipulator, Duration: wire.DurationExtended,
+	Name: "stretch", Description: "Put every joint at zero.", For: []config.Kind{config.Manipulator}, Duration: wire.DurationExtended,
 	Params: map[string]any{"type": "object"},
 	Check: func(r *actions.Request) world.Verdict {
 		return world.Verdict{Plan: &actions.Plan{Order: motion.Order{Kind: motion.Move, Positions: make([]float64, len(r.JointNames))}}}

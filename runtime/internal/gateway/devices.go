@@ -17,7 +17,7 @@ import (
 type servoProcess interface {
 	Fault() string
 	Stats() *servo.Stats
-	Joints(motion.Group) topic.RealTime
+	Joints(group motion.Group, full bool) topic.RealTime
 	Put(epoch uint64, setpoint *motion.Setpoint)
 	AddWriter(source uint64, port topic.Port) (id uint32, remove func(), err error)
 	ReadAudit(func(*shared.Record))

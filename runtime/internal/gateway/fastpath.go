@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
@@ -27,7 +26,7 @@ const (
 type fastPath struct {
 	servo       servoProcess
 	streamEpoch streamEpoch
-	joints      map[motion.Group]*fanout.Source
+	joints      map[motion.Group][]stateSource
 	// writers maps the servo's number for an agent's slot to its writer.
 	writers sync.Map
 	// lastAudited is the seq of the last state read from the ring.
@@ -35,23 +34,31 @@ type fastPath struct {
 }
 
 // streamEpoch is the one method of the executor that other goroutines may call.
-type streamEpoch func(embodiment, sessionID, channel string) (epoch uint64, running bool)
+type streamEpoch func(embodiment, sessionID, channel string) (_ executor.Stream, running bool)
+
+// stateSource has the first so many bytes of each full state.
+type stateSource struct {
+	*fanout.Source
+	bytes int
+}
 
 type writer struct {
 	*fanout.Session
 	channel string
 }
 
-func (g *Gateway) startFastPath(arm int, epoch streamEpoch) (err error) {
-	f := &fastPath{servo: g.processes[arm], streamEpoch: epoch, joints: map[motion.Group]*fanout.Source{}}
+func (g *Gateway) startFastPath(arm int, epoch streamEpoch) error {
+	f := &fastPath{servo: g.processes[arm], streamEpoch: epoch, joints: map[motion.Group][]stateSource{}}
 	for _, group := range g.catalog.Groups {
 		if group.Arm.Index != arm {
 			continue
 		}
-		if name := group.Arm.Name(catalog.Joints); g.declared(group, name) {
-			if f.joints[group.Index], err = g.hub.AddTopic(g.sourceConfig(name, packed.StateBytes(len(group.Rest))), f.servo.Joints(group.Index)); err != nil {
+		for _, state := range g.packedStates(group) {
+			source, err := g.hub.AddTopic(state.SourceConfig, f.servo.Joints(group.Index, state.full))
+			if err != nil {
 				return err
 			}
+			f.joints[group.Index] = append(f.joints[group.Index], stateSource{source, state.MaxPayloadBytes})
 		}
 		for _, row := range group.Actions {
 			if row.Channel != nil {
@@ -64,15 +71,15 @@ func (g *Gateway) startFastPath(arm int, epoch streamEpoch) (err error) {
 }
 
 func (f *fastPath) command(group *catalog.Group, channel *actions.Channel) fanout.CommandConfig {
-	name := group.Arm.Name(channel.Name)
+	name := group.Name(channel.Name)
 	command := fanout.CommandConfig{Name: name, Class: wire.LatestWins, MaxPayloadBytes: channel.MaxBytes(len(group.Rest))}
 	command.Put = func(session *fanout.Session, frame *wire.Frame) error {
-		epoch, running := f.streamEpoch(group.ID, session.ID(), name)
+		stream, running := f.streamEpoch(group.ID, session.ID(), name)
 		if !running {
 			return nil // audited, and discarded (AWP-CMD-003)
 		}
-		values, _ := channel.Decode(nil, len(group.Rest), frame.Payload) // with none, the servo refuses it, and counts it with the others
-		f.servo.Put(epoch, &motion.Setpoint{Group: group.Index, Seq: frame.Seq, SessionNS: frame.MonoTimeNS, Values: values})
+		values, _ := channel.Decode(stream.Control, len(group.Rest), frame.Payload) // with none, the servo refuses it, and counts it with the others
+		f.servo.Put(stream.Epoch, &motion.Setpoint{Group: group.Index, Seq: frame.Seq, SessionNS: frame.MonoTimeNS, Values: values})
 		return nil
 	}
 	if channel.Direct {
@@ -116,8 +123,8 @@ func (f *fastPath) record(record *shared.Record) {
 			}
 		}
 		f.lastAudited = record.Seq
-		if joints := f.joints[record.Group]; joints != nil {
-			joints.AuditDirect(record.Seq, record.TimeNS, record.TimeNS, record.Payload)
+		for _, joints := range f.joints[record.Group] {
+			joints.AuditDirect(record.Seq, record.TimeNS, record.TimeNS, record.Payload[:joints.bytes])
 		}
 	} else if w, direct := f.writers.Load(record.Port); direct {
 		frame := wire.Frame{Flags: wire.Keyframe, Seq: record.Seq, MonoTimeNS: record.SessionNS, Payload: record.Payload}

@@ -75,7 +75,11 @@ type linkTransform struct {
 func appendTransforms(transforms []linkTransform, arm *catalog.Arm, positions []float64) []linkTransform {
 	for i, link := range arm.Chain.Frames() {
 		if link.Parent >= 0 && !link.Fixed {
-			transforms = append(transforms, linkTransform{arm.FrameNames[i], arm.FrameNames[link.Parent], catalog.Transform(arm.Chain.LocalPose(i, positions))})
+			transform := catalog.Transform(arm.Chain.LocalPose(i, positions))
+			if !arm.Groups[0].Limits.FirstRules {
+				transform.Q = arm.Chain.LocalQuaternion(i, positions)
+			}
+			transforms = append(transforms, linkTransform{arm.FrameNames[i], arm.FrameNames[link.Parent], transform})
 		}
 	}
 	return transforms

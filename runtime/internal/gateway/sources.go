@@ -44,6 +44,19 @@ func (g *Gateway) declared(group *catalog.Group, name string) bool {
 	return slices.Contains(g.catalog.Manifest.Embodiments[slices.Index(g.catalog.Groups, group)].Channels, name)
 }
 
+// packedState is a channel that the servo itself writes, unless it runs in lockstep.
+type packedState struct {
+	fanout.SourceConfig
+	full bool
+}
+
+func (g *Gateway) packedStates(group *catalog.Group) (all []packedState) {
+	if name := group.Arm.Name(catalog.Joints); g.declared(group, name) {
+		all = append(all, packedState{g.sourceConfig(name, packed.StateBytes(len(group.Rest))), false})
+	}
+	return append(all, packedState{g.sourceConfig(group.Name(catalog.FullJoints), packed.FullStateBytes(len(group.Rest))), true})
+}
+
 func (g *Gateway) derivedChannels() (all []derived) {
 	for _, group := range g.catalog.Groups {
 		add := func(plain string, maxBytes int, encode func(state *packed.State, fault string) []byte) {
@@ -58,8 +71,13 @@ func (g *Gateway) derivedChannels() (all []derived) {
 		for _, name := range []string{catalog.ArmState, catalog.GripperState} {
 			add(name, stateMaxBytes, func(s *packed.State, fault string) []byte { return statePayload(s, fault, gripperOpening(group, s)) })
 		}
-		if g.Mode == wire.Lockstep {
-			add(catalog.Joints, packed.StateBytes(len(group.Rest)), func(s *packed.State, _ string) []byte { return s.Append(nil) })
+		for _, channel := range g.packedStates(group) {
+			if g.Mode == wire.Lockstep {
+				all = append(all, derived{channel.SourceConfig, group.Arm.Index, func(read stateReader) []byte {
+					state := &read(group.Arm.Index).groups[group.Index]
+					return state.AppendDetail(state.Append(nil))[:channel.MaxPayloadBytes]
+				}})
+			}
 		}
 	}
 	transforms := g.sourceConfig(catalog.Transforms, transformsBytesPerLink*len(g.catalog.FrameTree.Frames))

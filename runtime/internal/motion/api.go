@@ -1,14 +1,20 @@
 package motion
 
-import "time"
+import (
+	"time"
+
+	"github.com/awp-edge/awp-edge/internal/kinematics"
+)
 
 // Tool is the kinematics of a group's tool in frame base. q holds the group's joints.
-// Neither method allocates or keeps its arguments.
+// No method allocates or keeps its arguments.
 type Tool interface {
 	// ToolPose gives the orientation as a quaternion (x, y, z, w).
 	ToolPose(q []float64) (position [3]float64, orientation [4]float64)
 	// ToolJacobian sets columns[i] to the derivative of the position by q[i].
 	ToolJacobian(q []float64, columns [][3]float64) (position [3]float64)
+	// Jacobian does so for the orientation too.
+	Jacobian(q []float64, linear, angular [][3]float64) kinematics.Pose
 }
 
 // Config describes the device of a Controller.
@@ -37,10 +43,10 @@ const (
 	Taken        Verdict = iota + 1
 	TakenClamped         // moved inside the envelopes first
 	NoStream             // the group has no running Stream
-	Malformed            // a value is not finite, or the count is wrong
+	Malformed            // a value is not finite, the count is wrong, or a quaternion is no unit
 	OutOfOrder           // seq did not rise
 	Stale                // issued before the order, or further from now than the watchdog
-	Outside              // outside the envelopes, in reject mode
+	Outside              // outside the envelopes in reject mode, or a gain out of range
 )
 
 // Applied reports whether the setpoint became the target.

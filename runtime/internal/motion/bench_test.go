@@ -2,7 +2,11 @@ package motion
 
 import (
 	"math"
+	"slices"
 	"testing"
+
+	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/packed"
 )
 
 // workloads are whole ticks of seven moving joints and a gripper, with every envelope on.
@@ -11,6 +15,14 @@ var workloads = map[string]func(r *rig, tick int, target []float64, chunk *Order
 	"stream-beyond": func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 1.5, false) },
 	"track":         func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 0.1, true) },
 	"track-beyond":  func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 1.5, true) },
+	"pose": func(r *rig, tick int, target []float64, _ *Order) {
+		if tick == 0 {
+			r.order(Order{Kind: Stream, Control: Pose, Track: true, WatchdogNS: 1e9})
+		}
+		position, orientation := r.arm().Tool.ToolPose(wave(target, tick, 0.1))
+		r.offer(append(append(target[:0], position[:]...), orientation[:]...))
+	},
+	"impedance-64": nil,
 	"chunks": func(r *rig, tick int, _ []float64, chunk *Order) {
 		if tick%1000 == 0 {
 			r.order(*chunk)
@@ -40,6 +52,9 @@ func streamWave(r *rig, tick int, target []float64, size float64, track bool) {
 }
 
 func ticker(t testing.TB, name string) func() {
+	if workloads[name] == nil {
+		return impedanceTicker(t)
+	}
 	r, workload := newRig(t, allEnvelopes(t, 1000), home()), workloads[name]
 	tick, target, chunk := 0, make([]float64, 7), Order{Kind: Follow, Blend: true}
 	for step := 1; step <= 50; step++ {
@@ -54,6 +69,19 @@ func ticker(t testing.TB, name string) func() {
 				t.Fatalf("%s: %v", name, report.Cause)
 			}
 		}
+	}
+}
+
+// impedanceTicker has 64 joints, whose targets jump in every tick.
+func impedanceTicker(t testing.TB) func() {
+	b, values := newBody(t, packed.MaxJoints, Limits{Takes: hal.Impedances}), slices.Repeat([]float64{10}, packed.MaxSetpointValues)
+	b.order(Order{Kind: Stream, Control: Impede, WatchdogNS: 1e9})
+	return func() {
+		b.now += 1e6
+		wave(values[:7], int(b.now/1e4), 1)
+		b.offer(values...)
+		b.step(&b.reading, nil, b.now, math.MaxInt64)
+		b.NextReport()
 	}
 }
 

@@ -3,6 +3,7 @@ package motion
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/packed"
@@ -55,6 +56,11 @@ func New(config Config) (*Controller, error) {
 		c.groups, joints = append(c.groups, g), joints+len(g.Joints)
 	}
 	c.command.Position, c.command.Velocity = make([]float64, joints), make([]float64, joints)
+	if slices.ContainsFunc(c.groups, func(g *group) bool { return g.Takes&^hal.Positions != 0 }) {
+		command := &c.command
+		command.Kinds = make([]hal.Kinds, joints)
+		command.Stiffness, command.Damping, command.Effort = make([]float64, joints), make([]float64, joints), make([]float64, joints)
+	}
 	for _, newGuards := range guards {
 		c.guards = append(c.guards, newGuards(c)...)
 	}
@@ -68,7 +74,7 @@ func New(config Config) (*Controller, error) {
 func (c *Controller) Sense(r *hal.State, err error, nowNS int64) {
 	writeFailed, joints := c.writeFailed, len(c.command.Position)
 	c.writeFailed = false
-	if err != nil || len(r.Position) != joints || len(r.Velocity) != joints || !finite(r.Position...) || !finite(r.Velocity...) {
+	if err != nil || len(r.Position) != joints || len(r.Velocity) != joints || !finite(r.Position...) || !finite(r.Velocity...) || !finite(r.Effort...) {
 		patience := missedSeconds
 		if !c.posed {
 			patience = firstSampleSeconds
@@ -82,8 +88,10 @@ func (c *Controller) Sense(r *hal.State, err error, nowNS int64) {
 		if !c.posed || r.Passive {
 			g.place(r.Position[g.first:])
 		}
-		g.measure(r.Position[g.first:], r.Velocity[g.first:])
-		g.feel()
+		g.measure(r.Position[g.first:], r.Velocity[g.first:], r.Effort[min(g.first, len(r.Effort)):])
+		if g.Placed() && g.Yield == rigid {
+			g.feel()
+		}
 	}
 	c.posed, c.missed, c.faulted = true, 0, writeFailed
 }
@@ -113,7 +121,7 @@ func (c *Controller) Act(nowNS, leaseNS int64) *hal.Command {
 	if !c.posed {
 		return nil
 	}
-	c.command.EStopped = c.eStopped
+	c.command.EStopped, c.command.InCommand = c.eStopped, c.Status()&packed.Active != 0
 	return &c.command
 }
 
@@ -152,7 +160,10 @@ func (c *Controller) publish(g *group) {
 		}
 		c.command.Position[g.first+i], c.command.Velocity[g.first+i] = x.P, x.V/c.dt
 	}
-	g.state.Status |= statusIf(c.eStopped, packed.EStopped) | statusIf(c.faulted, packed.Faulted) |
+	if c.command.Kinds != nil {
+		g.output(&c.command)
+	}
+	g.state.Status |= statusIf(g.Yield == damped, packed.Damped) | statusIf(c.eStopped, packed.EStopped) | statusIf(c.faulted, packed.Faulted) |
 		statusIf(g.active(), packed.Active) | statusIf(!g.still(), packed.Moving)
 }
 
@@ -185,5 +196,5 @@ func (c *Controller) AtRest() bool {
 }
 
 func (c *Controller) atRest(g *group) bool {
-	return g.still() && (!g.Seat.busy() || !c.posed || c.faulted)
+	return g.Yield == damped || g.still() && (!g.Seat.busy() || !c.posed || c.faulted)
 }

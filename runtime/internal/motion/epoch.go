@@ -28,13 +28,17 @@ func (c *Controller) open(g *group, order *Order, nowNS int64) {
 	}
 	c.end(g, Superseded, nowNS)
 	g.Epoch, g.Kind, g.Begun, g.ProgressNS = order.Epoch, Stop, false, nowNS
-	g.Tally, g.Seat.Due = Report{Group: g.id, Epoch: order.Epoch}, true
-	if order.Kind != Stop {
+	g.Tally = Report{Group: g.id, Epoch: order.Epoch}
+	if order.Kind == Stop {
+		g.stop()
+	} else {
 		if cause := c.admit(g, order, nowNS); cause != 0 {
 			c.end(g, cause, nowNS)
 			return
 		}
-		g.Kind, g.Seat.Due = order.Kind, mustSeat
+		if g.Kind, g.Seat.Due = order.Kind, mustSeat; order.Control != Impede {
+			g.Yield = rigid
+		}
 		if order.MaxToolSpeed > 0 && g.Tool != nil && (g.ToolSpeed == 0 || order.MaxToolSpeed < g.ToolSpeed) {
 			g.ToolSpeed = order.MaxToolSpeed
 		}
@@ -51,15 +55,24 @@ func (c *Controller) admit(g *group, order *Order, nowNS int64) Cause {
 		return DriverFault
 	case c.eStopped:
 		return EStop
-	case int(order.Control) >= len(g.laws) || !finite(order.MaxToolSpeed) || order.MaxToolSpeed < 0:
+	case int(order.Control) >= len(g.laws) || g.laws[order.Control] == nil || !finite(order.MaxToolSpeed) || order.MaxToolSpeed < 0:
 		return Invalid
 	case order.Kind == Stream && order.WatchdogNS > 0:
-		g.Stream = stream{Source: order.Source, OriginNS: order.ClockOriginNS, WatchdogNS: order.WatchdogNS, StartNS: nowNS, HeardNS: nowNS}
+		g.openStream(order, nowNS)
 	case order.Kind != Move && order.Kind != Follow:
 		return Invalid
 	}
 	g.Control = order.Control
-	return g.law().accept(*order, nowNS)
+	if cause := g.law().accept(*order, nowNS); cause != 0 || order.Kind != Stream || len(order.Positions) == 0 {
+		return cause
+	}
+	switch g.offer(&Setpoint{SessionNS: nowNS - order.ClockOriginNS, Values: order.Positions}, nowNS) {
+	case Malformed:
+		return Invalid
+	case Outside:
+		return OutOfEnvelope
+	}
+	return 0
 }
 
 // end closes the running epoch, if there is one. With no epoch, a group brakes, seats and holds.
@@ -69,6 +82,8 @@ func (c *Controller) end(g *group, cause Cause, nowNS int64) {
 	}
 	if cause == Completed {
 		g.Tally.Fraction = 1
+	} else if cause != Superseded {
+		g.stop()
 	}
 	c.tell(g, Ended, cause, nowNS)
 	g.Kind, g.OwesRest, g.RestEpoch = 0, true, g.Epoch
@@ -119,7 +134,7 @@ func (c *Controller) engage(cause Cause, nowNS int64) {
 	if !c.eStopped {
 		c.eStopped = true
 		c.push(Report{Event: EStopEngaged, Cause: cause, TimeNS: nowNS})
-		c.seatAll()
+		c.stopAll()
 	}
 	c.haltAll(cause, nowNS)
 }
@@ -137,13 +152,13 @@ func (c *Controller) release(nowNS int64) {
 func (c *Controller) Shutdown(nowNS int64) {
 	c.shuttingDown = true
 	c.haltAll(ShuttingDown, nowNS)
-	c.seatAll()
+	c.stopAll()
 }
 
-// seatAll also seats the groups that are idle.
-func (c *Controller) seatAll() {
+// stopAll also stops the groups that are idle.
+func (c *Controller) stopAll() {
 	for _, g := range c.groups {
-		g.Seat.Due = true
+		g.stop()
 	}
 }
 

@@ -27,6 +27,8 @@ type group struct {
 	rest, wanted, goal, acceleration vector
 	// Unless it is seeking, the group brakes. Leading goals are the rest points of a motion, which run ahead of it.
 	seeking, leading bool
+	// asked is the impedance law's.
+	asked impedance
 	// guardedBy is the envelope for which a guard has held the group back.
 	guardedBy Envelope
 	memory
@@ -57,6 +59,9 @@ type memory struct {
 	Monitor monitor
 	Seat    seat
 	Lag     lag
+	// Yield says whose impedance the device gets, and Sent is the last that it got.
+	Yield yield
+	Sent  impedance
 }
 
 func newGroup(id Group, first int, checker Checker, p period) (*group, error) {
@@ -79,6 +84,15 @@ func (g *group) forget() {
 	for _, newLaw := range laws {
 		g.laws = append(g.laws, newLaw(g))
 	}
+	g.stop()
+	g.Seat.Due = false
+}
+
+// stop is the group's way to stop. Without an active epoch it brakes anyway.
+func (g *group) stop() {
+	if g.Seat.Due, g.Yield = true, rigid; g.Damps {
+		g.Yield = damped
+	}
 }
 
 func (g *group) law() law { return g.laws[g.Control] }
@@ -96,7 +110,7 @@ func (g *group) place(pose []float64) {
 	}
 }
 
-func (g *group) measure(position, velocity []float64) {
+func (g *group) measure(position, velocity, effort []float64) {
 	for i := range g.Joints {
 		reading := position[i]
 		if g.Joints[i].Wraps { // no joint makes half a turn between two readings
@@ -104,10 +118,32 @@ func (g *group) measure(position, velocity []float64) {
 		}
 		g.state.Position[i], g.state.Velocity[i] = reading, velocity[i]
 	}
+	copy(g.state.Effort[:len(g.Joints)], effort)
 	if g.Tool != nil {
-		g.state.ToolPosition, g.state.ToolOrientation = g.Tool.ToolPose(g.state.Position[:len(g.Joints)])
+		was, q := g.state.ToolOrientation, &g.state.ToolOrientation
+		g.state.ToolPosition, *q = g.Tool.ToolPose(g.state.Position[:len(g.Joints)])
+		if was[0]*q[0]+was[1]*q[1]+was[2]*q[2]+was[3]*q[3] < 0 && !g.FirstRules { // the same rotation, without a jump
+			*q = [4]float64{-q[0], -q[1], -q[2], -q[3]}
+		}
+	}
+	if !g.Placed() || g.Yield != rigid {
+		g.trail()
 	}
 	g.Excuse(&g.state)
+}
+
+// trail keeps the limiter on joints that are not told where to be, so that it can take over at any moment.
+func (g *group) trail() {
+	for i := range g.Axes {
+		x, position := &g.Axes[i], g.state.Position[i]
+		if x.P = position; g.Yield == damped {
+			x.V, x.A = 0, 0
+		} else if g.Yield == impeded {
+			x.V, x.A = clamp(g.state.Velocity[i]*g.dt, -g.rates[i].v, g.rates[i].v), 0
+		}
+		g.Contacts[i] = contact{Told: position, Stood: position, Weighing: g.standTicks, Unloaded: true}
+	}
+	g.Seat = seat{}
 }
 
 // aim sets this tick's goal, unless the group is to brake.
@@ -123,8 +159,9 @@ func (g *group) aim(nowNS int64) {
 		g.goal = g.rest
 		g.law().step(nowNS)
 		g.Begun = true
+		g.state.Status |= statusIf(g.Kind == Stream && g.Stream.Clamped, packed.Clamped)
 		g.limitSqueeze()
-		g.wanted = g.goal
+		g.wanted, g.seeking = g.goal, g.Control != Impede
 	}
 }
 
@@ -142,6 +179,9 @@ func (g *group) seek() {
 }
 
 func (g *group) advance(nowNS int64) {
+	if g.Yield != rigid {
+		return
+	}
 	for i, x := range g.Axes {
 		next := g.rates[i].advance(x, g.acceleration[i])
 		// Only rounding can pass the range here.
@@ -156,7 +196,7 @@ func (g *group) advance(nowNS int64) {
 }
 
 // active reports whether the running epoch may move the group.
-func (g *group) active() bool { return g.Kind != 0 && g.Kind != Stop }
+func (m *memory) active() bool { return m.Kind != 0 && m.Kind != Stop }
 
 func (g *group) still() bool {
 	for _, x := range g.Axes {

@@ -2,6 +2,8 @@
 // It is pure. It takes inputs and a time, and a tick never allocates. docs/motion.md describes the behaviour.
 package motion
 
+import "github.com/awp-edge/awp-edge/hal"
+
 // JointLimits bound one joint, in radians or metres and seconds. A continuous joint
 // has infinite Min and Max.
 type JointLimits struct {
@@ -16,6 +18,15 @@ type JointLimits struct {
 	MaxSqueeze float64
 	// Wraps is set if a reading may be off by whole turns.
 	Wraps bool
+	Impedance
+}
+
+// Impedance bounds a joint whose device takes impedances. Efforts are in N·m or N.
+type Impedance struct {
+	MaxStiffness, MaxDamping float64
+	MaxEffort, MaxEffortRate float64
+	// These hold the joint on a device that takes no positions. A stop by damping has HoldDamping alone.
+	HoldStiffness, HoldDamping float64
 }
 
 // LongestStopSeconds bounds a stop: braking from full speed and full acceleration the wrong way,
@@ -36,7 +47,16 @@ type Limits struct {
 	MaxToolSpeed float64
 	// Reject refuses a request outside the envelopes. Otherwise it is clamped.
 	Reject bool
+	// Takes is what the device takes. None means positions.
+	Takes hal.Kinds
+	// Damps makes a stop leave the joints to their damping. Otherwise they brake to a hold.
+	Damps bool
+	// Drives has, for each joint of a mobile base, its place in a twist, or -1 if it may not move. It is nil for any other group.
+	Drives []int
 	// FirstRules replays a bundle of format 1 as it ran: a move starts from rest, each chunk
-	// starts the fade afresh, and none is slowed.
+	// starts the fade afresh, none is slowed, and a quaternion's w is never negative.
 	FirstRules bool
 }
+
+// Placed reports whether the device can be told where to be.
+func (l *Limits) Placed() bool { return l.Takes != hal.Velocities }

@@ -15,8 +15,8 @@ type Kind uint8
 // The kinds of order.
 const (
 	Stop         Kind = iota + 1 // brake, hold, and forget all pending motion
-	Stream                       // follow the setpoints of Source
-	Move                         // go to the one point in Positions, all joints arriving together
+	Stream                       // follow the setpoints of Source, or hold the one in Positions
+	Move                         // go to the one point or pose in Positions, all joints arriving together
 	Follow                       // pass through Positions at Times
 	EngageEStop                  // every group; Epoch is ignored
 	ReleaseEStop                 // every group; refused while a fault stands
@@ -108,6 +108,11 @@ const (
 	ToolSpeed
 	FollowingError
 	TargetDistance
+	Stiffness
+	Damping
+	Effort
+	EffortRate
+	Reach
 )
 
 // Report is the servo's word to the gateway. It has a fixed size and no pointers.

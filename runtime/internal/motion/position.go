@@ -1,7 +1,5 @@
 package motion
 
-import "github.com/awp-edge/awp-edge/internal/packed"
-
 // A glide lasts a little longer than the usual gap, so a late setpoint finds it still moving.
 const glideStretch = 1.25
 
@@ -21,6 +19,9 @@ type positionLaw struct {
 }
 
 func newPositionLaw(g *group) law {
+	if !g.Placed() {
+		return nil
+	}
 	return &positionLaw{g: g, Chunk: newChunk(len(g.Joints)), Tracker: tracker{Joints: make([]estimate, len(g.Joints))}}
 }
 
@@ -47,8 +48,8 @@ func (p *positionLaw) offer(values []float64) Verdict {
 		g.confine(p.Target[:], positions)
 		copy(g.state.Requested[:], positions)
 		if p.Tracking {
-			p.Tracker.take(g, p.Target[:n], values[n:])
-		} else if g.Tally.Applied == 0 {
+			p.Tracker.take(g, g.Joints, p.Target[:n], values[n:])
+		} else if g.Stream.Taken == 0 {
 			p.Goal = p.Target
 		}
 	}
@@ -58,13 +59,12 @@ func (p *positionLaw) offer(values []float64) Verdict {
 func (p *positionLaw) step(nowNS int64) {
 	g := p.g
 	g.leading = g.Kind != Stream
-	g.state.Status |= statusIf(g.Kind == Stream && g.Stream.Clamped, packed.Clamped)
 	switch {
 	case g.Kind == Move:
 		p.Move.aim(g, &p.Target)
 	case g.Kind == Follow:
 		p.Chunk.aim(g, &p.Target, nowNS)
-	case g.Tally.Applied == 0:
+	case g.Stream.Taken == 0:
 	case p.Tracking:
 		p.Tracker.aim(g)
 	default:

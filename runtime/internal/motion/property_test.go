@@ -76,7 +76,7 @@ func (a abuser) wander(group Group, rows int) (positions []float64) {
 
 func (a abuser) act() {
 	group := Group(a.random.IntN(5) / 4)
-	switch a.random.IntN(15) {
+	switch a.random.IntN(19) {
 	case 0, 1, 2:
 		a.order(Order{Kind: Stream, Group: group, Track: a.random.IntN(2) == 0, WatchdogNS: int64(200 * time.Millisecond)})
 		for range a.random.IntN(20) {
@@ -107,6 +107,8 @@ func (a abuser) act() {
 		a.frozen = a.random.IntN(2) == 0
 	case 12, 13, 14:
 		a.track()
+	case 15, 16, 17, 18:
+		a.streamOtherKind()
 	case 11:
 		a.readErr = hal.ErrNoSample
 	}
@@ -137,6 +139,47 @@ func (a abuser) track() {
 			a.Offer(&Setpoint{armGroup, a.seq, a.now - a.random.Int64N(int64(gap*1e9)), values}, a.now)
 		}
 		a.run(gap * 2 * a.random.Float64())
+	}
+}
+
+func (a abuser) streamOtherKind() {
+	control := []Control{Velocity, Pose, Twist, Impede}[a.random.IntN(4)]
+	a.order(Order{Kind: []Kind{Stream, Stream, Stream, Move}[a.random.IntN(4)], Control: control, Track: a.random.IntN(2) == 0, WatchdogNS: 2e8})
+	values, size := make([]float64, 7), math.Pow(10, 0.5-3*a.random.Float64())
+	for range a.random.IntN(40) {
+		for i := range values {
+			values[i] += size * a.random.NormFloat64()
+		}
+		setpoint := slices.Clone(values)
+		if control == Twist {
+			setpoint = setpoint[:twistValues]
+		} else if control == Pose && a.arm().Tool != nil {
+			setpoint = valuesOf(twist(values).from(a.pose()))
+		}
+		a.offer(a.spoil(setpoint))
+		a.run(0.05 * a.random.Float64())
+	}
+}
+
+func TestNoImpedanceBreaksALimit(t *testing.T) {
+	for seed := range *seeds {
+		b := newBody(t, 2, Limits{Takes: hal.Impedances | hal.Kinds(seed%2)*hal.Positions, Damps: seed%3 == 0})
+		a := abuser{random: rand.New(rand.NewPCG(seed, 5))}
+		for range 60 {
+			switch a.random.IntN(8) {
+			case 0:
+				b.order(Order{Kind: Kind(a.random.IntN(7)), Control: Control(a.random.IntN(6)), Positions: []float64{1, -1}, WatchdogNS: 1e8})
+			case 1, 2:
+				b.order(Order{Kind: Stream, Control: Impede, WatchdogNS: 1e8})
+			default:
+				values := make([]float64, 10)
+				for i := range values {
+					values[i] = []float64{3, 10, 210, 31, 60}[i/2] * (a.random.Float64() - []float64{0.5, 0.5, 0.01, 0.01, 0.5}[i/2])
+				}
+				b.offer(a.spoil(values)...)
+			}
+			b.run(a.random.IntN(120))
+		}
 	}
 }
 

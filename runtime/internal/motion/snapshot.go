@@ -11,7 +11,7 @@ import (
 
 const snapshotVersion = 2
 
-// snapshot is followed by the running law of each group.
+// snapshot is followed by the law of each active group.
 type snapshot struct {
 	Version  int
 	Posed    bool
@@ -48,7 +48,9 @@ func (c *Controller) Snapshot() []byte {
 	encoder := gob.NewEncoder(&out)
 	err := encoder.Encode(&s)
 	for _, g := range c.groups {
-		err = errors.Join(err, encoder.Encode(g.law()))
+		if g.active() {
+			err = errors.Join(err, encoder.Encode(g.law()))
+		}
 	}
 	if err != nil {
 		panic(err) // only a field of a type that gob cannot encode
@@ -77,7 +79,7 @@ func (c *Controller) Restore(data []byte) error {
 			len(s.Memories[i].Contacts) != len(g.Axes) || int(s.Memories[i].Control) >= len(laws) {
 			return errOtherSnapshot
 		}
-		if running[i] = laws[s.Memories[i].Control](g); s.Version > 1 {
+		if running[i] = laws[s.Memories[i].Control](g); running[i] != nil && s.Memories[i].active() {
 			if err := decoder.Decode(running[i]); err != nil {
 				return fmt.Errorf("reading a motion snapshot: %w", err)
 			}
@@ -101,7 +103,7 @@ func (c *Controller) upgrade(s *snapshot) {
 		}
 		g.forget()
 		g.place(state.Position[:])
-		g.measure(state.Position[:], state.Velocity[:])
+		g.measure(state.Position[:], state.Velocity[:], nil)
 		g.Axes, g.Epoch, g.state.Status, g.state.SetpointSeq = old.Axes, old.Epoch, state.Status, state.SetpointSeq
 		copy(g.state.Applied[:], state.Applied[:])
 		copy(g.state.Requested[:], state.Requested[:])

@@ -11,6 +11,8 @@ type stream struct {
 	OriginNS, WatchdogNS, StartNS, HeardNS int64
 	// IssuedNS is when the setpoint that a law is offered was issued, on the servo's clock.
 	IssuedNS int64
+	// Taken counts the setpoints applied.
+	Taken uint64
 	// Gap is the usual time between setpoints, in seconds.
 	Gap float64
 	// Of the latest setpoint: the law has not stepped since, an envelope altered it, and the tally knows of any clamp to it.
@@ -31,19 +33,31 @@ func (c *Controller) Offer(setpoint *Setpoint, nowNS int64) Verdict {
 	if int(setpoint.Group) >= len(c.groups) || c.groups[setpoint.Group].Kind != Stream {
 		return NoStream
 	}
-	g := c.groups[setpoint.Group]
+	return c.groups[setpoint.Group].offer(setpoint, nowNS)
+}
+
+// openStream starts a stream. One that brings its setpoint goes on from the last such, as if that had been sent to it.
+func (g *group) openStream(order *Order, nowNS int64) {
+	if g.Succeeds != Stream || g.Stream.Source != order.Source || len(order.Positions) == 0 {
+		g.Stream, g.Succeeds = stream{Source: order.Source, HeardNS: nowNS}, 0
+	}
+	g.Stream.OriginNS, g.Stream.WatchdogNS, g.Stream.StartNS = order.ClockOriginNS, order.WatchdogNS, nowNS
+}
+
+func (g *group) offer(setpoint *Setpoint, nowNS int64) Verdict {
 	s := &g.Stream
 	verdict := g.judge(setpoint, nowNS)
 	if !verdict.Applied() {
 		g.Tally.Refused++
 		return verdict
 	}
-	if gap := clamp(float64(nowNS-s.HeardNS)/1e9, 0, maxGapSeconds); g.Tally.Applied == 1 {
+	if gap := clamp(float64(nowNS-s.HeardNS)/1e9, 0, maxGapSeconds); s.Taken == 1 {
 		s.Gap = gap
-	} else if g.Tally.Applied > 1 {
+	} else if s.Taken > 1 {
 		s.Gap += gapSmoothing * (gap - s.Gap)
 	}
 	s.HeardNS, s.Unseen, s.Clamped, s.Counted = nowNS, true, verdict == TakenClamped, verdict == TakenClamped
+	s.Taken++
 	g.Tally.Applied++
 	g.Tally.LastSeq, g.state.SetpointSeq = setpoint.Seq, setpoint.Seq
 	return verdict

@@ -19,12 +19,23 @@ type Control uint8
 // The kinds of command.
 const (
 	Position Control = iota
+	Velocity
+	Pose
+	Twist
+	Impede
 )
 
-// laws makes a group's law for each Control.
+// laws makes a group's law for each Control, or nil if the group cannot obey it.
 var laws = []func(*group) law{
 	Position: newPositionLaw,
+	Velocity: newVelocityLaw,
+	Pose:     newPoseLaw,
+	Twist:    newTwistLaw,
+	Impede:   newImpedanceLaw,
 }
+
+// Obeys reports whether the group has a law for a kind of command.
+func (k *Checker) Obeys(control Control) bool { return laws[control](&group{Checker: *k}) != nil }
 
 // A guard keeps the robot able to stop in time. It sees every group, after all laws. No method allocates.
 type guard interface {

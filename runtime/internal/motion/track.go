@@ -49,11 +49,11 @@ func (e *estimate) at(seconds float64) (p, v float64) {
 }
 
 // take adds a setpoint. velocities is empty unless the sender gave them.
-func (t *tracker) take(g *group, positions, velocities []float64) {
+func (t *tracker) take(g *group, limits []JointLimits, positions, velocities []float64) {
 	s := &g.Stream
 	seconds := max(float64(s.IssuedNS-t.IssuedNS)/1e9, g.dt/4)
 	t.IssuedNS, t.Told = s.IssuedNS, len(velocities) > 0
-	fresh := g.Tally.Applied == 0 || seconds > 2*horizonGaps*maxGapSeconds
+	fresh := s.Taken == 0 || seconds > 2*horizonGaps*maxGapSeconds
 	if t.Clock -= seconds; fresh || math.Abs(t.Clock) > t.horizon(g) {
 		t.Clock = 0
 	}
@@ -62,7 +62,7 @@ func (t *tracker) take(g *group, positions, velocities []float64) {
 	gap := max(s.Gap, seconds/4, g.dt)
 	learning, spacing := clamp(5*gap, 0.03, 0.2), math.Sqrt(gap)
 	for i := range t.Joints {
-		e, l := &t.Joints[i], &g.Joints[i]
+		e, l := &t.Joints[i], &limits[i]
 		if fresh {
 			*e = estimate{P: positions[i], Last: positions[i], Bandwidth: minBandwidth}
 		} else {
@@ -120,34 +120,44 @@ func (e *estimate) tell(velocity, seconds float64, fresh bool) {
 
 func (t *tracker) horizon(g *group) float64 { return max(horizonGaps*g.Stream.Gap, minHorizonSeconds) }
 
+// tick lets a period pass. It returns the age of the latest setpoint at which to aim, unless the stream has ended.
+func (t *tracker) tick(g *group) (age float64, running bool) {
+	age, t.Clock = t.Clock, t.Clock+g.dt
+	if running = age <= t.horizon(g); !t.Told {
+		age -= delayShare * max(g.Stream.Gap-g.dt, 0)
+	}
+	return age, running
+}
+
+// motion is the estimate at an age, per tick, without what noise could explain.
+func (e *estimate) motion(g *group, age float64) axis {
+	p, v := e.at(age)
+	doubt := e.Noise * e.Bandwidth * math.Sqrt(e.Bandwidth*max(g.Stream.Gap, g.dt))
+	v, a := shrunk(v, doubt), shrunk(e.A, doubt*e.Bandwidth/3)
+	return axis{p, (v - a*g.dt/2) * g.dt, a * g.dt * g.dt} // the first difference lies half a tick back
+}
+
 func (t *tracker) aim(g *group) {
-	age, dt, gap := t.Clock, g.dt, max(g.Stream.Gap, g.dt)
-	if t.Clock += dt; age > t.horizon(g) {
-		for i := range t.Joints {
-			g.goal[i] = t.Joints[i].Last
+	age, running := t.tick(g)
+	for i := range t.Joints {
+		if e := &t.Joints[i]; running {
+			g.chase(i, e.motion(g, age), e.Bandwidth, e.Usual)
+		} else {
+			g.goal[i] = e.Last
 		}
-		return
 	}
-	if !t.Told {
-		age -= delayShare * (gap - dt)
-	}
-	g.leading = true
-	for i, x := range g.Axes {
-		e, r := &t.Joints[i], g.rates[i]
-		p, v := e.at(age)
-		doubt := e.Noise * e.Bandwidth * math.Sqrt(e.Bandwidth*gap)
-		v, a := shrunk(v, doubt), shrunk(e.A, doubt*e.Bandwidth/3)
-		// The first difference lies half a tick back.
-		wanted := axis{p, clamp((v-a*dt/2)*dt, -r.v, r.v), a * dt * dt}
-		ideal := r.restPoint(wanted)
-		// Within the estimate's noise a gentle pull takes over from the limiter, which would chase it at full jerk.
-		w := min(clamp(1.5/gap, minBandwidth, e.Bandwidth)*dt, 0.25)
-		ahead := x.next(x.A)
-		jerk := w * (w*(w*(wanted.P-ahead.P)+3*(wanted.V-ahead.V)) + 3*(wanted.A-ahead.A))
-		gentle := r.restPoint(x.next(clamp(x.A+clamp(jerk, -r.j, r.j), -r.a, r.a)))
-		band := 3 * e.Usual * (1 + w*(math.Abs(wanted.V)/r.a+r.a*r.perJ))
-		g.goal[i] = clamp(gentle, ideal-band, ideal+band)
-	}
+}
+
+// chase aims a joint at the rest point of a motion, whose position is unsure by about doubt.
+// Within that, a gentle pull takes over from the limiter, which would answer noise at full jerk.
+func (g *group) chase(joint int, wanted axis, bandwidth, doubt float64) {
+	x, r := g.Axes[joint], g.rates[joint]
+	wanted.V, wanted.A, g.leading = clamp(wanted.V, -r.v, r.v), clamp(wanted.A, -r.a, r.a), true
+	w, ahead := min(clamp(1.5/max(g.Stream.Gap, g.dt), minBandwidth, bandwidth)*g.dt, 0.25), x.next(x.A)
+	jerk := w * (w*(w*(wanted.P-ahead.P)+3*(wanted.V-ahead.V)) + 3*(wanted.A-ahead.A))
+	gentle := r.restPoint(x.next(clamp(x.A+clamp(jerk, -r.j, r.j), -r.a, r.a)))
+	ideal, band := r.restPoint(wanted), 3*doubt*(1+w*(math.Abs(wanted.V)/r.a+r.a*r.perJ))
+	g.goal[joint] = clamp(gentle, ideal-band, ideal+band)
 }
 
 // shrunk is value, or nearly 0 if noise could explain it.

@@ -167,7 +167,7 @@ func TestAStreamThatALimitHoldsBackIsMarked(t *testing.T) {
 			if want == JointJerk && !settle {
 				continue // tracking takes so fast a shake for noise
 			}
-			var seen [TargetDistance]int
+			var seen [Reach]int
 			for seconds := 1.2; seconds < 1.5; seconds += 0.01 {
 				state := sender{limits: cautious, hz: 1000, settle: settle}.play(t, curve, seconds).State(0)
 				if seen[state.Limits[0]]++; (state.Status&packed.Clamped != 0) != (state.Limits[0] != 0) {

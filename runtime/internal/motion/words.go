@@ -41,6 +41,11 @@ func (e Envelope) String() string {
 		ToolSpeed:         "tool speed",
 		FollowingError:    "following error",
 		TargetDistance:    "remaining distance",
+		Stiffness:         "stiffness",
+		Damping:           "damping",
+		Effort:            "effort",
+		EffortRate:        "rate of effort",
+		Reach:             "distance to a pose out of reach",
 	}, e)
 }
 

@@ -112,3 +112,16 @@ func (p *Planner) MoveToPose(from []float64, pose kinematics.Pose, maxToolSpeed 
 	}
 	return p.timed(direct, pose, toolSpeed, false), nil
 }
+
+// Follow turns rows of a position and a quaternion into rows of joint positions, each as near the last as it can be.
+func (p *Planner) Follow(from, poses []float64) (rows []float64, err error) {
+	positions := slices.Clone(from)
+	for values := range slices.Chunk(poses, 7) {
+		pose := kinematics.Pose{Position: kinematics.Vec3(values), Rotation: kinematics.FromQuaternion([4]float64(values[3:]))}
+		if !p.chain.Track(pose, positions) && (!p.chain.Underactuated() || !p.chain.TrackPosition(pose.Position, positions)) {
+			return nil, fmt.Errorf("the arm cannot reach point %d, at %.3f m, from the one before", len(rows)/len(from), pose.Position)
+		}
+		rows = append(rows, positions...)
+	}
+	return rows, nil
+}

@@ -24,7 +24,7 @@ import (
 
 func TestSetpointsMoveTheArmAndAreAudited(t *testing.T) {
 	r := newRig(t).start()
-	reader := must(topic.Subscribe(r.Joints(0), "test"))
+	reader := must(topic.Subscribe(r.Joints(0, false), "test"))
 	defer reader.Close()
 	a := r.newAgent()
 	r.stream(a.source)
@@ -55,7 +55,7 @@ func TestSetpointsMoveTheArmAndAreAudited(t *testing.T) {
 			setpoints[len(setpoints)-1].Payload = slices.Clone(record.Payload)
 		} else if record.Group > 0 {
 			return
-		} else if states++; record.Seq != states || record.Seq == frame.Seq && !bytes.Equal(record.Payload, frame.Payload) {
+		} else if states++; record.Seq != states || record.Seq == frame.Seq && !bytes.HasPrefix(record.Payload, frame.Payload) {
 			t.Fatalf("state record %d is %+v", states, record)
 		}
 	})
@@ -241,7 +241,7 @@ func TestALeaseThatLapsesDuringTheWaitStopsThatTick(t *testing.T) {
 	r := newRig(t)
 	r.with.Arm.Info.RateHz, r.with.Arm.AnswerWait = 5, 100*time.Millisecond
 	a := r.start().newAgent()
-	reader := must(topic.Subscribe(r.Joints(0), "test"))
+	reader := must(topic.Subscribe(r.Joints(0, false), "test"))
 	defer reader.Close()
 	var early []time.Duration
 	for range 3 {

@@ -16,7 +16,7 @@ import (
 
 // ports remembers the agents' ports, to hand them to each servo in turn.
 type ports struct {
-	readOnly []*os.File // each group's topic
+	readOnly []*os.File // by shared.Topic
 
 	sync.Mutex        // also gives one goroutine at a time the child's socket
 	child      *child // nil while no servo runs
@@ -32,22 +32,24 @@ type registration struct {
 	files   []*os.File // our own copies
 }
 
-// Joints is the topic on which the loop publishes a group's packed.State in each tick.
+// Joints is the topic on which the loop publishes a group's packed.State in each tick, if full with its detail.
 // Readers carry on through a restart. AddReader and its remove wait for the servo's
 // helper, so keep them off the control thread.
-func (s *Servo) Joints(group motion.Group) topic.RealTime { return groupTopic{&s.ports, group} }
+func (s *Servo) Joints(group motion.Group, full bool) topic.RealTime {
+	return groupTopic{&s.ports, shared.Topic(group, full)}
+}
 
 type groupTopic struct {
 	ports *ports
-	group motion.Group
+	index int
 }
 
-func (t groupTopic) ReadOnly() *os.File { return t.ports.readOnly[t.group] }
+func (t groupTopic) ReadOnly() *os.File { return t.ports.readOnly[t.index] }
 
 func (groupTopic) RealTime() {}
 
 func (t groupTopic) AddReader(port topic.Port) (remove func(), err error) {
-	_, remove, err = t.ports.add(shared.AddReader, uint64(t.group), port.Segment, port.Doorbell)
+	_, remove, err = t.ports.add(shared.AddReader, uint64(t.index), port.Segment, port.Doorbell)
 	return remove, err
 }
 

@@ -34,7 +34,7 @@ func TestTenThousandPortsLeaveNothingBehind(t *testing.T) {
 	var lastID uint32
 	churn := func(pairs int) {
 		for range pairs {
-			removeReader, err := r.Joints(0).AddReader(link.WriterEnd)
+			removeReader, err := r.Joints(0, false).AddReader(link.WriterEnd)
 			r.check(err)
 			id, removeWriter, err := r.AddWriter(99, command)
 			r.check(err)
@@ -66,7 +66,7 @@ func TestPortsPastTheLimitOrOfTheWrongKindAreRefused(t *testing.T) {
 	if _, _, err := r.AddWriter(99, topic.Port{Segment: wrong}); err == nil {
 		t.Fatal("mapped a device as a command port")
 	}
-	if _, err := r.Joints(0).AddReader(topic.Port{}); err == nil {
+	if _, err := r.Joints(0, false).AddReader(topic.Port{}); err == nil {
 		t.Fatal("took a port without files")
 	}
 	var last agent

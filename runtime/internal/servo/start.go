@@ -126,16 +126,16 @@ func (s *Servo) createSegments() error {
 	s.ports.byID = map[uint32]registration{}
 	for i, g := range arm.Groups {
 		s.stateReaders = append(s.stateReaders, *shared.Must(ringbuf.NewSlotReader(s.link.States[i])))
-		joints, err := topic.Create(g.ID+" joints", topic.Geometry{
-			Kind: topic.Slot, MaxPayloadBytes: packed.StateBytes(len(g.Limits.Joints)), MaxReaders: shared.MaxReaders,
-		})
-		if err != nil {
-			return err
-		}
-		readOnly, err := joints.OpenReadOnly()
-		s.ports.readOnly, s.topics = append(s.ports.readOnly, readOnly), append(s.topics, joints.Unmap())
-		if err != nil {
-			return err
+		for _, bytes := range [shared.TopicsPerGroup]int{packed.StateBytes(len(g.Limits.Joints)), packed.FullStateBytes(len(g.Limits.Joints))} {
+			joints, err := topic.Create(g.ID+" joints", topic.Geometry{Kind: topic.Slot, MaxPayloadBytes: bytes, MaxReaders: shared.MaxReaders})
+			if err != nil {
+				return err
+			}
+			readOnly, err := joints.OpenReadOnly()
+			s.ports.readOnly, s.topics = append(s.ports.readOnly, readOnly), append(s.topics, joints.Unmap())
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil

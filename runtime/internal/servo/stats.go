@@ -73,7 +73,7 @@ func (s *Servo) Stats() *Stats {
 // runs it gives the last state there was, as its TimeNS shows.
 func (s *Servo) State(group motion.Group, into *packed.State) (Stamp, bool) {
 	defer runtime.KeepAlive(s)
-	var buffer [2048]byte
+	var buffer [3 << 10]byte
 	record := readLatest(s.stateReaders[group], buffer[:])
 	if len(record) < shared.StampBytes || into.DecodeDetailed(record[shared.StampBytes:]) != nil {
 		return Stamp{}, false

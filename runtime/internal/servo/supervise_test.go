@@ -53,7 +53,7 @@ func TestALostServoIsReplacedWithTheEStopEngaged(t *testing.T) {
 			r := newRig(t)
 			r.with.HangAfter = 2 * time.Second
 			r.start()
-			reader := must(topic.Subscribe(r.Joints(0), "test"))
+			reader := must(topic.Subscribe(r.Joints(0, false), "test"))
 			defer reader.Close()
 			a, old := r.newAgent(), r.Stats().PID
 			r.setMoving()

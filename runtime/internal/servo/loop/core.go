@@ -67,7 +67,7 @@ func Open(arm *config.Arm, driver hal.ArmDriver, estopSocket int, estopped bool)
 	joints := len(arm.Device.Joints)
 	return &Core{
 		Controller: controller, Device: device, estopSocket: estopSocket, engagedNS: math.MinInt64,
-		reading: hal.State{Position: make([]float64, joints), Velocity: make([]float64, joints)},
+		reading: hal.State{Position: make([]float64, joints), Velocity: make([]float64, joints), Effort: make([]float64, joints)},
 	}, nil
 }
 

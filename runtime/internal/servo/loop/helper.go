@@ -19,7 +19,7 @@ const collectEvery = 1024
 
 // Helper maps and unmaps agents' ports, so that the loop never has to.
 type Helper struct {
-	Topics  []*topic.Writer // by group
+	Topics  []*topic.Writer // by shared.Topic
 	sources sourceTable
 	removes map[uint32]func()
 }

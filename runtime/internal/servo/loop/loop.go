@@ -53,8 +53,8 @@ type Loop struct {
 
 // group is where one group's state goes, and where its setpoints come from.
 type group struct {
-	topic *topic.Writer
-	state *ringbuf.SlotWriter // the gateway's
+	topic, fullTopic *topic.Writer
+	state            *ringbuf.SlotWriter // the gateway's
 	stream
 }
 
@@ -73,11 +73,12 @@ func New(core *Core, l shared.Link, spec *shared.LaunchSpec, helper *Helper, rep
 		reportBell:    reportBell,
 		orderBytes:    make([]byte, shared.MaxOrderBytes(&spec.Arm)),
 		head:          make([]byte, max(shared.RecordHeadBytes, shared.MaxFaultBytes)),
-		payload:       make([]byte, max(packed.StateBytes(packed.MaxJoints)+packed.DetailBytes(packed.MaxJoints), motion.ReportBytes)),
+		payload:       make([]byte, max(packed.FullStateBytes(packed.MaxJoints), motion.ReportBytes)),
 	}
-	for i, writer := range helper.Topics {
+	for i := range spec.Arm.Groups {
+		plain, full := helper.Topics[shared.Topic(motion.Group(i), false)], helper.Topics[shared.Topic(motion.Group(i), true)]
 		relayed := shared.Must(ringbuf.NewSlotReader(l.Setpoints[i]))
-		lp.groups = append(lp.groups, group{writer, shared.Must(ringbuf.NewSlotWriter(l.States[i])), stream{relayed: relayed}})
+		lp.groups = append(lp.groups, group{plain, full, shared.Must(ringbuf.NewSlotWriter(l.States[i])), stream{relayed: relayed}})
 	}
 	lp.publishFault("")
 	return lp
@@ -168,11 +169,12 @@ func (lp *Loop) publishStates(sentNS int64) {
 	seq := lp.status.StateSeq.Add(1)
 	lp.published = seq
 	for i := range lp.groups {
-		payload := lp.State(motion.Group(i)).Append(lp.payload[:0])
-		_ = lp.groups[i].topic.Publish(&wire.Frame{
-			Flags: wire.Keyframe, Has: wire.HasSendTime, Seq: seq, MonoTimeNS: lp.nowNS, SendTimeNS: sentNS, Payload: payload,
-		})
-		lp.record(&shared.Record{Kind: shared.StateRecord, Group: motion.Group(i), Seq: seq, Payload: payload})
+		state := lp.State(motion.Group(i))
+		frame := wire.Frame{Flags: wire.Keyframe, Has: wire.HasSendTime, Seq: seq, MonoTimeNS: lp.nowNS, SendTimeNS: sentNS, Payload: state.Append(lp.payload[:0])}
+		_ = lp.groups[i].topic.Publish(&frame)
+		frame.Payload = state.AppendDetail(frame.Payload)
+		_ = lp.groups[i].fullTopic.Publish(&frame)
+		lp.record(&shared.Record{Kind: shared.StateRecord, Group: motion.Group(i), Seq: seq, Payload: frame.Payload})
 	}
 }
 

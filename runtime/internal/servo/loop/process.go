@@ -80,7 +80,7 @@ func (p *process) open(drivers hal.Drivers) error {
 	if err != nil {
 		return err
 	}
-	helper := &Helper{Topics: make([]*topic.Writer, len(arm.Groups))}
+	helper := &Helper{Topics: make([]*topic.Writer, shared.TopicsPerGroup*len(arm.Groups))}
 	for i := range helper.Topics {
 		file := os.NewFile(uintptr(shared.FirstTopicFD+i), "joints")
 		defer file.Close()

@@ -7,6 +7,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
 // MaxMessageBytes bounds a message on the socket between a servo and its gateway.
@@ -21,7 +22,7 @@ const (
 	LinkFD
 	EStopFD
 	ReportBellFD
-	// FirstTopicFD is followed by the topics of the other groups.
+	// FirstTopicFD is followed by the other topics.
 	FirstTopicFD
 )
 
@@ -50,7 +51,7 @@ const (
 	MaxWriters = 64
 )
 
-// A request from the gateway is one of these bytes, a u32 id and a u64: a reader's group or a writer's source, with the port's files.
+// A request from the gateway is one of these bytes, a u32 id and a u64: a reader's Topic or a writer's source, with the port's files.
 // The answer is one byte, and then the text of any error.
 const (
 	AddReader byte = iota + 1
@@ -71,3 +72,14 @@ type Process struct {
 
 // ErrTooManyWriters reports a port past MaxWriters.
 var ErrTooManyWriters = errors.New("the arm has its maximum number of command ports")
+
+// Each group has two topics: its state, and its state with the detail.
+const TopicsPerGroup = 2
+
+// Topic is the index of one of a group's topics.
+func Topic(group motion.Group, full bool) int {
+	if full {
+		return TopicsPerGroup*int(group) + 1
+	}
+	return TopicsPerGroup * int(group)
+}

@@ -32,7 +32,7 @@ const (
 	longOrdersWaiting   = 6
 	MaxUnreadProgress   = 256 // past so many unread reports, Progress is shed
 	reportRingBytes     = 128 << 10
-	AuditRingBytes      = 3 << 20 // about four seconds of a seven-joint stream at 1 kHz
+	AuditRingBytes      = 4 << 20 // about four seconds of a seven-joint stream at 1 kHz
 	LateTicksRemembered = 64
 )
 
@@ -82,7 +82,7 @@ func layOut(arm *config.Arm, take func(bytes int) []byte) (l Link, statusBytes [
 	l.Audit = take(ringbuf.RingBytes(AuditRingBytes))
 	l.Fault = take(ringbuf.SlotBytes(MaxFaultBytes))
 	for _, g := range arm.Groups {
-		l.States = append(l.States, take(ringbuf.SlotBytes(StampBytes+packed.StateBytes(len(g.Limits.Joints))+packed.DetailBytes(len(g.Limits.Joints)))))
+		l.States = append(l.States, take(ringbuf.SlotBytes(StampBytes+packed.FullStateBytes(len(g.Limits.Joints)))))
 		l.Setpoints = append(l.Setpoints, take(ringbuf.SlotBytes(MaxSetpointBytes)))
 	}
 	return l, statusBytes
