@@ -36,6 +36,8 @@ type plan struct {
 	rounds  int // at least minRounds
 	// throughputs are kept up to date by the turns.
 	throughputs []*Throughput
+	// ratios compare figures that are no latencies, and are kept up to date by the turns too.
+	ratios []Ratio
 	// notes tell the reader what weakens or explains the figures. Turns may add to them.
 	notes []string
 	// plot says which results are drawn together. If it is nil, all are.
@@ -169,6 +171,7 @@ func (s suite) run(ctx context.Context, options Options, report *Report) error {
 	for _, rate := range p.throughputs {
 		report.Throughputs = append(report.Throughputs, *rate)
 	}
+	report.Ratios = append(report.Ratios, p.ratios...)
 	report.Notes = append(report.Notes, p.notes...)
 	if share := float64(stolen()-stolenBefore) / float64(time.Since(began)) / float64(runtime.NumCPU()); share > 0.02 {
 		report.Notes = append(report.Notes, fmt.Sprintf("The hypervisor took %.0f %% of the CPUs' time during %s, so its tails say little.", 100*share, s.name))

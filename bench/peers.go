@@ -57,6 +57,7 @@ func peerSuites(dir string) map[string]suite {
 		"policy":  {name: "policy", duration: 24 * time.Second, open: func(ctx context.Context) (*plan, error) { return openPolicy(ctx, dir) }},
 		"submit":  {name: "submit", duration: 30 * time.Second, open: func(ctx context.Context) (*plan, error) { return openSubmit(ctx, dir) }},
 		"loop":    suites["loop"],
+		"lag":     lagSuite(filepath.Join(dir, "ruckig")),
 	}
 	for _, w := range workloads {
 		name := w.waiting + "-" + w.size
