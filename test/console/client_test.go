@@ -45,7 +45,7 @@ const drive = `(async (binding) => {
 	const joints = () => awp.decodeJoints(newest.joints.payload), target = joints().applied;
 	target[0] += 0.1;
 	await session.call("action.submit", {action_id: "nudge", type: "servo_packed", params: {}});
-	await until(() => (session.send("servo_arm_packed", new Uint8Array(new Float64Array(target).buffer)), Math.abs(joints().position[0] - target[0]) < 1e-3));
+	await until(() => (session.send("servo_arm_packed", new Float64Array(target)), Math.abs(joints().position[0] - target[0]) < 1e-3));
 	await until(() => (session.keepAlive(), JSON.parse(new TextDecoder().decode(newest.arm_state.payload)).phase === "moving"));
 	const report = {binding: session.binding, fallbacks: JSON.stringify(session.fallbacks), pictureBytes: newest.camera.payload.length};
 	await session.close();

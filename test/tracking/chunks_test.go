@@ -39,6 +39,7 @@ func TestFrequentChunksReachAShiftedPlanInHalfASecond(t *testing.T) {
 }
 
 func TestAMoveResentInEveryTickIsAsQuickAsOneSentOnce(t *testing.T) {
+	t.Parallel()
 	ticksTo := func(r *robot, actionType string, p params, often bool) (ticks int) {
 		submit := func() *client.Action {
 			return rig.Must(r.session.Submit(r.ctx, client.Request{Type: actionType, Params: p}))(r.t)

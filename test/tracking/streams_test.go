@@ -64,6 +64,7 @@ func (r *robot) restsAt(position float64) func() bool {
 }
 
 func TestTrackFollowsWhereSettleTrails(t *testing.T) {
+	t.Parallel()
 	const settleLag = brakingRad / rampRadps
 	for _, c := range []struct {
 		binding, configured string
@@ -96,6 +97,7 @@ func TestTrackFollowsWhereSettleTrails(t *testing.T) {
 
 // A velocity beside a position that stands still moves the aim of track ahead, and nothing else would.
 func TestOnlyTrackUsesVelocities(t *testing.T) {
+	t.Parallel()
 	velocities := []float64{rampRadps, 0, 0, 0, 0, 0, 0}
 	senders := map[string]func(*robot, client.StreamMode) func() error{
 		"packed": func(r *robot, mode client.StreamMode) func() error {
@@ -124,6 +126,7 @@ func TestOnlyTrackUsesVelocities(t *testing.T) {
 }
 
 func TestAnAbruptEndIsPassedByNoMoreThanTheBound(t *testing.T) {
+	t.Parallel()
 	const end = 0.6
 	for name, repeats := range map[string]bool{"silence": false, "standstill": true} {
 		t.Run(name, func(t *testing.T) {
@@ -149,17 +152,18 @@ func TestAnAbruptEndIsPassedByNoMoreThanTheBound(t *testing.T) {
 }
 
 func TestTrackNeverCrossesARangeOrTheBox(t *testing.T) {
+	t.Parallel()
 	const edge = 0.6
-	runTo := func(r *robot, end float64) {
+	runTo := func(r *robot, end float64, near func() bool) {
 		servo := r.servo(client.Track)
 		r.ramp(servo, end)
 		speed := func() float64 { return rig.Speed(r.writes[len(r.writes)-1]) }
-		r.until(func() bool { return speed() < 1e-3 }, func() error { return servo.Send(r.pose(end)) })
+		r.until(func() bool { return near() && speed() < 1e-3 }, func() error { return servo.Send(r.pose(end)) })
 	}
 	for name, end := range map[string]float64{"ending at": edge, "running through": edge + 0.2} {
 		t.Run(name+" the range", func(t *testing.T) {
 			r := start(t, soft(t)+fmt.Sprintln("[arm.joint.shoulder_yaw]\nmax_rad =", edge), "shm")
-			if runTo(r, end); r.furthest() > edge {
+			if runTo(r, end, func() bool { return r.furthest() > edge-0.01 }); r.furthest() > edge {
 				t.Errorf("the joint went to %v", r.furthest())
 			}
 		})
@@ -167,7 +171,8 @@ func TestTrackNeverCrossesARangeOrTheBox(t *testing.T) {
 			const face = 0.12
 			r := start(t, soft(t, "[0.75, 0.75, 1.25]", fmt.Sprintf("[0.75, %v, 1.25]", face)), "shm")
 			// The first joint turns the tool about z.
-			if runTo(r, math.Asin(face/r.state.ToolPosition[0])+end-edge); r.furthestToolY > face+1e-6 || r.furthestToolY < face-0.01 {
+			atFace := math.Asin(face / r.state.ToolPosition[0])
+			if runTo(r, atFace+end-edge, func() bool { return r.furthestToolY > face-0.01 }); r.furthestToolY > face+1e-6 {
 				t.Errorf("the tool went to y = %v", r.furthestToolY)
 			}
 		})
