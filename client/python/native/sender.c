@@ -8,6 +8,7 @@ typedef struct {
     PyObject_HEAD
     Pulse *pulse;
     PyObject *names; /* of a setpoint's values */
+    Py_ssize_t count;
     Topic *topic; /* NULL also once the action is over */
     unsigned long long seq;
 } Sender;
@@ -16,8 +17,9 @@ static int sender_init(Sender *self, PyObject *args, PyObject *Py_UNUSED(keyword
     PyObject *pulse, *names;
     if (self->pulse) return PyErr_SetString(PyExc_TypeError, "already initialized"), -1;
     if (!PyArg_ParseTuple(args, "O!O!", pulse_type, &pulse, &PyTuple_Type, &names)) return -1;
-    if (PyTuple_Size(names) < 1 || PyTuple_Size(names) > MAX_NAMES)
-        return PyErr_Format(PyExc_ValueError, "a setpoint has from 1 to %d values", MAX_NAMES), -1;
+    self->count = PyTuple_Size(names);
+    if (self->count > MAX_NAMES)
+        return PyErr_Format(PyExc_ValueError, "a setpoint has at most %d values", MAX_NAMES), -1;
     self->pulse = (Pulse *)Py_NewRef(pulse);
     self->names = Py_NewRef(names);
     return 0;
@@ -37,25 +39,25 @@ static PyArrayObject *as_doubles(PyObject *value) {
     return (PyArrayObject *)PyArray_FROMANY(value, NPY_DOUBLE, 0, 0, NPY_ARRAY_CARRAY_RO);
 }
 
-/* Copies a vector that has one finite number for each name. */
-static bool take_vector(Sender *self, PyObject *value, const char *what, double *into) {
+/* Returns an array that has one finite number for each name. */
+static inline PyArrayObject *as_vector(Sender *self, PyObject *value, const char *what) {
     PyArrayObject *array = as_doubles(value);
-    if (!array) return false;
-    Py_ssize_t count = PyTuple_Size(self->names), taken = 0;
-    if (PyArray_NDIM(array) != 1 || PyArray_DIM(array, 0) != count) {
-        PyErr_Format(PyExc_ValueError, "a %s is a flat list of %zd numbers, for %S; this has %zd in %d dimensions", what,
-                     count, self->names, PyArray_SIZE(array), PyArray_NDIM(array));
+    if (!array) return NULL;
+    if (PyArray_NDIM(array) == 1 && PyArray_DIM(array, 0) == self->count) {
+        const double *values = PyArray_DATA(array);
+        Py_ssize_t finite = 0;
+        while (finite < self->count && isfinite(values[finite])) finite++;
+        if (finite == self->count) return array;
+        PyErr_Format(PyExc_ValueError, "the %s of %S is not finite", what, PyTuple_GetItem(self->names, finite));
     } else {
-        for (const double *from = PyArray_DATA(array); taken < count && isfinite(from[taken]); taken++)
-            into[taken] = from[taken];
-        if (taken < count)
-            PyErr_Format(PyExc_ValueError, "the %s of %S is not finite", what, PyTuple_GetItem(self->names, taken));
+        PyErr_Format(PyExc_ValueError, "a %s is a flat list of %zd numbers, for %S; this has %zd in %d dimensions", what,
+                     self->count, self->names, PyArray_SIZE(array), PyArray_NDIM(array));
     }
     Py_DECREF((PyObject *)array);
-    return taken == count;
+    return NULL;
 }
 
-static PyObject *send_values(Sender *self, const double *values, Py_ssize_t count) {
+static inline PyObject *send_values(Sender *self, const double *values, Py_ssize_t count) {
     Py_ssize_t bytes = count * (Py_ssize_t)sizeof(double);
     awp_result result = AWP_ENDED;
     if (self->topic)
@@ -67,17 +69,29 @@ static PyObject *send_values(Sender *self, const double *values, Py_ssize_t coun
     Py_RETURN_NONE;
 }
 
+static PyObject *send_with_velocity(Sender *self, const double *position, PyObject *value) {
+    PyArrayObject *velocity = as_vector(self, value, "velocity");
+    if (!velocity) return NULL;
+    double values[2 * MAX_NAMES];
+    size_t bytes = (size_t)self->count * sizeof(double);
+    memcpy(values, position, bytes);
+    memcpy(values + self->count, PyArray_DATA(velocity), bytes);
+    Py_DECREF((PyObject *)velocity);
+    return send_values(self, values, 2 * self->count);
+}
+
 static PyObject *sender_send(Sender *self, PyObject *const *args, Py_ssize_t positional, PyObject *keywords) {
     if (!self->pulse) return PyErr_Format(PyExc_TypeError, "not initialized");
     Py_ssize_t given = positional + (keywords ? PyTuple_Size(keywords) : 0);
     if (positional < 1 || given > 2 ||
         (given > positional && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "velocity")))
         return PyErr_Format(PyExc_TypeError, "the call is send(position, /, velocity=None)");
-    double values[2 * MAX_NAMES];
-    Py_ssize_t count = PyTuple_Size(self->names);
-    if (!take_vector(self, args[0], "setpoint", values)) return NULL;
-    if (given == 1 || args[1] == Py_None) return send_values(self, values, count);
-    return take_vector(self, args[1], "velocity", values + count) ? send_values(self, values, 2 * count) : NULL;
+    PyArrayObject *position = as_vector(self, args[0], "setpoint");
+    if (!position) return NULL;
+    PyObject *result = given == 1 || args[1] == Py_None ? send_values(self, PyArray_DATA(position), self->count)
+                                                        : send_with_velocity(self, PyArray_DATA(position), args[1]);
+    Py_DECREF((PyObject *)position);
+    return result;
 }
 
 static int set_topic(Sender *self, PyObject *value, void *Py_UNUSED(closure)) {

@@ -136,7 +136,7 @@ def record(instance):
             robot.channel(name).read()
         image, state = robot.camera().read(), arm.read()
         with arm.servo() as servo:
-            servo.send(state.q_rad)
+            servo.send(state.q_rad, np.full(7, 0.25))
             eventually(lambda: arm.read().setpoint_seq == servo.seq and robot.camera().read())
     log = instance.dir / f"audit/{robot.id}.jsonl"
     eventually(lambda: '"kind":"end"' in log.read_text())
@@ -156,6 +156,7 @@ def test_a_bundle_becomes_an_mcap_file(start, tmp_path):
     assert last["/camera_jpeg"].data.startswith(b"\xff\xd8")
     assert tuple(last["/joints"].name) == state.names and np.allclose(last["/joints"].position, state.q_rad)
     assert last["/servo_arm_packed"].position == list(state.q_rad)
+    assert last["/servo_arm_packed"].velocity == [0.25] * 7
     assert last["/awp.tf"].transforms[0].transform.translation.z == 0.08
     assert np.allclose(json.loads(proprio.data)["q_rad"], state.q_rad)
 
