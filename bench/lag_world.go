@@ -1,9 +1,9 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"cmp"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -55,7 +55,7 @@ type lagArm struct {
 	servo  *client.Servo
 	panel  *sim.Panel
 	cursor uint64
-	dueNS int64 // of the next setpoint, since the start
+	dueNS  int64 // of the next setpoint, since the start
 }
 
 // lagRun is the setpoints that one arm was sent in a round, and the commands that its driver got.
