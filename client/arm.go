@@ -33,7 +33,7 @@ type JointState struct {
 type Arm struct {
 	// JointNames gives the order of the joints in states and setpoints.
 	JointNames []string
-	// Joints is the channel that Read decodes. Set its Spin for the lowest latency.
+	// Joints is the channel that Read decodes. Set its Timed or Spin for the lowest latency.
 	Joints *Channel
 
 	embodiment wire.Embodiment

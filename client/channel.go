@@ -35,6 +35,9 @@ func (f *Frame) Release() {
 type Channel struct {
 	// Spin is how long Read polls before it sleeps. Spinning answers sooner and costs a core.
 	Spin time.Duration
+	// Timed makes Read, over shm, sleep until just before a periodic channel's next frame and spin for the rest.
+	// That answers about as soon as Spin, which it replaces, on a small part of a core.
+	Timed bool
 
 	session  *Session
 	info     bindings.Channel
@@ -46,6 +49,9 @@ type Channel struct {
 	reading *route
 	started bool
 	lastSeq uint64
+	// The last frame from shared memory, which is added to delivery only when the policy has had it.
+	unaccounted   wire.Frame
+	unaccountedNS int64 // when it came; zero if there is none
 
 	// Guarded by session.mu.
 	perTick bool
@@ -75,7 +81,7 @@ func (c *Channel) Read(ctx context.Context, into *Frame) error {
 		if got, err := c.Poll(into); got || err != nil {
 			return err
 		}
-		err := c.reading.receiver.Receive(ctx, c.Spin, &into.held)
+		err := c.receive(ctx, &into.held)
 		switch {
 		case err == nil && c.accept(into):
 			return nil
@@ -94,8 +100,26 @@ func (c *Channel) Read(ctx context.Context, into *Frame) error {
 	}
 }
 
+type timedReceiver interface {
+	ReceiveTimed(ctx context.Context, into *bindings.Received) error
+}
+
+func (c *Channel) receive(ctx context.Context, into *bindings.Received) error {
+	if !c.Timed {
+		return c.reading.receiver.Receive(ctx, c.Spin, into)
+	}
+	if receiver, ok := c.reading.receiver.(timedReceiver); ok {
+		return receiver.ReceiveTimed(ctx, into)
+	}
+	return c.reading.receiver.Receive(ctx, 0, into)
+}
+
 // Poll is Read without the wait. It reports whether there was a frame.
 func (c *Channel) Poll(into *Frame) (bool, error) {
+	if c.unaccountedNS != 0 {
+		c.delivery.add(&c.unaccounted, c.unaccountedNS, &c.session.clock)
+		c.unaccountedNS = 0
+	}
 	for {
 		newest := c.route.Load()
 		if c.info.Class == wire.LatestWins {
@@ -132,7 +156,7 @@ func (c *Channel) accept(into *Frame) bool {
 	c.started, c.lastSeq = true, into.Seq
 	s, now := c.session, agentNow()
 	if r := c.reading; r.inbox == nil && r.stream.binding.mapped {
-		c.delivery.add(&into.Frame, now, &s.clock)
+		c.unaccounted, c.unaccountedNS = into.Frame, now
 	}
 	s.basis.advance(into.MonoTimeNS, now)
 	s.KeepAlive()

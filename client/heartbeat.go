@@ -22,7 +22,11 @@ type activity struct {
 // setpoint, and asking or waiting for an action's status all say so too. A policy
 // that does none of these for the manifest's watchdog_ms loses its live actions.
 // Call it from the loop that decides, never from a timer.
-func (s *Session) KeepAlive() { s.activity.seen.Store(true) }
+func (s *Session) KeepAlive() {
+	if !s.activity.seen.Load() { // a store costs more, and every frame comes here
+		s.activity.seen.Store(true)
+	}
+}
 
 // Ping measures one round trip of the control channel. Like any request, it feeds the watchdog.
 func (s *Session) Ping(ctx context.Context) (time.Duration, error) {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/awp-edge/awp-edge/rt"
 )
 
 func must[T any](value T, err error) T {
@@ -130,7 +132,7 @@ func await(ctx context.Context, w *Waiter, ready func() bool) (err error) {
 }
 
 func TestDoorbellLosesNoWakeUpAndShowsEveryEnd(t *testing.T) {
-	for _, mode := range []WaitMode{ParkGoroutine, BlockThread} {
+	for _, mode := range []WaitMode{ParkGoroutine, BlockThread, ByPace} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		ping, pinged := doorbell(t, mode)
@@ -172,6 +174,30 @@ func TestDoorbellLosesNoWakeUpAndShowsEveryEnd(t *testing.T) {
 			t.Errorf("mode %d, after hanging up: %v", mode, err)
 		}
 		_ = idle.Close()
+	}
+}
+
+func TestByPaceParksAfterALongSleepAndADeadlineWithdrawsTheRequest(t *testing.T) {
+	ringer, w := doorbell(t, ByPace)
+	defer ringer.Close()
+	w.Arm()
+	if w.parks || w.wakeMe.futex.Load() != 1 {
+		t.Error("it does not begin on the futex")
+	}
+	w.ArmUntil(rt.Now())
+	if err := w.Sleep(t.Context()); err != nil || w.wakeMe.futex.Load() != 0 {
+		t.Errorf("after the deadline the request stands, or %v", err)
+	}
+	for w.lastSleepNS <= longSleepNS { // a signal may end a sleep
+		w.ArmUntil(rt.Now() + 3*longSleepNS)
+		_ = w.Sleep(t.Context())
+	}
+	w.wakeMe.futex.Store(0)
+	if w.Arm(); !w.parks || w.wakeMe.futex.Load() != 0 {
+		t.Error("it stays on the futex")
+	}
+	if ringer.Ring(); w.Sleep(t.Context()) != nil {
+		t.Error("the ring was lost")
 	}
 }
 

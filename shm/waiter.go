@@ -2,14 +2,12 @@ package shm
 
 import (
 	"context"
-	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/internal/yield"
 	"github.com/awp-edge/awp-edge/rt"
@@ -24,16 +22,30 @@ const (
 	ParkGoroutine WaitMode = iota
 	// BlockThread sleeps on the futex, which wakes sooner. It notices only its own HangUp.
 	BlockThread
+	// ByPace is BlockThread while rings come close together, and otherwise ParkGoroutine. After a long
+	// system call Go's monitor thread polls for milliseconds, which costs twenty times as much as the wake-up.
+	ByPace
 )
+
+// Never is a deadline that does not come.
+const Never = math.MaxInt64
+
+// longSleepNS is about where Go begins to take a blocked thread's P away.
+const longSleepNS = int64(4 * time.Millisecond)
 
 // Waiter is the sleeping end of a doorbell, for one goroutine at a time.
 type Waiter struct {
-	socket  *os.File // nil for BlockThread
-	wakeMe  *WakeMe
-	hungUp  atomic.Bool
-	drained [64]byte
+	mode   WaitMode
+	socket *socketWaiter // nil for BlockThread
+	wakeMe *WakeMe
+	hungUp atomic.Bool
 
-	yield yield.Early
+	// As of the last Arm.
+	parks      bool
+	deadlineNS int64
+
+	lastSleepNS int64 // how long it took
+	yield       yield.Early
 
 	// The last context stays watched, so that waiting on it again allocates nothing.
 	watched <-chan struct{}
@@ -45,36 +57,34 @@ type Waiter struct {
 }
 
 // NewWaiter uses a copy of end's descriptor.
-func NewWaiter(end *os.File, wakeMe *WakeMe, mode WaitMode) (*Waiter, error) {
-	w := &Waiter{wakeMe: wakeMe, unwatch: func() bool { return false }}
-	if mode == BlockThread {
-		return w, nil
+func NewWaiter(end *os.File, wakeMe *WakeMe, mode WaitMode) (w *Waiter, err error) {
+	w = &Waiter{mode: mode, wakeMe: wakeMe, parks: mode == ParkGoroutine, deadlineNS: Never, unwatch: func() bool { return false }}
+	if mode != BlockThread {
+		if w.socket, err = newSocketWaiter(end); err != nil {
+			return nil, err
+		}
 	}
-	fd, err := duplicate(end)
-	if err != nil {
-		return nil, err
-	}
-	// The poller adopts only a file that is non-blocking when opened.
-	if err := unix.SetNonblock(fd, true); err != nil {
-		_ = unix.Close(fd)
-		return nil, os.NewSyscallError("open doorbell", err)
-	}
-	w.socket = os.NewFile(uintptr(fd), "doorbell")
 	return w, nil
 }
 
 // Arm asks for a ring. The caller then looks for data once more, and calls Sleep if there is none.
-func (w *Waiter) Arm() {
-	if w.socket == nil {
-		w.wakeMe.futex.Swap(1)
-	} else {
+func (w *Waiter) Arm() { w.ArmUntil(Never) }
+
+// ArmUntil is Arm for a Sleep that ends by a time on CLOCK_MONOTONIC.
+// That takes the futex in any mode, since the poller's timers are a millisecond coarse.
+func (w *Waiter) ArmUntil(deadlineNS int64) {
+	w.deadlineNS = deadlineNS
+	w.parks = deadlineNS == Never && (w.mode == ParkGoroutine || w.mode == ByPace && w.lastSleepNS > longSleepNS)
+	if w.parks {
 		w.wakeMe.socket.Add(1)
+	} else {
+		w.wakeMe.futex.Swap(1)
 	}
 }
 
 // Sleep waits for a ring or the end of ctx, and returns io.EOF after a hang-up.
 // It may also return nil for no reason.
-func (w *Waiter) Sleep(ctx context.Context) error {
+func (w *Waiter) Sleep(ctx context.Context) (err error) {
 	if w.hungUp.Load() {
 		return io.EOF
 	}
@@ -85,31 +95,28 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 		w.unwatch()
 		w.watched, w.unwatch = done, context.AfterFunc(ctx, w.interrupt)
 	}
-	if w.socket == nil {
-		now := rt.Now()
-		w.yield.BeforeSleep(now, now)
-		w.wakeMe.sleep()
-		return nil
+	began, slept := rt.Now(), true
+	if w.parks {
+		slept, err = w.socket.park()
+	} else {
+		w.yield.BeforeSleep(began, began+min(w.lastSleepNS, longSleepNS))
+		w.wakeMe.sleepUntil(w.deadlineNS)
 	}
-	_, err := w.socket.Read(w.drained[:])
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return w.socket.SetReadDeadline(time.Time{})
+	if slept {
+		w.lastSleepNS = rt.Now() - began
 	}
-	return io.EOF
+	return err
 }
 
 func (w *Waiter) interrupt() {
 	w.mapped.Lock()
 	defer w.mapped.Unlock()
-	switch {
-	case w.closed:
-	case w.socket == nil:
-		w.wakeMe.Interrupt()
-	default:
-		_ = w.socket.SetReadDeadline(time.Unix(1, 0))
+	if w.closed {
+		return
+	}
+	w.wakeMe.Interrupt()
+	if w.socket != nil {
+		w.socket.interrupt()
 	}
 }
 

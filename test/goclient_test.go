@@ -80,12 +80,39 @@ func TestGoClientFastPathAllocatesNothing(t *testing.T) {
 		rig.Check(t, err)
 	}
 	// The count is the whole process's, and statuses and heartbeats come by the clock, so a few runs have some.
-	perTick := make([]float64, 81)
-	for i := range perTick {
-		perTick[i] = testing.AllocsPerRun(5, tick)
+	for _, arm.Joints.Timed = range []bool{false, true} {
+		perTick := make([]float64, 81)
+		for i := range perTick {
+			perTick[i] = testing.AllocsPerRun(5, tick)
+		}
+		if t.Logf("allocations per tick: %v", perTick); rig.Median(perTick) != 0 {
+			t.Errorf("most runs allocate, with Timed %v", arm.Joints.Timed)
+		}
 	}
-	if t.Logf("allocations per tick: %v", perTick); rig.Median(perTick) != 0 {
-		t.Error("most runs allocate")
+}
+
+func TestGoClientReadsTimedUntilItsChannelEnds(t *testing.T) {
+	t.Parallel()
+	ctx, instance := rig.Context(t), rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
+	for _, binding := range []string{"shm", "ws"} {
+		session := instance.Connect(client.Options{Binding: binding, Observer: true})
+		joints := rig.Must(session.Arm(ctx, ""))(t).Joints
+		joints.Timed = true
+		var frame client.Frame
+		for range 100 {
+			last := frame.Seq
+			if rig.Check(t, joints.Read(ctx, &frame)); last != 0 && frame.Seq <= last {
+				t.Fatalf("%s: frame %d came after %d", binding, frame.Seq, last)
+			}
+		}
+		go session.Close() //nolint:errcheck
+		var err error
+		for err == nil {
+			err = joints.Read(ctx, &frame)
+		}
+		if !errors.Is(err, client.ErrClosed) {
+			t.Errorf("%s: %v", binding, err)
+		}
 	}
 }
 

@@ -53,9 +53,18 @@ func (r *receiver) Poll(into *bindings.Received) (bool, error) {
 }
 
 func (r *receiver) Receive(ctx context.Context, spin time.Duration, into *bindings.Received) error {
+	return r.follow(ctx, into, func(reader *topic.Reader) error { return reader.Receive(ctx, spin, into) })
+}
+
+// ReceiveTimed is Receive that wakes ahead of a periodic channel's frames.
+func (r *receiver) ReceiveTimed(ctx context.Context, into *bindings.Received) error {
+	return r.follow(ctx, into, func(reader *topic.Reader) error { return reader.ReceiveTimed(ctx, into) })
+}
+
+func (r *receiver) follow(ctx context.Context, into *bindings.Received, receive func(*topic.Reader) error) error {
 	for {
 		if r.current.reader != nil {
-			err := r.current.reader.Receive(ctx, spin, into)
+			err := receive(r.current.reader)
 			if err == nil {
 				r.present(into)
 			}
@@ -110,7 +119,7 @@ func (r *receiver) advance() (bool, error) {
 // The remaining methods need conn.mu.
 
 func (r *receiver) arrive(m message, files []*os.File) error {
-	reader, err := topic.OpenReader(files[0], topic.Port{Segment: files[1], Doorbell: files[2]}, shm.BlockThread)
+	reader, err := topic.OpenReader(files[0], topic.Port{Segment: files[1], Doorbell: files[2]}, shm.ByPace)
 	if err != nil {
 		return fmt.Errorf("channel %s: %w", m.text, err)
 	}

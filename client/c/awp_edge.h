@@ -1,7 +1,7 @@
 /* The shared-memory layouts of awp-edge, for C11 and C++11 on Linux.
  *
  * docs/bindings/shm.md defines the bytes, and docs/c.md is the manual. The caller maps the memory
- * and owns every struct. Nothing here allocates or locks, and only awp_reader_wait blocks.
+ * and owns every struct. Nothing here allocates or locks, and only the two waits block.
  * A struct belongs to one thread at a time. Its fields are private unless they have a comment. */
 #ifndef AWP_EDGE_H
 #define AWP_EDGE_H
@@ -168,6 +168,14 @@ unsigned awp_reader_vacant_pins(const awp_reader *reader);
 /* Spins for spin_ns and then sleeps, for timeout_ns in all. AWP_OK means that awp_reader_take is worth
  * calling. AWP_EMPTY means a timeout or a signal. A writer that is killed wakes nobody. */
 awp_result awp_reader_wait(awp_reader *reader, int64_t spin_ns, int64_t timeout_ns);
+/* What a timed wait has learnt of one channel. Start it zeroed. */
+typedef struct awp_rhythm {
+    int64_t arrivals_ns[8]; /* of frames that were waited for, oldest first */
+    int64_t lead_ns;        /* it spins from this long before a frame is due until as long after */
+} awp_rhythm;
+/* awp_reader_wait for a periodic channel: it sleeps until just before the next frame is due, and spins through that
+ * moment, for at most 2 ms and a third of the period. A frame at any other time wakes it as usual. */
+awp_result awp_reader_wait_timed(awp_reader *reader, awp_rhythm *rhythm, int64_t timeout_ns);
 /* For poll or epoll: empties the doorbell and asks for a ring. AWP_EMPTY means wait until it is readable. */
 awp_result awp_reader_arm(awp_reader *reader, int doorbell);
 /* Ends the channel from this side, and wakes a sleeping awp_reader_wait. Any thread may call it. */

@@ -12,6 +12,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/ringbuf"
+	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/shm"
 )
 
@@ -34,6 +35,7 @@ type Reader struct {
 
 	firstSeq   uint64
 	earliestNS int64
+	rhythm     rhythm
 
 	ended atomic.Bool
 	// users counts running calls and borrowed frames, and has closedBit set by Close.
@@ -144,15 +146,20 @@ func (r *Reader) Receive(ctx context.Context, spin time.Duration, into *bindings
 
 func (r *Reader) receive(ctx context.Context, spin time.Duration, into *bindings.Received) error {
 	if spin > 0 {
-		if ok, err := r.spin(ctx, spin, into); ok || err != nil {
+		if ok, err := r.spin(ctx, int64(spin), into); ok || err != nil {
 			return err
 		}
 	}
+	_, err := r.block(ctx, shm.Never, into)
+	return err
+}
+
+func (r *Reader) block(ctx context.Context, deadlineNS int64, into *bindings.Received) (bool, error) {
 	for {
-		if ok, err := r.take(into); ok || err != nil {
-			return err
+		if ok, err := r.take(into); ok || err != nil || deadlineNS != shm.Never && rt.Now() >= deadlineNS {
+			return ok, err
 		}
-		r.waiter.Arm()
+		r.waiter.ArmUntil(deadlineNS)
 		err := ctx.Err() // checked even if ready, which a hostile writer can seem for ever
 		if err == nil && !r.ready() && !r.over() {
 			err = r.waiter.Sleep(ctx)
@@ -160,15 +167,15 @@ func (r *Reader) receive(ctx context.Context, spin time.Duration, into *bindings
 		if err == io.EOF {
 			r.ended.Store(true)
 		} else if err != nil {
-			return err
+			return false, err
 		}
 	}
 }
 
-func (r *Reader) spin(ctx context.Context, limit time.Duration, into *bindings.Received) (bool, error) {
+func (r *Reader) spin(ctx context.Context, limitNS int64, into *bindings.Received) (bool, error) {
 	// Reading the clock takes as long as a frame takes to arrive, so it is done seldom.
 	const pollsPerCheck = 1024
-	var start time.Time
+	var startNS int64
 	for {
 		for range pollsPerCheck {
 			if r.ready() {
@@ -178,9 +185,9 @@ func (r *Reader) spin(ctx context.Context, limit time.Duration, into *bindings.R
 		if ok, err := r.take(into); ok || err != nil {
 			return ok, err
 		}
-		if start.IsZero() {
-			start = time.Now()
-		} else if err := ctx.Err(); err != nil || time.Since(start) >= limit {
+		if startNS == 0 {
+			startNS = rt.Now()
+		} else if err := ctx.Err(); err != nil || rt.Now()-startNS >= limitNS {
 			return false, err
 		}
 	}

@@ -44,6 +44,13 @@ func TestCStaysInBoundsWhateverAPeerWrites(t *testing.T) {
 	}
 }
 
+func TestCTimedWaitSpinsOnlyAroundTheDueTime(t *testing.T) {
+	t.Parallel()
+	if output, err := exec.Command(compile(t, "rhythm")).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}
+
 // end runs one end of a topic. A reader returns after enough frames, and a writer when the link ends.
 type end func(ctx context.Context, role string, segment *os.File, port topic.Port) error
 

@@ -108,6 +108,8 @@ _F_co = TypeVar("_F_co", bound=Frame, covariant=True)
 class Receiver(Generic[_F_co]):
     spin_s: float
     """How long read() spins before it sleeps. Spinning answers sooner and costs a core."""
+    timed: bool
+    """Whether read(), in place of that, sleeps until just before a periodic channel's next frame and then spins."""
     _topic: Topic | None
     _frames: int
     _gaps: int

@@ -57,8 +57,9 @@ typedef struct {
     npy_intp joints, shape[3];
     Topic *topic; /* NULL while Python supplies the frames */
     double spin_s;
+    awp_rhythm rhythm;
     unsigned long long last_seq, frames, gaps, copies;
-    char started;
+    char started, timed;
 } Receiver;
 
 typedef struct {

@@ -115,11 +115,16 @@ static bool wait_for_frame(Receiver *self, int64_t spin_ns, int64_t timeout_ns) 
         return woken;
     }
     Topic *topic = (Topic *)Py_NewRef((PyObject *)self->topic);
-    int64_t slice_ns = spin_ns > REHEARSAL_INTERVAL_NS ? REHEARSAL_INTERVAL_NS : SIGNAL_CHECK_NS;
+    bool timed = self->timed;
+    awp_rhythm rhythm = self->rhythm; /* a copy, since other threads may wait too */
+    int64_t slice_ns = !timed && spin_ns > REHEARSAL_INTERVAL_NS ? REHEARSAL_INTERVAL_NS : SIGNAL_CHECK_NS;
+    if (timeout_ns > slice_ns) timeout_ns = slice_ns;
     awp_result result;
     Py_BEGIN_ALLOW_THREADS
-    result = awp_reader_wait(&topic->reader, spin_ns, timeout_ns < slice_ns ? timeout_ns : slice_ns);
+    result = timed ? awp_reader_wait_timed(&topic->reader, &rhythm, timeout_ns)
+                   : awp_reader_wait(&topic->reader, spin_ns, timeout_ns);
     Py_END_ALLOW_THREADS
+    self->rhythm = rhythm;
     Py_DECREF((PyObject *)topic);
     return result == AWP_OK || (PyErr_CheckSignals() == 0 && (slice_ns == SIGNAL_CHECK_NS || rehearse(self)));
 }
@@ -193,6 +198,7 @@ static PyMethodDef receiver_methods[] = {
 
 static PyMemberDef receiver_members[] = {
     {"spin_s", T_DOUBLE, offsetof(Receiver, spin_s), 0, NULL},
+    {"timed", T_BOOL, offsetof(Receiver, timed), 0, NULL},
     {"copies", T_ULONGLONG, offsetof(Receiver, copies), READONLY, NULL},
     {"_frames", T_ULONGLONG, offsetof(Receiver, frames), READONLY, NULL},
     {"_gaps", T_ULONGLONG, offsetof(Receiver, gaps), READONLY, NULL},

@@ -27,6 +27,19 @@ def film_a_move(robot):
     assert (before != after).any()
 
 
+@pytest.mark.parametrize("binding", ["shm", "ws"])
+def test_a_timed_reader_gets_frames_in_order_and_keeps_its_timeout(instance, binding):
+    with instance.connect(binding=binding) as robot:
+        joints = robot.arm().joints
+        joints.timed = True
+        seqs = [joints.read(PATIENCE_S).seq for _ in range(100)]
+        assert seqs == sorted(set(seqs))
+        with pytest.raises(TimeoutError):
+            for _ in range(1000):
+                joints.read(1e-6)
+        assert joints.read(PATIENCE_S).seq > seqs[-1]
+
+
 def test_a_policy_that_keeps_every_image_gets_copies(instance):
     with instance.connect() as robot:
         camera = robot.camera()
