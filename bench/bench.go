@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -55,6 +56,8 @@ type target struct {
 	atMost         float64
 	// plusNS is added to the baseline. With no baseline it stands alone.
 	plusNS int64
+	// cpu compares the readers' CPU time in place of a percentile. With no baseline, that is a whole core.
+	cpu bool
 	// Of one name's rivals, only the hardest to beat is reported.
 	rival bool
 }
@@ -87,6 +90,8 @@ type Options struct {
 	Awake bool
 	// Peers is a directory that scripts/bench-peers has filled. With it, the suites are the comparisons.
 	Peers string
+	// Rows, if not nil, narrows those to the comparisons of frames whose results' names match.
+	Rows *regexp.Regexp
 }
 
 // Run measures.
@@ -103,12 +108,15 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 		if err != nil {
 			return nil, fmt.Errorf("scripts/bench-peers has not installed the peers: %w", err)
 		}
-		report.Notes, available = []string{strings.TrimSpace(string(notes))}, peerSuites(options.Peers)
+		report.Notes, available = []string{strings.TrimSpace(string(notes))}, peerSuites(options.Peers, options.Rows)
 		for _, refusal := range rt.Go(rt.Thread{Priority: writerPriority}, func() {}).Refused {
 			report.Notes = append(report.Notes, fmt.Sprintf("Paced figures include their writer's lateness, since %v", refusal))
 		}
 	}
 	names := slices.Sorted(maps.Keys(available))
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no row matches %s: they have names like shm/spin/64B/1kHz", options.Rows)
+	}
 	if len(options.Suites) == 0 {
 		options.Suites = names
 	}
@@ -146,7 +154,7 @@ func (s suite) run(ctx context.Context, options Options, report *Report) error {
 	if duration == 0 {
 		duration = s.duration
 	}
-	fmt.Fprintf(options.Progress, "%s, about %v ", s.name, duration)
+	fmt.Fprintf(options.Progress, "%s, about %v ", s.name, duration.Round(time.Second/10))
 	defer fmt.Fprintln(options.Progress)
 	rounds := max(p.rounds, minRounds)
 	var all tally

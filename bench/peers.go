@@ -5,29 +5,44 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
 
 const peerRounds = 20
 
-// system is one way to carry frames. Those that are not ownEnds are programs in the peers' directory.
+// ours is the system that this program plays itself. The others are programs in the peers' directory.
+const ours = "shm"
+
+// system is one way to carry frames.
 type system struct {
 	name string
-	// polls is false for one that always receives on a sleeping thread of its own.
-	polls bool
+	// waits are the ways in which its reader can wait.
+	waits []string
+	// maxBytes is zero for one that takes every size.
+	maxBytes int
 }
 
+var (
+	anyWait    = []string{"spin", "wake", "timed"}
+	spinOrWake = []string{"spin", "wake"}
+	wakeOnly   = []string{"wake"}
+)
+
 var systems = []system{
-	{"shm", true}, {"floor", true}, {"iceoryx2", true}, {"zenoh", false}, {"cyclonedds", false}, {"unix", true},
-	{"shm-python", true}, {"iceoryx2-python", true}, {"zenoh-python", false},
+	{ours, anyWait, 0}, {"floor", spinOrWake, smallFrameBytes}, {"iceoryx2", spinOrWake, 0},
+	{"iceoryx2-semaphore", wakeOnly, 0}, {"iceoryx2-blackboard", spinOrWake, smallFrameBytes},
+	{"zenoh", wakeOnly, 0}, {"cyclonedds", wakeOnly, 0}, {"unix", spinOrWake, 0},
+	{ours + "-python", anyWait, 0}, {"iceoryx2-python", spinOrWake, 0}, {"zenoh-python", wakeOnly, 0},
 }
 
 func inPython(name string) bool { return strings.HasSuffix(name, "-python") }
 
 func installed(peersDir, name string) bool {
 	_, err := os.Stat(filepath.Join(peersDir, name))
-	return err == nil || ownEnds[name] != nil && !inPython(name)
+	return err == nil || name == ours
 }
 
 // workload is one size of frame and one way to wait, back to back and paced.
@@ -35,23 +50,26 @@ type workload struct {
 	waiting, size string
 	bytes         int
 	rateHz        int
-	duration      time.Duration
-	// Ours may take these multiples of the floor and of the fastest peer. Zero sets no target.
-	ofFloor, ofPeers float64
-	withPython       bool
-	withLoad         bool
+	// Ours may take these multiples of the time of the floor, of iceoryx2's queue and of the fastest peer,
+	// and of the CPU time of iceoryx2's reader. Zero sets no target.
+	ofFloor, ofIceoryx2, ofPeers, ofCPU float64
+	withPython, withLoad, withTimed     bool
 }
 
 var workloads = []workload{
-	{waiting: "spin", size: "64B", bytes: smallFrameBytes, rateHz: 1000, duration: 10 * time.Second, ofFloor: 1.5, ofPeers: 0.7, withPython: true},
-	{waiting: "spin", size: "4kB", bytes: 4096, rateHz: 1000, duration: 4 * time.Second},
-	{waiting: "spin", size: "6MB", bytes: imageFrameBytes, rateHz: 30, duration: 30 * time.Second, ofPeers: 0.8, withPython: true},
-	{waiting: "wake", size: "64B", bytes: smallFrameBytes, rateHz: 1000, duration: 40 * time.Second, ofFloor: 1.1, ofPeers: 1, withPython: true, withLoad: true},
-	{waiting: "wake", size: "4kB", bytes: 4096, rateHz: 1000, duration: 7 * time.Second, ofPeers: 1},
-	{waiting: "wake", size: "6MB", bytes: imageFrameBytes, rateHz: 30, duration: 45 * time.Second, ofPeers: 1, withPython: true},
+	{waiting: "spin", size: "64B", bytes: smallFrameBytes, rateHz: 1000, ofFloor: 1.5, ofIceoryx2: 0.7, withPython: true},
+	{waiting: "spin", size: "4kB", bytes: 4096, rateHz: 1000},
+	{waiting: "spin", size: "6MB", bytes: imageFrameBytes, rateHz: 30, ofIceoryx2: 0.8, withPython: true},
+	{waiting: "wake", size: "64B", bytes: smallFrameBytes, rateHz: 1000, ofFloor: 1.1, ofPeers: 1, withPython: true, withLoad: true, withTimed: true},
+	{waiting: "wake", size: "4kB", bytes: 4096, rateHz: 1000, ofPeers: 1},
+	{waiting: "wake", size: "6MB", bytes: imageFrameBytes, rateHz: 30, ofPeers: 1, ofCPU: 2, withPython: true},
 }
 
-func peerSuites(dir string) map[string]suite {
+// A timed reader may take these shares of the time of iceoryx2's blocking one, and of a core.
+const timedOfBlocking, timedOfCore = 0.2, 0.15
+
+// peerSuites has only the comparisons of frames if rows is not nil, and of those only the rows that match.
+func peerSuites(dir string, rows *regexp.Regexp) map[string]suite {
 	all := map[string]suite{
 		"readers": {name: "readers", duration: 9 * time.Second, open: func(context.Context) (*plan, error) { return openReaders(dir) }},
 		"policy":  {name: "policy", duration: 24 * time.Second, open: func(ctx context.Context) (*plan, error) { return openPolicy(ctx, dir) }},
@@ -59,9 +77,18 @@ func peerSuites(dir string) map[string]suite {
 		"loop":    suites["loop"],
 		"lag":     lagSuite(filepath.Join(dir, "ruckig")),
 	}
+	if rows != nil {
+		clear(all)
+	}
 	for _, w := range workloads {
-		name := w.waiting + "-" + w.size
-		all[name] = suite{name: name, duration: w.duration, open: func(context.Context) (*plan, error) { return w.open(dir) }}
+		chosen := slices.DeleteFunc(w.rows(), func(r row) bool { return rows != nil && !rows.MatchString(r.name) })
+		var duration time.Duration
+		for _, r := range chosen {
+			duration += peerRounds * r.turn
+		}
+		if name := w.waiting + "-" + w.size; len(chosen) > 0 {
+			all[name] = suite{name: name, duration: duration, open: func(context.Context) (*plan, error) { return w.open(dir, chosen) }}
+		}
 	}
 	return all
 }
@@ -77,7 +104,10 @@ type contest struct {
 func newContest(peersDir string) *contest {
 	c := &contest{peersDir: peersDir}
 	c.rounds = peerRounds
-	c.plot = func(name string) string { _, work, _ := strings.Cut(name, "/"); return work }
+	c.plot = func(name string) string {
+		_, work, _ := strings.Cut(name, "/")
+		return strings.Replace(work, "timed/", "wake/", 1)
+	}
 	c.close = func() {
 		for _, crew := range c.crews {
 			crew.close()
@@ -95,7 +125,7 @@ func (c *contest) enter(name string, setup endSetup) (*crew, error) {
 	switch {
 	case err == nil:
 		c.crews = append(c.crews, crew)
-	case ownEnds[name] != nil:
+	case strings.HasPrefix(name, ours):
 		c.close()
 		return nil, err
 	default:
@@ -133,8 +163,8 @@ func (c *contest) addPaced(crew *crew, name, costName string, rateHz int, loaded
 	})
 }
 
-func (c *contest) addBackToBack(crew *crew, name string) {
-	c.addTurn(0.3, false, func(duration time.Duration, into *round) error {
+func (c *contest) addBackToBack(crew *crew, name string, weight float64) {
+	c.addTurn(weight, false, func(duration time.Duration, into *round) error {
 		result, err := crew.order(endOrder{periodNS: int64(duration)})
 		into.recordAll(name, result.writer)
 		return err
@@ -142,40 +172,89 @@ func (c *contest) addBackToBack(crew *crew, name string) {
 }
 
 // addRivals compares one of ours with every peer in the same language, at the same work.
-func (c *contest) addRivals(ours, work string, atMost float64) {
+func (c *contest) addRivals(own, work string, atMost float64) {
 	for _, peer := range systems {
-		if peer.name != ours && peer.name != "floor" && inPython(peer.name) == inPython(ours) {
-			c.targets = append(c.targets, target{name: ours + work, baseline: peer.name + work, percentile: 50, atMost: atMost, rival: true})
+		if peer.name != own && peer.name != "floor" && inPython(peer.name) == inPython(own) {
+			c.targets = append(c.targets, target{name: own + work, baseline: peer.name + work, percentile: 50, atMost: atMost, rival: true})
 		}
 	}
 }
 
-func (w workload) open(peersDir string) (*plan, error) {
-	c := newContest(peersDir)
-	work := "/" + w.waiting + "/" + w.size
-	paced := work + "/" + strings.Replace(fmt.Sprint(w.rateHz, "Hz"), "000", "k", 1)
+// row is one result, which has a crew to itself.
+type row struct {
+	name, system string
+	setup        endSetup // twoWay if back to back
+	loaded       bool
+	turn         time.Duration // by default
+}
+
+// work ends the name of a row that is back to back, and pacedWork that of the others.
+func (w workload) work(waiting string) string { return "/" + waiting + "/" + w.size }
+
+func (w workload) pacedWork(waiting string) string {
+	return w.work(waiting) + "/" + strings.Replace(fmt.Sprint(w.rateHz, "Hz"), "000", "k", 1)
+}
+
+func (w workload) pacedTurn() time.Duration {
+	return max(100*time.Millisecond, 8*time.Second/time.Duration(w.rateHz))
+}
+
+func (w workload) rows() (rows []row) {
 	for _, s := range systems {
-		if w.waiting == "spin" && !s.polls || inPython(s.name) && !w.withPython || s.name == "floor" && w.ofFloor == 0 {
+		if s.maxBytes != 0 && w.bytes > s.maxBytes || inPython(s.name) && !w.withPython {
 			continue
 		}
-		crew, err := c.enter(s.name, endSetup{readers: 1, bytes: w.bytes, waiting: w.waiting, twoWay: !inPython(s.name)})
-		if err != nil {
-			return nil, err
-		} else if crew == nil {
-			continue
-		}
-		if !inPython(s.name) {
-			c.addBackToBack(crew, s.name+work)
-		}
-		c.addPaced(crew, s.name+paced, "", w.rateHz, false)
-		if w.withLoad {
-			c.addPaced(crew, s.name+paced+"/load", "", w.rateHz, true)
+		for _, waiting := range s.waits {
+			if waiting != w.waiting && (waiting != "timed" || !w.withTimed) {
+				continue
+			}
+			setup := endSetup{readers: 1, bytes: w.bytes, waiting: waiting}
+			paced := row{s.name + w.pacedWork(waiting), s.name, setup, false, w.pacedTurn()}
+			if setup.twoWay = true; !inPython(s.name) && waiting != "timed" {
+				rows = append(rows, row{s.name + w.work(waiting), s.name, setup, false, 20 * time.Millisecond})
+			}
+			if rows = append(rows, paced); w.withLoad {
+				paced.name, paced.loaded = paced.name+"/load", true
+				rows = append(rows, paced)
+			}
 		}
 	}
-	for _, work := range []string{work, paced, paced + "/load"} {
-		c.targets = append(c.targets, target{name: "shm" + work, baseline: "floor" + work, percentile: 50, atMost: w.ofFloor})
-		c.addRivals("shm", work, w.ofPeers)
-		c.addRivals("shm-python", work, 0.5)
+	return rows
+}
+
+func (w workload) open(peersDir string, rows []row) (*plan, error) {
+	c := newContest(peersDir)
+	for _, r := range rows {
+		switch crew, err := c.enter(r.system, r.setup); {
+		case err != nil:
+			return nil, err
+		case crew == nil:
+		case r.setup.twoWay:
+			c.addBackToBack(crew, r.name, float64(r.turn)/float64(w.pacedTurn()))
+		default:
+			c.addPaced(crew, r.name, "", w.rateHz, r.loaded)
+		}
+	}
+	compare := func(name, baseline string, atMost float64) {
+		c.targets = append(c.targets, target{name: name, baseline: baseline, percentile: 50, atMost: atMost})
+	}
+	paced := w.pacedWork(w.waiting)
+	for _, work := range []string{w.work(w.waiting), paced, paced + "/load"} {
+		compare(ours+work, "floor"+work, w.ofFloor)
+		compare(ours+work, "iceoryx2"+work, w.ofIceoryx2)
+		c.addRivals(ours, work, w.ofPeers)
+		c.addRivals(ours+"-python", work, 0.5)
+	}
+	for _, language := range []string{"", "-python"} {
+		own, peer := ours+language, "iceoryx2"+language+paced
+		if w.ofCPU != 0 {
+			c.targets = append(c.targets, target{name: own + paced, baseline: peer, cpu: true, atMost: w.ofCPU})
+		}
+		if timed := own + w.pacedWork("timed"); w.withTimed {
+			compare(timed, peer, timedOfBlocking)
+			compare(timed+"/load", peer+"/load", 0)
+			c.targets = append(c.targets, target{name: timed, cpu: true, atMost: timedOfCore})
+		}
 	}
 	return &c.plan, nil
 }

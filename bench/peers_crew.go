@@ -28,8 +28,8 @@ func endCommand(peersDir, system string, setup endSetup) *exec.Cmd {
 	switch {
 	case inPython && setup.index > 0:
 		return exec.Command(filepath.Join(peersDir, system), setup.arguments()...)
-	case ownEnds[system] != nil:
-		return role.Command(endRole, append([]string{system}, setup.arguments()...)...)
+	case compiled == ours:
+		return role.Command(endRole, setup.arguments()...)
 	}
 	return exec.Command(filepath.Join(peersDir, compiled), setup.arguments()...)
 }

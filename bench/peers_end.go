@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/rt"
 )
 
@@ -44,7 +46,7 @@ const (
 type endSetup struct {
 	dir                   string
 	index, readers, bytes int
-	waiting               string // "spin" or "wake"
+	waiting               string // "spin", "wake" or, for awp-edge alone, "timed"
 	twoWay                bool
 }
 
@@ -87,15 +89,27 @@ func readEndReply(from io.Reader) (endReply, error) {
 	return reply, binary.Read(from, binary.NativeEndian, reply.samples)
 }
 
-// playEnd takes the name of one of ownEnds, and then an endSetup.
+// openOwnEnd opens what lasts as long as the process.
+func openOwnEnd(setup endSetup) (p path, err error) {
+	p.blocking = setup.waiting != "spin"
+	place, keep := func(end int) string { return filepath.Join(setup.dir, strconv.Itoa(end)) }, func(func()) {}
+	if setup.index == 0 || setup.twoWay {
+		p.send, err = serveFrames(place(setup.index), topic.Geometry{MaxPayloadBytes: setup.bytes, MaxReaders: setup.readers}, keep)
+	}
+	if err == nil && (setup.index > 0 || setup.twoWay) {
+		p.receive, err = readFrames(context.Background(), place(max(1-setup.index, 0)), setup.waiting, keep)
+	}
+	return p, err
+}
+
 func playEnd(args []string) error {
 	runtime.GOMAXPROCS(4) // on one core the default is 1, which the measuring thread would keep
-	setup, err := parseEndSetup(args[1:])
+	setup, err := parseEndSetup(args)
 	if err != nil {
 		return err
 	}
 	impatience := time.AfterFunc(endPatience, func() { os.Exit(1) })
-	p, err := ownEnds[args[0]](context.Background(), setup)
+	p, err := openOwnEnd(setup)
 	if err != nil {
 		return err
 	}
@@ -116,25 +130,21 @@ func playEnd(args []string) error {
 	}
 }
 
-func (o endOrder) obey(p path, leads bool, reply *endReply) error {
-	thread, result := rt.Thread{Name: endRole}, make(chan error, 1)
-	if leads && o.frames > 0 {
-		thread.Priority = writerPriority
-	}
+// obey reads on an ordinary goroutine, as a policy does.
+func (o endOrder) obey(p path, leads bool, reply *endReply) (err error) {
 	reply.samples, reply.cpuNS = reply.samples[:0], -processCPUNS()
-	rt.Go(thread, func() {
-		switch {
-		case o.frames > 0 && leads:
-			result <- o.writePaced(p, reply.add)
-		case o.frames > 0:
-			result <- o.readPaced(p, reply.add)
-		case leads:
-			result <- p.bounce(time.Duration(o.periodNS), reply.add)
-		default:
-			result <- echo(p)
-		}
-	})
-	err := <-result
+	switch {
+	case o.frames > 0 && leads:
+		result := make(chan error, 1)
+		rt.Go(rt.Thread{Name: endRole, Priority: writerPriority}, func() { result <- o.writePaced(p, reply.add) })
+		err = <-result
+	case o.frames > 0:
+		err = o.readPaced(p, reply.add)
+	case leads:
+		err = p.bounce(time.Duration(o.periodNS), reply.add)
+	default:
+		err = echo(p)
+	}
 	reply.cpuNS += processCPUNS()
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +43,11 @@ func TestPeersTakeTurnsAndOneThatFailsIsLeftOut(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "iceoryx2"), []byte("#!/bin/sh\nexit 1\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	p, err := workload{waiting: "wake", size: "4kB", bytes: 4096, rateHz: 1000}.open(dir)
+	chosen := peerSuites(dir, regexp.MustCompile(`^(shm|unix)/wake/4kB|^iceoryx2/wake/4kB$`))
+	if len(chosen) != 1 {
+		t.Errorf("the rows chose %d suites", len(chosen))
+	}
+	p, err := chosen["wake-4kB"].open(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -65,6 +65,7 @@ type Ratio struct {
 	Baseline   string    `json:"baseline"`
 	PlusNS     int64     `json:"plus_ns,omitempty"` // added to the baseline, which may be none
 	Percentile float64   `json:"percentile"`
+	CPU        bool      `json:"cpu,omitempty"` // it compares the readers' CPU time instead; with no baseline, to a core
 	Median     float64   `json:"median"`
 	AtMost     float64   `json:"at_most,omitempty"` // the target for Median, if it has one
 	Rounds     []float64 `json:"rounds"`

@@ -3,8 +3,8 @@ package bench
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"net/url"
-	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
 	shmbinding "github.com/awp-edge/awp-edge/bindings/shm"
@@ -15,51 +15,39 @@ import (
 const (
 	smallFrameBytes = 64
 	imageFrameBytes = 1920 * 1080 * 3
-	spinForever     = time.Hour
 )
 
 var observationPaths = []struct {
-	name         string
-	payloadBytes int
-	spin         time.Duration
+	waiting, size string
+	payloadBytes  int
 }{
-	{"shm/spin/64B", smallFrameBytes, spinForever},
-	{"shm/spin/4kB", 4096, spinForever},
-	{"shm/spin/6MB", imageFrameBytes, spinForever},
-	{"shm/wake/64B", smallFrameBytes, 0},
-	{"shm/wake/6MB", imageFrameBytes, 0},
+	{"spin", "64B", smallFrameBytes},
+	{"spin", "4kB", 4096},
+	{"spin", "6MB", imageFrameBytes},
+	{"wake", "64B", smallFrameBytes},
+	{"wake", "6MB", imageFrameBytes},
 }
 
-// addFramePaths serves this side's topics over the shm binding, and dials the other side's.
-// Frames take the route between the servo or a camera and a policy.
-func (s *side) addFramePaths(ctx context.Context) error {
-	world := &directWorld{
-		feeds:    make(chan bindings.Feed, len(observationPaths)),
-		setpoint: bindings.Channel{ID: 100, Name: "setpoint", Class: wire.LatestWins, MaxPayloadBytes: smallFrameBytes},
-		commands: make(chan *topic.CommandReader, 1),
-	}
-	var feeds []directFeed
+// addFramePaths serves this side's frames, and reads the other side's.
+func (s *side) addFramePaths(ctx context.Context) (err error) {
 	for i, o := range observationPaths {
-		writer, err := topic.New(o.name, topic.Geometry{MaxPayloadBytes: o.payloadBytes})
-		if err != nil {
+		p := path{name: "shm/" + o.waiting + "/" + o.size, blocking: o.waiting == "wake"}
+		place := func(side int) string { return fmt.Sprint(s.socket(side), "-", i) }
+		if p.send, err = serveFrames(place(s.index), topic.Geometry{MaxPayloadBytes: o.payloadBytes}, s.onClose); err != nil {
 			return err
 		}
-		s.onClose(func() { _ = writer.Close() })
-		feeds = append(feeds, directFeed{bindings.Channel{ID: uint16(i + 1), Name: o.name, Class: wire.LatestWins}, writer})
-		world.feeds <- feeds[i]
+		if p.receive, err = readFrames(ctx, place(1-s.index), o.waiting, s.onClose); err != nil {
+			return err
+		}
+		s.paths = append(s.paths, p)
+	}
+	world := &directWorld{
+		setpoint: bindings.Channel{ID: 100, Name: "setpoint", Class: wire.LatestWins, MaxPayloadBytes: smallFrameBytes},
+		commands: make(chan *topic.CommandReader, 1),
 	}
 	conn, err := s.connect(ctx, world)
 	if err != nil {
 		return err
-	}
-	for i, o := range observationPaths {
-		receiver, err := conn.Receiver(ctx, feeds[i].channel)
-		if err != nil {
-			return err
-		}
-		received := new(bindings.Received)
-		s.onClose(received.Release)
-		s.paths = append(s.paths, path{name: o.name, blocking: o.spin == 0, send: publisher(feeds[i].writer), receive: taker(ctx, receiver, o.spin, received)})
 	}
 	sender, err := conn.Sender(ctx, world.setpoint)
 	if err != nil {
@@ -97,6 +85,7 @@ func publisher(writer *topic.Writer) func(uint64) error {
 	if writer.Geometry().Kind == topic.Pool {
 		return func(number uint64) error {
 			frame.Seq++
+			frame.MonoTimeNS++
 			binary.LittleEndian.PutUint64(writer.Loan(), number)
 			err := writer.Commit(frame, size)
 			writer.Loan() // a camera holds its next buffer while it waits for the picture
@@ -106,6 +95,7 @@ func publisher(writer *topic.Writer) func(uint64) error {
 	frame.Payload = make([]byte, size)
 	return func(number uint64) error {
 		frame.Seq++
+		frame.MonoTimeNS++
 		binary.LittleEndian.PutUint64(frame.Payload, number)
 		return writer.Publish(frame)
 	}

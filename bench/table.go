@@ -26,7 +26,7 @@ func (r *Report) sections() []section {
 	targets := section{Head: []string{"target", "against", "at", "ratio", "least", "most", "verdict"}}
 	for _, ratio := range r.Ratios {
 		spread := append([]float64{ratio.Median}, ratio.Rounds...)
-		targets.add(ratio.Name, ratio.against(), fmt.Sprint("p", ratio.Percentile), fmt.Sprintf("%.2f×", ratio.Median),
+		targets.add(ratio.Name, ratio.against(), ratio.measure(), fmt.Sprintf("%.2f×", ratio.Median),
 			fmt.Sprintf("%.2f", slices.Min(spread)), fmt.Sprintf("%.2f", slices.Max(spread)), ratio.verdict())
 	}
 	changes := section{Head: []string{"change, µs", "earlier p50", "p50", "ratio", "earlier p99", "p99", "ratio"}}
@@ -72,7 +72,7 @@ func (r *Report) byPlot() (groups [][]Result) {
 // rounds lists every ratio of every round.
 func (r *Report) rounds() (lines []string) {
 	for _, ratio := range r.Ratios {
-		lines = append(lines, fmt.Sprintf("%s over %s, by round:", ratio.Name, ratio.against()))
+		lines = append(lines, fmt.Sprintf("%s over %s, %s by round:", ratio.Name, ratio.against(), ratio.measure()))
 		for rounds := range slices.Chunk(ratio.Rounds, 21) {
 			lines = append(lines, "  "+strings.Trim(fmt.Sprintf("%.2f", rounds), "[]"))
 		}
@@ -118,8 +118,17 @@ func (s *section) width(column int) (runes int) {
 	return runes
 }
 
+func (r Ratio) measure() string {
+	if r.CPU {
+		return "CPU"
+	}
+	return fmt.Sprint("p", r.Percentile)
+}
+
 func (r Ratio) against() string {
 	switch {
+	case r.CPU && r.Baseline == "":
+		return "a core"
 	case r.PlusNS == 0:
 		return r.Baseline
 	case r.Baseline == "":

@@ -18,6 +18,8 @@ type round struct {
 
 type cpuUse struct{ usedNS, elapsedNS int64 }
 
+func (u cpuUse) cores() float64 { return float64(u.usedNS) / float64(max(u.elapsedNS, 1)) }
+
 // addCPU charges the named result's receivers with CPU time.
 func (r *round) addCPU(name string, use cpuUse) {
 	if r.cpu == nil {
@@ -65,12 +67,22 @@ func (t *tally) add(r *round, targets []target) {
 		t.ratios = map[target][]float64{}
 	}
 	for _, goal := range targets {
-		measuredNS, measured := r.percentileNS(goal.name, goal.percentile)
-		baselineNS, compared := r.percentileNS(goal.baseline, goal.percentile)
-		if measured && (compared || goal.baseline == "") {
-			t.ratios[goal] = append(t.ratios[goal], float64(measuredNS)/float64(max(baselineNS+goal.plusNS, 1)))
+		if ratio, ok := r.ratio(goal); ok {
+			t.ratios[goal] = append(t.ratios[goal], ratio)
 		}
 	}
+}
+
+func (r *round) ratio(goal target) (ratio float64, ok bool) {
+	measuredNS, measured := r.percentileNS(goal.name, goal.percentile)
+	baselineNS, compared := r.percentileNS(goal.baseline, goal.percentile)
+	ratio = float64(measuredNS) / float64(max(baselineNS+goal.plusNS, 1))
+	if goal.cpu {
+		if ratio = r.cpu[goal.name].cores(); compared {
+			ratio /= r.cpu[goal.baseline].cores()
+		}
+	}
+	return ratio, measured && (compared || goal.baseline == "")
 }
 
 func (r *round) percentileNS(name string, percentile float64) (ns int64, ok bool) {
@@ -86,7 +98,7 @@ func (t *tally) report(into *Report, p *plan) {
 		into.Results = append(into.Results, Result{
 			Name: name, Samples: h.TotalCount(),
 			P50NS: h.ValueAtPercentile(50), P99NS: h.ValueAtPercentile(99), P999NS: h.ValueAtPercentile(99.9), MaxNS: h.Max(),
-			CPUPercent: 100 * float64(cpu.usedNS) / float64(max(cpu.elapsedNS, 1)),
+			CPUPercent: 100 * cpu.cores(),
 			Plot:       p.plot(name), Curve: curve(h),
 		})
 	}
@@ -97,7 +109,7 @@ func (t *tally) report(into *Report, p *plan) {
 			continue
 		}
 		ratio := Ratio{
-			Name: goal.name, Baseline: goal.baseline, PlusNS: goal.plusNS, Percentile: goal.percentile,
+			Name: goal.name, Baseline: goal.baseline, PlusNS: goal.plusNS, Percentile: goal.percentile, CPU: goal.cpu,
 			Median: median(rounds), AtMost: goal.atMost, Rounds: rounds,
 		}
 		if place, ok := hardest[goal.name]; ok && goal.rival {

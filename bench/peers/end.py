@@ -9,7 +9,6 @@ import json
 import os
 import queue
 import signal
-import socket
 import sys
 import time
 from array import array
@@ -28,16 +27,14 @@ def await_file(path: str) -> None:
         time.sleep(0.005)
 
 
-def read_shm(directory: str, size: int, spins: bool) -> Arrivals:
-    from awp_edge import Channel, Frame, _native
+def read_shm(directory: str, size: int, waiting: str) -> Arrivals:
+    import awp_edge
 
-    with socket.socket(socket.AF_UNIX) as writer:
-        while writer.connect_ex(f"{directory}/socket"):
-            time.sleep(0.005)
-        files = socket.recv_fds(writer, 1, 3)[1]
-    channel = Channel(_native.Pulse(), {"id": "frames", "loss_class": "latest-wins"}, Frame)
-    channel._attach(_native.Topic(*files))
-    channel.spin_s = PATIENCE_S * spins
+    await_file(f"{directory}/0")
+    url = Path(directory, "0").read_text()
+    world = awp_edge.connect(url, token="none", state_dir=directory, observer=True, binding="shm", subscribe=["frames"])
+    channel = world.channel("frames")
+    channel.spin_s, channel.timed = PATIENCE_S * (waiting == "spin"), waiting == "timed"
     read = channel.read
     yield 0, 0
     while True:
@@ -47,7 +44,7 @@ def read_shm(directory: str, size: int, spins: bool) -> Arrivals:
         del data
 
 
-def read_iceoryx2(directory: str, size: int, spins: bool) -> Arrivals:
+def read_iceoryx2(directory: str, size: int, waiting: str) -> Arrivals:
     import iceoryx2 as iox2
 
     await_file(f"{directory}/open")
@@ -58,6 +55,7 @@ def read_iceoryx2(directory: str, size: int, spins: bool) -> Arrivals:
     node, name = builder.create(iox2.ServiceType.Ipc), iox2.ServiceName.new(f"{directory}/out")
     frames = node.service_builder(name).publish_subscribe(iox2.Slice[ctypes.c_uint8]).open()
     receive = frames.subscriber_builder().create().receive
+    spins = waiting == "spin"
     wait = None if spins else node.service_builder(name).event().open().listener_builder().create().blocking_wait
     # The bare address is quicker than payload().as_memory_view(), though the array then keeps nothing alive.
     at_address, as_array, uint8 = (ctypes.c_uint8 * size).from_address, np.frombuffer, np.dtype(np.uint8)
@@ -72,7 +70,7 @@ def read_iceoryx2(directory: str, size: int, spins: bool) -> Arrivals:
         del data, sample
 
 
-def read_zenoh(directory: str, size: int, spins: bool) -> Arrivals:
+def read_zenoh(directory: str, size: int, waiting: str) -> Arrivals:
     import zenoh
 
     def on_sample(sample: zenoh.Sample) -> None:
@@ -109,7 +107,7 @@ def main() -> None:
     system, directory, _, _, size, waiting, _ = sys.argv[1:]
     signal.alarm(PATIENCE_S)  # an end that has lost its partner must not wait or spin for ever
     read = {"shm": read_shm, "iceoryx2": read_iceoryx2, "zenoh": read_zenoh}[system]
-    arrivals = read(directory, int(size), waiting == "spin")
+    arrivals = read(directory, int(size), waiting)
     next(arrivals)  # opens it
     gc.disable()
     reply(0, [])

@@ -39,7 +39,11 @@ func newBenchCommand() *cobra.Command {
 	flags.StringVar(&f.svg, "svg", "", "also draw the plots in this `file`")
 	flags.StringVar(&f.plots, "plots", "", "draw in the SVG only the plots whose titles match this `regexp`")
 	flags.StringVar(&f.options.Peers, "peers", "", "for scripts/bench-peers")
-	_ = flags.MarkHidden("peers")
+	flags.Func("rows", "for scripts/bench-peers", func(pattern string) (err error) {
+		f.options.Rows, err = regexp.Compile(pattern)
+		return err
+	})
+	_, _ = flags.MarkHidden("peers"), flags.MarkHidden("rows")
 	cmd.RunE = f.run
 	return cmd
 }
