@@ -173,8 +173,9 @@ typedef struct awp_rhythm {
     int64_t arrivals_ns[8]; /* of frames that were waited for, oldest first */
     int64_t lead_ns;        /* it spins from this long before a frame is due until as long after */
 } awp_rhythm;
-/* awp_reader_wait for a periodic channel: it sleeps until just before the next frame is due, and spins through that
- * moment, for at most 2 ms and a third of the period. A frame at any other time wakes it as usual. */
+/* awp_reader_wait for a periodic channel. It sleeps until just before the next frame is due, and returns AWP_EMPTY,
+ * so that the caller can warm its caches. The next call spins through that moment, for at most 2 ms and a third of
+ * the period, and then sleeps again. A frame at any other time wakes it as usual. */
 awp_result awp_reader_wait_timed(awp_reader *reader, awp_rhythm *rhythm, int64_t timeout_ns);
 /* For poll or epoll: empties the doorbell and asks for a ring. AWP_EMPTY means wait until it is readable. */
 awp_result awp_reader_arm(awp_reader *reader, int doorbell);

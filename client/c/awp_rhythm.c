@@ -47,20 +47,19 @@ static void note(awp_rhythm *rhythm, int64_t now, bool caught) {
 awp_result awp_reader_wait_timed(awp_reader *reader, awp_rhythm *rhythm, int64_t timeout_ns) {
     if (awp_reader_wait(reader, 0, 0) == AWP_OK) return AWP_OK; /* there is no telling when it came */
     int64_t start = awp_now_ns(), due = predict(rhythm, start);
-    awp_result result = AWP_EMPTY;
+    awp_result result;
     bool caught = false;
-    if (due) {
-        int64_t from = due - rhythm->lead_ns - start, until = lesser(due + rhythm->lead_ns - start, timeout_ns);
-        if ((result = awp_reader_wait(reader, 0, lesser(from, timeout_ns))) != AWP_OK) {
-            int64_t spent = awp_now_ns() - start;
-            if (spent < from) return AWP_EMPTY; /* the timeout, or a signal */
+    if (due && start < due - rhythm->lead_ns) {
+        result = awp_reader_wait(reader, 0, lesser(due - rhythm->lead_ns - start, timeout_ns));
+    } else {
+        if (due) {
             /* A reader that spins costs the writer no system call. */
             if (reader->port) __atomic_store_n(&reader->port->asleep, 0, __ATOMIC_RELAXED);
-            result = awp_reader_wait(reader, until - spent, until - spent);
-            caught = result == AWP_OK;
+            int64_t spin_ns = lesser(due + rhythm->lead_ns - start, timeout_ns);
+            caught = awp_reader_wait(reader, spin_ns, spin_ns) == AWP_OK;
         }
+        result = caught ? AWP_OK : awp_reader_wait(reader, 0, timeout_ns - (awp_now_ns() - start));
     }
-    if (result != AWP_OK) result = awp_reader_wait(reader, 0, timeout_ns - (awp_now_ns() - start));
     if (result == AWP_OK) note(rhythm, awp_now_ns(), caught);
     return result;
 }

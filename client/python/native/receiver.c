@@ -95,7 +95,7 @@ static bool parse_timeout(PyObject *const *args, Py_ssize_t count, PyObject *key
 
 static int64_t nanoseconds(double seconds) { return seconds > 0 ? (int64_t)(fmin(seconds, 1e9) * 1e9) : 0; }
 
-/* Between a camera's frames, other work evicts the code that makes an array, and fetching it
+/* Between frames, other work evicts the code that makes an array, and fetching it
  * again costs far more than running it. A reader that spins has the time to keep it cached. */
 static bool rehearse(Receiver *self) {
     static const awp_joint_state blank;
@@ -126,7 +126,8 @@ static bool wait_for_frame(Receiver *self, int64_t spin_ns, int64_t timeout_ns) 
     Py_END_ALLOW_THREADS
     self->rhythm = rhythm;
     Py_DECREF((PyObject *)topic);
-    return result == AWP_OK || (PyErr_CheckSignals() == 0 && (slice_ns == SIGNAL_CHECK_NS || rehearse(self)));
+    bool spins_next = timed || slice_ns == REHEARSAL_INTERVAL_NS;
+    return result == AWP_OK || (PyErr_CheckSignals() == 0 && (!spins_next || rehearse(self)));
 }
 
 static PyObject *receiver_read(Receiver *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {

@@ -28,14 +28,21 @@ int main(void) {
     awp_reader reader;
     assert(awp_reader_open(&reader, memory, sizeof memory, &port) == AWP_OK);
 
-    /* The wait ends inside the window, where the reader no longer asks to be woken. */
+    /* It returns ahead of the frame, however long the timeout. */
     awp_rhythm rhythm = due_in(400 * MS);
     int64_t due = rhythm.arrivals_ns[7] + 1000 * MS;
-    assert(awp_reader_wait_timed(&reader, &rhythm, due - awp_now_ns()) == AWP_EMPTY);
-    assert(awp_now_ns() >= due && port.asleep == 0 && rhythm.lead_ns == MS);
+    assert(awp_reader_wait_timed(&reader, &rhythm, 60000 * MS) == AWP_EMPTY);
+    assert(awp_now_ns() >= due - MS && awp_now_ns() < due + 50000 * MS && rhythm.lead_ns == MS);
+
+    /* Inside the window it no longer asks to be woken. A stall may take it past the window first. */
+    do {
+        rhythm = due_in(MS / 2);
+        assert(awp_reader_wait_timed(&reader, &rhythm, 1000) == AWP_EMPTY);
+    } while (awp_now_ns() > rhythm.arrivals_ns[7] + 1000 * MS);
+    assert(port.asleep == 0);
 
     /* The frame does not come, and it sleeps again. */
-    rhythm = due_in(5 * MS);
+    rhythm = due_in(0);
     int64_t start = awp_now_ns(), used = cpu_ns();
     assert(awp_reader_wait_timed(&reader, &rhythm, 300 * MS) == AWP_EMPTY);
     assert(awp_now_ns() - start >= 300 * MS && cpu_ns() - used < 100 * MS);
