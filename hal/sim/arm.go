@@ -11,26 +11,32 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/hal/internal/kinds"
 	"github.com/awp-edge/awp-edge/rt"
 )
 
-const maxJoints = 32
+const maxJoints = 64
 
 var errFaulted = errors.New("simulated fault")
 
-// ArmDriver makes arms whose joints follow their commands with a first-order lag.
+// ArmDriver makes arms and bases. Their joints follow positions and velocities with a
+// first-order lag, and under an impedance each is a small mass without gravity.
 // Like a real arm, one stays where it was left when its process ends.
 type ArmDriver struct{}
 
 type armOptions struct {
-	RateHz       float64 `toml:"rate_hz"`
-	LagMS        float64 `toml:"lag_ms"`
-	LikeHardware bool    `toml:"like_hardware"`
+	RateHz       float64  `toml:"rate_hz"`
+	LagMS        float64  `toml:"lag_ms"`
+	LikeHardware bool     `toml:"like_hardware"`
+	Takes        []string `toml:"takes"`
+	kinds        hal.Kinds
 }
 
 func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 	options := armOptions{RateHz: 1000, LagMS: 10}
 	problems := []error{config.Options.Decode(&options)}
+	takes, err := kinds.Read(options.Takes, config, hal.Positions|hal.Impedances)
+	options.kinds, problems = takes, append(problems, err)
 	if !(options.RateHz >= 10 && options.RateHz <= 10000) {
 		problems = append(problems, &hal.OptionError{Key: "rate_hz", Problem: "must be from 10 to 10000"})
 	}
@@ -46,7 +52,7 @@ func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 // Describe implements hal.ArmDriver.
 func (ArmDriver) Describe(config hal.ArmConfig) (hal.ArmInfo, error) {
 	options, err := readArmOptions(config)
-	return hal.ArmInfo{RateHz: options.RateHz, Simulated: !options.LikeHardware}, err
+	return hal.ArmInfo{RateHz: options.RateHz, Simulated: !options.LikeHardware, Takes: options.kinds, MeasuresEffort: !config.Base}, err
 }
 
 // Open implements hal.ArmDriver. The arm is a hal.Snapshotter.
@@ -59,7 +65,10 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &arm{board: m, rest: config.Rest, lagNS: options.LagMS * 1e6, pid: int64(os.Getpid())}
+	if err := m.adoptVersion1(config.StateDir, config.ID); err != nil {
+		return nil, errors.Join(err, m.close())
+	}
+	a := &arm{board: m, joints: config.Joints, base: config.Base, rest: config.Rest, lagNS: options.LagMS * 1e6, pid: int64(os.Getpid())}
 	m.hung.Store(false)
 	hash := fnv.New64a()
 	fmt.Fprint(hash, config.Joints, config.Rest)
@@ -84,11 +93,13 @@ func (ArmDriver) MakeSafe(config hal.ArmConfig) error {
 }
 
 type arm struct {
-	board *mapping
-	rest  []float64
-	lagNS float64
-	pid   int64
-	state armState
+	board  *mapping
+	joints []hal.Joint
+	base   bool
+	rest   []float64
+	lagNS  float64
+	pid    int64
+	state  armState
 }
 
 // armState is all that the arm's future depends on. A snapshot is its little-endian encoding.
@@ -98,14 +109,12 @@ type armState struct {
 	Joints  [maxJoints]jointState
 }
 
-type jointState struct{ Position, Velocity, TargetPosition, TargetVelocity float64 }
-
-const snapshotVersion = 1
+const snapshotVersion = 2
 
 func (a *arm) standAt(positions []float64) {
 	a.state = armState{Version: snapshotVersion}
 	for i, position := range positions {
-		a.state.Joints[i] = jointState{Position: position, TargetPosition: position}
+		a.state.Joints[i] = jointState{Position: position, TargetPosition: position, Kind: hal.Positions}
 		a.board.position[i].store(position)
 	}
 }
@@ -125,6 +134,9 @@ func (a *arm) Read(nowNS int64, state *hal.State) error {
 	for i := range a.rest {
 		state.Position[i], state.Velocity[i] = a.state.Joints[i].Position, a.state.Joints[i].Velocity
 	}
+	for i := range state.Effort {
+		state.Effort[i] = a.state.Joints[i].effort(mechanicsOf(a.joints[i]))
+	}
 	return nil
 }
 
@@ -136,26 +148,46 @@ func (a *arm) advance(nowNS int64) {
 	if elapsed <= 0 {
 		return
 	}
-	remaining := math.Exp(-elapsed / a.lagNS)
+	remaining, seconds := math.Exp(-elapsed/a.lagNS), elapsed/1e9
 	for i := range a.rest {
-		joint := &a.state.Joints[i]
-		if before := joint.Position; a.board.pushed[i].Load() {
+		switch joint := &a.state.Joints[i]; {
+		case a.board.pushed[i].Load():
+			before := joint.Position
 			joint.Position = approach(before, a.board.pushedTo[i].load(), remaining)
 			joint.Velocity = (joint.Position - before) / elapsed * 1e9
-		} else {
-			joint.Position = approach(before, joint.TargetPosition, remaining)
+		case joint.Kind == hal.Impedances:
+			joint.yield(mechanicsOf(a.joints[i]), seconds)
+		case joint.Kind == hal.Velocities:
+			joint.Velocity = approach(joint.Velocity, joint.TargetVelocity, remaining)
+			a.travel(i, joint.Velocity*seconds)
+		default:
+			joint.Position = approach(joint.Position, joint.TargetPosition, remaining)
 			joint.Velocity = approach(joint.Velocity, joint.TargetVelocity, remaining)
 		}
-		a.board.position[i].store(joint.Position)
 	}
+	a.show()
 }
 
-// approach arrives exactly in the end, so that a holding arm is perfectly still.
-func approach(value, target, remaining float64) float64 {
-	if gap := (value - target) * remaining; math.Abs(gap) > 1e-9 {
-		return target + gap
+// travel moves a joint. A base's x and y are along its own axes, and its positions are odometry.
+func (a *arm) travel(joint int, distance float64) {
+	const x, y, yaw = 0, 1, 2
+	joints := &a.state.Joints
+	if !a.base || joint == yaw {
+		joints[joint].Position += distance
+		return
 	}
-	return target
+	sin, cos := math.Sincos(joints[yaw].Position)
+	if joint == y {
+		sin, cos = cos, -sin
+	}
+	joints[x].Position += distance * cos
+	joints[y].Position += distance * sin
+}
+
+func (a *arm) show() {
+	for i := range a.rest {
+		a.board.position[i].store(a.state.Joints[i].Position)
+	}
 }
 
 func (a *arm) Write(nowNS int64, command *hal.Command) error {
@@ -166,21 +198,35 @@ func (a *arm) Write(nowNS int64, command *hal.Command) error {
 		return errFaulted
 	}
 	for i := range a.rest {
-		a.state.Joints[i].TargetPosition, a.state.Joints[i].TargetVelocity = command.Position[i], command.Velocity[i]
+		joint := &a.state.Joints[i]
+		joint.Kind, joint.TargetPosition, joint.TargetVelocity = hal.Positions, command.Position[i], command.Velocity[i]
+		if command.Kinds != nil {
+			joint.Kind, joint.Stiffness, joint.Damping, joint.Effort = command.Kinds[i], command.Stiffness[i], command.Damping[i], command.Effort[i]
+		}
 	}
 	return nil
 }
 
 func (a *arm) record(nowNS int64, command *hal.Command) {
 	arrivedNS, n := rt.Now(), a.board.written.Load()
-	e := &a.board.ring[n%recentWrites]
+	e, joints := a.board.entry(n, uint64(len(a.rest)))
 	e.arrivedNS.Store(arrivedNS)
 	e.timeNS.Store(nowNS)
 	e.pid.Store(a.pid)
 	e.eStopped.Store(command.EStopped)
-	for i := range a.rest {
-		e.position[i].store(command.Position[i])
-		e.velocity[i].store(command.Velocity[i])
+	e.inCommand.Store(command.InCommand)
+	for i := range joints {
+		j := &joints[i]
+		j.position.store(command.Position[i])
+		j.velocity.store(command.Velocity[i])
+		if command.Kinds == nil {
+			j.kind.Store(0)
+			continue
+		}
+		j.kind.Store(uint64(command.Kinds[i]))
+		j.stiffness.store(command.Stiffness[i])
+		j.damping.store(command.Damping[i])
+		j.effort.store(command.Effort[i])
 	}
 	a.board.written.Store(n + 1)
 }
@@ -196,13 +242,16 @@ func (a *arm) Snapshot() []byte {
 }
 
 func (a *arm) Restore(snapshot []byte) error {
-	var state armState
-	if n, err := binary.Decode(snapshot, binary.LittleEndian, &state); err != nil || n != len(snapshot) || state.Version != snapshotVersion {
-		return fmt.Errorf("not a version %d snapshot of a simulated arm", snapshotVersion)
+	state, ok := decodeVersion1(snapshot)
+	if !ok && (!decode(snapshot, &state) || state.Version != snapshotVersion) {
+		return errors.New("not a snapshot of a simulated arm")
 	}
 	a.state = state
-	for i := range a.rest {
-		a.board.position[i].store(state.Joints[i].Position)
-	}
+	a.show()
 	return nil
+}
+
+func decode(snapshot []byte, state any) bool {
+	n, err := binary.Decode(snapshot, binary.LittleEndian, state)
+	return err == nil && n == len(snapshot)
 }

@@ -15,9 +15,9 @@ import (
 
 const (
 	// boardVersion is in the file's name, and changes with the layout of board.
-	boardVersion = 1
-	// recentWrites is the length of the ring: eight seconds at the default rate.
-	recentWrites = 8192
+	boardVersion = 2
+	// The ring keeps eight seconds at the default rate, or what fits if the arm has over 20 joints.
+	recentWrites, ringJoints = 8192, 20 * 8192
 )
 
 // board is the file that a simulated device shares with its panels. Every access is
@@ -34,15 +34,29 @@ type board struct {
 	joints   atomic.Uint64
 	madeSafe atomic.Uint64
 	position [maxJoints]number
-	// written counts the complete entries of ring. Entry n is at n % recentWrites.
+	// written counts the complete entries of the ring.
 	written atomic.Uint64
 	ring    [recentWrites]entry
+	// entryJoints has each entry's joints, one after the other.
+	entryJoints [ringJoints]entryJoint
 }
 
 type entry struct {
 	timeNS, arrivedNS, pid atomic.Int64
-	eStopped               atomic.Bool
-	position, velocity     [maxJoints]number
+	eStopped, inCommand    atomic.Bool
+}
+
+type entryJoint struct {
+	kind                                           atomic.Uint64 // zero in a command without kinds
+	position, velocity, stiffness, damping, effort number
+}
+
+func keptWrites(joints uint64) uint64 { return min(recentWrites, ringJoints/max(joints, 1)) }
+
+// entry is the place of write n.
+func (b *board) entry(n, joints uint64) (*entry, []entryJoint) {
+	n %= keptWrites(joints)
+	return &b.ring[n], b.entryJoints[n*joints:][:joints]
 }
 
 type number struct{ bits atomic.Uint64 }
@@ -63,12 +77,16 @@ type mapping struct {
 	memory []byte
 }
 
+func boardPath(stateDir, id string, version int) string {
+	return filepath.Join(stateDir, fmt.Sprintf("sim-%s.v%d.panel", id, version))
+}
+
 // openBoard makes the file if there is none, so that a panel may come before its device.
 func openBoard(stateDir, id string) (*mapping, error) {
 	if stateDir == "" {
 		return nil, errors.New("a simulated device needs a state directory")
 	}
-	file, err := os.OpenFile(filepath.Join(stateDir, fmt.Sprintf("sim-%s.v%d.panel", id, boardVersion)), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(boardPath(stateDir, id, boardVersion), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}

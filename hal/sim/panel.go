@@ -1,5 +1,7 @@
 package sim
 
+import "github.com/awp-edge/awp-edge/hal"
+
 // Panel makes a simulated arm or camera misbehave, and watches an arm, from any
 // process. Its methods may be called from several goroutines until Close.
 type Panel struct{ m *mapping }
@@ -61,28 +63,45 @@ type Write struct {
 	PID                int
 	EStopped           bool
 	Position, Velocity []float64
+	// The rest are as in hal.Command.
+	InCommand                  bool
+	Kinds                      []hal.Kinds
+	Stiffness, Damping, Effort []float64
 }
 
 // Written counts the writes recorded so far. It is the cursor of the next one.
 func (p *Panel) Written() uint64 { return p.m.written.Load() }
 
 // Writes returns the writes from cursor on, and the cursor that follows them. About
-// 8,000 are kept; next - cursor - len(writes) older ones were lost.
+// 8,000 are kept, or 2,500 with 64 joints; next - cursor - len(writes) older ones were lost.
 func (p *Panel) Writes(cursor uint64) (writes []Write, next uint64) {
 	next, joints := p.Written(), p.m.joints.Load()
-	for n := max(cursor, next-min(next, recentWrites)); n < next; n++ {
-		e := &p.m.ring[n%recentWrites]
-		write := Write{
-			TimeNS: e.timeNS.Load(), ArrivedNS: e.arrivedNS.Load(), PID: int(e.pid.Load()), EStopped: e.eStopped.Load(),
-			Position: loadAll(e.position[:joints]), Velocity: loadAll(e.velocity[:joints]),
-		}
-		if p.Written() < n+recentWrites {
+	kept := keptWrites(joints)
+	for n := max(cursor, next-min(next, kept)); n < next; n++ {
+		if write := loadWrite(p.m.entry(n, joints)); p.Written() < n+kept {
 			writes = append(writes, write)
 		} else {
 			writes = writes[:0] // the writer has reached this entry; keep the result free of gaps
 		}
 	}
 	return writes, next
+}
+
+func loadWrite(e *entry, joints []entryJoint) Write {
+	w := Write{TimeNS: e.timeNS.Load(), ArrivedNS: e.arrivedNS.Load(), PID: int(e.pid.Load()), EStopped: e.eStopped.Load(), InCommand: e.inCommand.Load()}
+	n := len(joints)
+	values := make([]float64, 5*n)
+	list := func(i int) []float64 { return values[i*n : (i+1)*n : (i+1)*n] }
+	if w.Position, w.Velocity = list(0), list(1); n > 0 && joints[0].kind.Load() != 0 {
+		w.Kinds, w.Stiffness, w.Damping, w.Effort = make([]hal.Kinds, n), list(2), list(3), list(4)
+	}
+	for i := range joints {
+		j := &joints[i]
+		if w.Position[i], w.Velocity[i] = j.position.load(), j.velocity.load(); w.Kinds != nil {
+			w.Kinds[i], w.Stiffness[i], w.Damping[i], w.Effort[i] = hal.Kinds(j.kind.Load()), j.stiffness.load(), j.damping.load(), j.effort.load()
+		}
+	}
+	return w
 }
 
 func loadAll(numbers []number) []float64 {
