@@ -162,6 +162,9 @@ func withZ(z Vec3) Rotation {
 // Frames lists the links, each after its parent. The caller must not change it.
 func (c *Chain) Frames() []Frame { return c.frames }
 
+// Joints are those of every vector. The caller must not change them.
+func (c *Chain) Joints() []Joint { return c.joints }
+
 // Tip is the tool's index in Frames.
 func (c *Chain) Tip() int { return c.tip }
 
@@ -175,6 +178,20 @@ func (c *Chain) LocalPose(frame int, positions []float64) Pose {
 		return l.origin
 	}
 	return l.at(positions[l.index])
+}
+
+// Hinge is how a link that is not fixed moves: about or along Axis, in its own frame, by Scale times a Joint of the vector.
+type Hinge struct {
+	Joint     int
+	Scale     float64
+	Axis      Vec3
+	Prismatic bool
+}
+
+// Hinge describes the joint of Frames()[frame].
+func (c *Chain) Hinge(frame int) Hinge {
+	l := &c.links[frame]
+	return Hinge{l.index, l.scale, l.axis, l.prismatic}
 }
 
 // LocalQuaternion is the rotation of a link that is not fixed in its parent, with the sign that keeps it continuous in the positions.

@@ -58,6 +58,15 @@ type State struct {
 	LagS   float64            // by which Applied trails the request
 	Effort [MaxJoints]float64 // measured, or 0
 	Limits [MaxJoints]uint8   // the motion.Envelope that holds each joint back, or 0
+
+	// Near is in no payload. Only the gateway hears of it.
+	Near Near
+}
+
+// Near is the pair of bodies that holds a group back, counted from 1, and their distance.
+type Near struct {
+	Pair   int32
+	Metres float64
 }
 
 const stateHeaderBytes = 72
@@ -161,4 +170,17 @@ func readFloats(values []float64, src []byte) {
 	for i := range values {
 		values[i] = math.Float64frombits(binary.LittleEndian.Uint64(src[8*i:]))
 	}
+}
+
+// NearBytes is the size of an encoded Near.
+const NearBytes = 12
+
+// Append adds the encoding to dst.
+func (n Near) Append(dst []byte) []byte {
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(dst, uint32(n.Pair)), math.Float64bits(n.Metres))
+}
+
+// DecodeNear reads NearBytes.
+func DecodeNear(src []byte) Near {
+	return Near{int32(binary.LittleEndian.Uint32(src)), math.Float64frombits(binary.LittleEndian.Uint64(src[4:]))}
 }

@@ -86,6 +86,15 @@ type Group struct {
 	LagNS int64 `json:"lag_ns"`
 	// Limited are the joints that a limit holds far behind their stream.
 	Limited []Limited `json:"limited,omitempty"`
+	// Near names the two bodies whose distance holds it back.
+	Near *Near `json:"near,omitempty"`
+}
+
+// Near is a pair of links, or a link and an obstacle.
+type Near struct {
+	Bodies    [2]string `json:"bodies"`
+	DistanceM float64   `json:"distance_m"`
+	Text      string    `json:"text"`
 }
 
 // Limited names a joint and a limit.

@@ -119,6 +119,8 @@ func (d *Document) activity(e Embodiment, arm Arm, group Group) string {
 		return doing + ", which is being cancelled"
 	case streaming && verdictAdvice[arm.Refusing] != "":
 		return doing + ", but its setpoints are refused: " + verdictAdvice[arm.Refusing]
+	case group.Near != nil:
+		return doing + ", and is held back from a collision: " + group.Near.Text
 	case len(group.Limited) > 0:
 		return doing + ", and is held back by the limit on " + group.limits()
 	case group.Clamped:

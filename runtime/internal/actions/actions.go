@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/runtime/internal/collision"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 	"github.com/awp-edge/awp-edge/runtime/internal/planner"
@@ -44,6 +45,8 @@ type Request struct {
 	// Checker knows of State.
 	State   *packed.State
 	Checker *motion.Checker
+	// Device is the command of every joint of the arm, if it has a Scene.
+	Device []float64
 	// Running is the plan of the action that the embodiment has under way, or nil.
 	Running *Plan
 	// WorldNow reads the world clock, and ServoTime turns that into the servo's.
@@ -59,6 +62,8 @@ type Body struct {
 	Rest       []float64
 	Watchdog   time.Duration    // of its streams
 	Planner    *planner.Planner // nil unless it moves a tool
+	// Scene is nil unless collisions are checked. Only the planner's goroutine may place it.
+	Scene *collision.Scene
 }
 
 // Plan says how an action runs. Its functions may be slow, and are given the positions last commanded.

@@ -57,5 +57,6 @@ func checkMove(r *Request, p *moveParams) world.Verdict {
 		return r.wrongCount("q_rad", len(p.Positions))
 	}
 	violation, inside := r.Checker.Target(p.Positions)
-	return r.within(&Plan{Order: motion.Order{Kind: motion.Move, Positions: p.Positions, SpeedScale: cmp.Or(p.SpeedScale, defaultSpeedScale)}}, violation, inside)
+	plan := &Plan{Order: motion.Order{Kind: motion.Move, Positions: p.Positions, SpeedScale: cmp.Or(p.SpeedScale, defaultSpeedScale)}}
+	return r.clear(r.within(plan, violation, inside))
 }

@@ -41,7 +41,7 @@ type poseParams struct {
 }
 
 type poseGoal struct {
-	*planner.Planner
+	*Request
 	pose         kinematics.Pose
 	maxToolSpeed float64
 	// The planner's goroutine sets these. detour is where the joints end, if their path is not straight.
@@ -57,7 +57,9 @@ func checkPose(r *Request, p *poseParams) world.Verdict {
 	if !motion.IsUnit(q) {
 		return notUnit(q)
 	}
-	goal := &poseGoal{Planner: r.Planner, pose: kinematics.Pose{Position: p.Pose.PositionM, Rotation: kinematics.FromQuaternion(q)}, maxToolSpeed: p.MaxVelocityMPS}
+	running := r.Running
+	r.Running = nil // or each goal would keep all before it alive
+	goal := &poseGoal{Request: r, pose: kinematics.Pose{Position: p.Pose.PositionM, Rotation: kinematics.FromQuaternion(q)}, maxToolSpeed: p.MaxVelocityMPS}
 	violation, inside := (&motion.Checker{Limits: r.Limits}).Point(p.Pose.PositionM)
 	for axis := 0; !inside && axis < 3; axis++ {
 		box := r.Limits.ToolBox
@@ -73,8 +75,8 @@ func checkPose(r *Request, p *poseParams) world.Verdict {
 	plan.Verify = func(from []float64) world.Verdict {
 		return world.Verdict{Refusal: goal.verify(from), Clamped: verdict.Clamped, Plan: plan}
 	}
-	if r.Running != nil && r.Running.goal != nil && r.Preempt == wire.PreemptReplace && !r.Limits.FirstRules {
-		goal.amend(r.Running.goal, plan)
+	if running != nil && running.goal != nil && r.Preempt == wire.PreemptReplace && !r.Limits.FirstRules {
+		goal.amend(running.goal, plan)
 	}
 	return verdict
 }
@@ -107,16 +109,20 @@ func outOfBox(err error) bool {
 }
 
 func (g *poseGoal) verify(from []float64) *wire.Error {
-	if err := g.Reachable(g.pose, from); outOfBox(err) {
+	if err := g.Planner.Reachable(g.pose, from); outOfBox(err) {
 		return wire.Errorf(wire.CodeEnvelopeExceeded, "%v", err)
 	} else if err != nil {
 		return wire.Errorf(wire.CodeParamsInvalid, "%v", err)
 	}
-	return nil
+	if g.Scene == nil {
+		return nil
+	}
+	plan, _ := g.Planner.MoveToPose(from, g.pose, g.maxToolSpeed) // it fails again as it starts
+	return g.obstructed(from, plan.Positions)
 }
 
 func (g *poseGoal) path(from []float64) (order motion.Order, outcome world.Outcome) {
-	plan, err := g.MoveToPose(from, g.pose, g.maxToolSpeed)
+	plan, err := g.Planner.MoveToPose(from, g.pose, g.maxToolSpeed)
 	if err == nil && !plan.Straight {
 		g.detour.Store(new(plan.Positions[len(plan.Positions)-len(from):]))
 	}

@@ -104,8 +104,9 @@ func (c *Catalog) addArm(configured *config.Arm, watchdog time.Duration) error {
 	}
 	arm := &Arm{Arm: configured, Chain: chain, Index: len(c.Arms)}
 	c.Arms = append(c.Arms, arm)
+	scene := arm.NewScene(chain)
 	for i := range arm.Groups {
-		body := actions.Body{Group: &arm.Groups[i], Base: arm.Base(), Watchdog: watchdog, Rest: config.Part(&arm.Groups[i], arm.Device.Rest)}
+		body := actions.Body{Group: &arm.Groups[i], Base: arm.Base(), Watchdog: watchdog, Scene: scene, Rest: config.Part(&arm.Groups[i], arm.Device.Rest)}
 		for _, joint := range config.Part(body.Group, arm.Device.Joints) {
 			body.JointNames = append(body.JointNames, joint.Name)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/kinematics"
+	"github.com/awp-edge/awp-edge/runtime/internal/collision"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
 )
 
@@ -29,6 +30,8 @@ type Arm struct {
 	// Groups share out Device.Joints, in order. The first has the arm's ID.
 	Groups          []Group
 	MaxActionRateHz float64
+	// Collision is nil unless collisions are checked.
+	Collision *collision.Spec
 	// AnswerWait is how far into a tick the servo may wait for the setpoint that answers its state.
 	AnswerWait time.Duration
 }
@@ -63,6 +66,14 @@ func Part[T any](g *Group, all []T) []T { return all[g.First:][:len(g.Limits.Joi
 
 // Period is the length of the servo's tick.
 func (a *Arm) Period() time.Duration { return time.Duration(float64(time.Second) / a.Info.RateHz) }
+
+// NewScene is nil unless collisions are checked.
+func (a *Arm) NewScene(chain *kinematics.Chain) *collision.Scene {
+	if a.Collision == nil {
+		return nil
+	}
+	return collision.NewScene(a.Collision, chain)
+}
 
 // Kinematics returns the arm's chain, and each group as the servo knows it.
 func (a *Arm) Kinematics() (*kinematics.Chain, []motion.Checker, error) {

@@ -32,7 +32,12 @@ func (e *Executor) Check(action *world.Action) (verdict world.Verdict, deferred 
 func (e *Executor) judge(l *lane, action *world.Action) world.Verdict {
 	checker, state := l.Checker, l.state()
 	checker.Excuse(state)
+	var device []float64
+	for i := 0; l.Scene != nil && i < len(l.arm.lanes); i++ {
+		device = append(device, l.arm.lanes[i].state().Applied[:len(l.arm.lanes[i].Rest)]...)
+	}
 	return l.Actions[action.Schema.Type].Check(&actions.Request{
-		Action: new(*action), Body: &l.Body, State: state, Checker: &checker, Running: l.plan(), WorldNow: e.WorldNow, ServoTime: e.ServoTime,
+		Action: new(*action), Body: &l.Body, State: state, Checker: &checker, Device: device, Running: l.plan(),
+		WorldNow: e.WorldNow, ServoTime: e.ServoTime,
 	})
 }

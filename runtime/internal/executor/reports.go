@@ -113,7 +113,7 @@ func (l *lane) progress(report *motion.Report) world.Progress {
 		progress.Detail = fmt.Sprintf("%d setpoints were refused", report.Refused)
 	}
 	if report.Envelope != motion.NoEnvelope {
-		progress.Detail = joinDetails(progress.Detail, report.Violation().Describe(l.JointNames))
+		progress.Detail = joinDetails(progress.Detail, l.Describe(report.Violation()))
 	}
 	return progress
 }

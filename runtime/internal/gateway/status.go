@@ -69,6 +69,9 @@ func groupStatus(arm *config.Arm, index int, state *packed.State) status.Group {
 			group.Limited = append(group.Limited, status.Limited{Joint: joint.Name, Limit: limit.String()})
 		}
 	}
+	if pair := int(state.Near.Pair) - 1; pair >= 0 {
+		group.Near = &status.Near{Bodies: arm.Collision.Names(pair), DistanceM: state.Near.Metres, Text: arm.Collision.Describe(pair, state.Near.Metres)}
+	}
 	return group
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/kinematics"
+	"github.com/awp-edge/awp-edge/runtime/internal/collision"
 )
 
 // Tool is the kinematics of a group's tool in frame base. q holds the group's joints.
@@ -21,6 +22,8 @@ type Tool interface {
 type Config struct {
 	// Groups share out the device's joints, in the driver's order.
 	Groups []Checker
+	// Scene is nil unless collisions are checked. The controller has it to itself.
+	Scene  *collision.Scene
 	Period time.Duration
 	// EStopped starts with the e-stop engaged, and reports that.
 	EStopped bool

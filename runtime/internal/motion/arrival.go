@@ -36,7 +36,7 @@ func (a *arrival) judge(g *group, target *vector) Cause {
 	case distance <= onTarget && g.still(), a.Stalled > patience && distance <= nearTarget:
 		a.Awaited++
 		return measureArrival(g, target, a.Awaited > 10*patience)
-	case a.Stalled > patience && g.Tally.Envelope == ToolPosition:
+	case a.Stalled > patience && (g.Tally.Envelope == ToolPosition || g.Tally.Envelope == Clearance):
 		return OutOfEnvelope
 	case a.Stalled > 10*patience:
 		return OutOfEnvelope

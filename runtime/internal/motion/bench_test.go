@@ -2,6 +2,7 @@ package motion
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -23,6 +24,7 @@ var workloads = map[string]func(r *rig, tick int, target []float64, chunk *Order
 		r.offer(append(append(target[:0], position[:]...), orientation[:]...))
 	},
 	"impedance-64": nil,
+	"obstacles":    func(r *rig, tick int, target []float64, _ *Order) { streamWave(r, tick, target, 0.3, true) },
 	"chunks": func(r *rig, tick int, _ []float64, chunk *Order) {
 		if tick%1000 == 0 {
 			r.order(*chunk)
@@ -55,7 +57,11 @@ func ticker(t testing.TB, name string) func() {
 	if workloads[name] == nil {
 		return impedanceTicker(t)
 	}
-	r, workload := newRig(t, allEnvelopes(t, 1000), home()), workloads[name]
+	config := allEnvelopes(t, 1000)
+	if name == "obstacles" {
+		config, _ = among(t, config, clutter(rand.New(rand.NewPCG(1, 1)), 20)...)
+	}
+	r, workload := newRig(t, config, home()), workloads[name]
 	tick, target, chunk := 0, make([]float64, 7), Order{Kind: Follow, Blend: true}
 	for step := 1; step <= 50; step++ {
 		chunk.Times, chunk.Positions = append(chunk.Times, float64(step)/30), append(chunk.Positions, wave(target, step*33, 0.1)...)

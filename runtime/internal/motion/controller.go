@@ -7,6 +7,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/runtime/internal/collision"
 )
 
 const (
@@ -15,6 +16,7 @@ const (
 	missedSeconds      = 0.05
 	minMissedTicks     = 5
 	firstSampleSeconds = 2.0
+	maxVetoRounds      = 2
 	maxReports         = 256
 )
 
@@ -24,6 +26,7 @@ type Controller struct {
 	period
 	groups  []*group
 	guards  []guard
+	scene   *collision.Scene
 	command hal.Command
 
 	posed        bool // a pose is known
@@ -47,7 +50,7 @@ func New(config Config) (*Controller, error) {
 	if config.Period <= 0 {
 		return nil, errors.New("the servo's period must be positive")
 	}
-	c, joints := &Controller{period: period{config.Period.Seconds()}}, 0
+	c, joints := &Controller{period: period{config.Period.Seconds()}, scene: config.Scene}, 0
 	for id, checker := range config.Groups {
 		g, err := newGroup(Group(id), joints, checker, c.period)
 		if err != nil {
@@ -108,7 +111,7 @@ func (c *Controller) Act(nowNS, leaseNS int64) *hal.Command {
 		case c.posed && c.missed == 0 && g.breached(nowNS):
 			c.halt(g, MeasuredBreach, nowNS)
 		}
-		g.state.Status, g.state.LagS = 0, 0
+		g.state.Status, g.state.LagS, g.state.Near = 0, 0, packed.Near{}
 		clear(g.state.Limits[:])
 	}
 	if c.posed {
@@ -137,11 +140,26 @@ func (c *Controller) drive(nowNS int64) {
 	for _, g := range c.groups {
 		g.seek()
 	}
-	for _, guard := range c.guards {
-		guard.veto()
-	}
+	c.veto()
 	for _, g := range c.groups {
 		g.advance(nowNS)
+	}
+}
+
+// veto lets each guard cut the accelerations. If a later one cuts what an earlier one has passed, all look again, since
+// that is another motion. In the end they brake.
+func (c *Controller) veto() {
+	for round := 0; round < maxVetoRounds; round++ {
+		again := false
+		for i, guard := range c.guards {
+			again = guard.veto() && i > 0 || again
+		}
+		if !again {
+			return
+		}
+	}
+	for _, g := range c.groups {
+		g.cut(0)
 	}
 }
 

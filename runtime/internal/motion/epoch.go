@@ -99,7 +99,9 @@ func (c *Controller) halt(g *group, cause Cause, nowNS int64) {
 
 // conclude reports what this tick has finished.
 func (c *Controller) conclude(g *group, nowNS int64) {
-	if g.Begun && g.active() {
+	if g.tripped {
+		c.halt(g, MeasuredBreach, nowNS)
+	} else if g.Begun && g.active() {
 		if cause := g.law().outcome(); cause != 0 {
 			c.end(g, cause, nowNS)
 		}

@@ -31,6 +31,8 @@ type group struct {
 	asked impedance
 	// guardedBy is the envelope for which a guard has held the group back.
 	guardedBy Envelope
+	// tripped is set by a guard that can only end the epoch.
+	tripped bool
 	memory
 }
 
@@ -151,7 +153,7 @@ func (g *group) aim(nowNS int64) {
 	for i, x := range g.Axes {
 		g.rest[i] = g.rates[i].restPoint(x)
 	}
-	g.leading, g.guardedBy = false, NoEnvelope
+	g.leading, g.guardedBy, g.tripped = false, NoEnvelope, false
 	switch g.seeking = g.Seat.Gliding || g.active() && !g.Seat.Due; {
 	case g.Seat.Gliding:
 		g.goal = g.Seat.Goal
@@ -175,6 +177,14 @@ func (g *group) seek() {
 		} else {
 			g.acceleration[i] = g.rates[i].towards(x, 0)
 		}
+	}
+}
+
+// cut keeps only a share of what the accelerations do beyond braking.
+func (g *group) cut(share float64) {
+	for i, x := range g.Axes {
+		braking := g.rates[i].towards(x, 0)
+		g.acceleration[i] = braking + share*(g.acceleration[i]-braking)
 	}
 }
 

@@ -166,6 +166,21 @@ func (b *brake) at(k float64) (position, velocity float64) {
 	return b.sign * x.P, b.sign * x.V
 }
 
+// speedFrom bounds the speed after k whole ticks.
+func (b *brake) speedFrom(k float64) float64 {
+	_, velocity := b.at(k)
+	if rise := b.start.A - k*b.j; rise > 0 {
+		return max(math.Abs(velocity), b.sign*velocity+b.gain(rise))
+	}
+	return math.Abs(velocity)
+}
+
+// wayFrom bounds the way that is left after k whole ticks. A joint that is still turning round covers some of it twice.
+func (b *brake) wayFrom(k float64) float64 {
+	position, velocity := b.at(k)
+	return math.Abs(b.sign*b.rest-position) + 2*max(-b.sign*velocity, 0)*max(b.start.A*b.perJ-k, 1)
+}
+
 func clamp(value, low, high float64) float64 {
 	if value < low {
 		return low

@@ -113,6 +113,8 @@ const (
 	Effort
 	EffortRate
 	Reach
+	// Clearance has a pair of the scene in place of a joint.
+	Clearance
 )
 
 // Report is the servo's word to the gateway. It has a fixed size and no pointers.

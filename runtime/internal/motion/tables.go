@@ -42,10 +42,12 @@ type guard interface {
 	// steer may bend the goals of the groups that are seeking, so that veto seldom has to act.
 	steer()
 	// veto may cut their accelerations, down to braking, which an earlier tick has found safe.
-	veto()
+	// It reports whether it kept a part of them, which other guards have not seen.
+	veto() (altered bool)
 }
 
 // guards makes the guards of each kind that a device's configuration asks for.
 var guards = []func(*Controller) []guard{
 	newToolGuards,
+	newClearanceGuards,
 }

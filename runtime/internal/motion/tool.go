@@ -20,6 +20,9 @@ const (
 // brakeSamples are the shares of a brake's duration at which the tool is checked.
 var brakeSamples = [...]float64{0, 0.1, 0.23, 0.4, 0.63, 1}
 
+// vetoShares are what a guard keeps of the accelerations after each refusal.
+var vetoShares = [...]float64{0.35, 0}
+
 // closeLook is the share of the speed limit above which a brake is also checked between its samples.
 const closeLook = 0.6
 
@@ -130,22 +133,20 @@ func (t *toolGuard) slide(g *group, step []float64, direction int, p float64) {
 
 // veto keeps the accelerations only if the arm could still brake inside the tool's envelopes
 // afterwards. Otherwise it tries a part of them, and then brakes, which an earlier tick found safe.
-func (t *toolGuard) veto() {
-	if t.idle() {
-		return
-	}
-	g := t.g
-	for _, share := range [...]float64{0.35, 0} {
-		v, ok := t.canBrake(g)
+func (t *toolGuard) veto() (altered bool) {
+	for _, share := range vetoShares {
+		if t.idle() {
+			break
+		}
+		v, ok := t.canBrake(t.g)
 		if ok {
-			return
+			return altered
 		}
-		g.restrain(v)
-		for i, x := range g.Axes {
-			braking := g.rates[i].towards(x, 0)
-			g.acceleration[i] = braking + share*(g.acceleration[i]-braking)
-		}
+		t.g.restrain(v)
+		t.g.cut(share)
+		altered = true
 	}
+	return false
 }
 
 func (t *toolGuard) canBrake(g *group) (v Violation, ok bool) {

@@ -27,8 +27,8 @@ func (n *nudgeLaw) offer(steps []float64) Verdict {
 // apartGuard keeps the last group's joint below the first group's.
 type apartGuard struct{ upper, lower *group }
 
-func (a apartGuard) steer() { a.lower.goal[0] = min(a.lower.goal[0], a.upper.rest[0]) }
-func (a apartGuard) veto()  {}
+func (a apartGuard) steer()     { a.lower.goal[0] = min(a.lower.goal[0], a.upper.rest[0]) }
+func (a apartGuard) veto() bool { return false }
 
 // with adds a line to a table for the length of a test.
 func with[T any](t *testing.T, table *[]T, line T) int {

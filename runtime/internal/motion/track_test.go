@@ -112,7 +112,8 @@ func TestNoiseShakesAStillArmLessWhenTracking(t *testing.T) {
 		for i, settle := range []bool{false, true} {
 			r := sender{limits: brisk, hz: hz, noise: 0.002, settle: settle}.play(t, func(float64) float64 { return 0 }, 6)
 			for k := 2000; k < len(r.sent); k++ {
-				buzz[i] += math.Pow((r.sent[k][0]-2*r.sent[k-1][0]+r.sent[k-2][0])*1e6, 2) / 4000
+				acceleration := (r.sent[k][0] - 2*r.sent[k-1][0] + r.sent[k-2][0]) * 1e6
+				buzz[i] += acceleration * acceleration / 4000
 			}
 		}
 		if t.Logf("%v Hz: %.2f rad/s², against %.2f", hz, math.Sqrt(buzz[0]), math.Sqrt(buzz[1])); buzz[0] > buzz[1] {

@@ -46,6 +46,7 @@ func (e Envelope) String() string {
 		Effort:            "effort",
 		EffortRate:        "rate of effort",
 		Reach:             "distance to a pose out of reach",
+		Clearance:         "clearance",
 	}, e)
 }
 
@@ -76,6 +77,7 @@ func (v Violation) Describe(jointNames []string) string {
 		return "inside the safety envelope"
 	case v.Envelope == ToolPosition && joint >= ToolZ && joint <= ToolX:
 		subject += " in " + string("xyz"[ToolX-joint])
+	case v.Envelope == Clearance:
 	case joint >= len(jointNames):
 		subject += fmt.Sprintf(" of joint %d", joint+1)
 	case joint >= 0:

@@ -78,6 +78,7 @@ func (s *Servo) State(group motion.Group, into *packed.State) (Stamp, bool) {
 	if len(record) < shared.StampBytes || into.DecodeDetailed(record[shared.StampBytes:]) != nil {
 		return Stamp{}, false
 	}
+	into.Near = packed.DecodeNear(record[shared.StampBytes-packed.NearBytes:])
 	return Stamp{Seq: shared.Word(record, 0), TimeNS: int64(shared.Word(record, 1))}, true
 }
 

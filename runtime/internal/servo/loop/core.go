@@ -52,11 +52,11 @@ type Core struct {
 
 // Open opens an arm's device, which the caller closes, and makes its controller.
 func Open(arm *config.Arm, driver hal.ArmDriver, estopSocket int, estopped bool) (*Core, error) {
-	_, groups, err := arm.Kinematics()
+	chain, groups, err := arm.Kinematics()
 	if err != nil {
 		return nil, err
 	}
-	controller, err := motion.New(motion.Config{Groups: groups, Period: arm.Period(), EStopped: estopped})
+	controller, err := motion.New(motion.Config{Groups: groups, Scene: arm.NewScene(chain), Period: arm.Period(), EStopped: estopped})
 	if err != nil {
 		return nil, err
 	}

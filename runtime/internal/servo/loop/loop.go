@@ -183,7 +183,7 @@ func (lp *Loop) tellGateway() {
 	stamp := shared.AppendWords(lp.head[:0], lp.published, uint64(lp.nowNS))
 	for i := range lp.groups {
 		state := lp.State(motion.Group(i))
-		_ = lp.groups[i].state.Write(stamp, state.AppendDetail(state.Append(lp.payload[:0])))
+		_ = lp.groups[i].state.Write(state.Near.Append(stamp), state.AppendDetail(state.Append(lp.payload[:0])))
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 // they concern. So nothing meant for a dead servo, or said by one, reaches its successor's time.
 const (
 	GenerationBytes    = 8
-	StampBytes         = 16 // seq, time
-	SetpointStampBytes = 32 // epoch, seq, session time, time of arrival
+	StampBytes         = 16 + packed.NearBytes // seq, time, the nearest pair
+	SetpointStampBytes = 32                    // epoch, seq, session time, time of arrival
 	MaxSetpointBytes   = SetpointStampBytes + 8*packed.MaxSetpointValues
 	MaxFaultBytes      = 480
 
