@@ -67,7 +67,7 @@ type Camera interface {
 	Close() error
 }
 
-// Renderer is a Camera that can run in lockstep: it draws the scene at once.
+// Renderer is a Camera or a Sensor that can run in lockstep: it draws the scene at once.
 type Renderer interface {
 	Render(buffer []byte) (bytes int, err error)
 }
@@ -93,4 +93,5 @@ type SharedCamera interface {
 type Drivers struct {
 	Arms    map[string]ArmDriver
 	Cameras map[string]CameraDriver
+	Sensors map[string]SensorDriver
 }

@@ -131,7 +131,10 @@ func (r *SlotReader) Ready() bool {
 
 // Read copies the newest record into dst, if it is unread. Dst may be overwritten even
 // when ok is false. A record longer than dst is skipped with ErrCorrupt.
-func (r *SlotReader) Read(dst []byte) (n int, ok bool, err error) {
+func (r *SlotReader) Read(dst []byte) (n int, ok bool, err error) { return r.ReadParts(nil, dst) }
+
+// ReadParts is Read for a record that is a whole head and then a body, whose length it returns.
+func (r *SlotReader) ReadParts(head, body []byte) (n int, ok bool, err error) {
 	for range readAttempts {
 		index, version := r.cells.newest()
 		if !after(version, r.taken) {
@@ -139,13 +142,14 @@ func (r *SlotReader) Read(dst []byte) (n int, ok bool, err error) {
 		}
 		c := &r.cells[index&1]
 		length := int(atomic.LoadUint32(c.length))
-		n = copy(dst, c.record[:min(length, len(c.record))])
+		record := c.record[:min(length, len(c.record))]
+		n = copy(body, record[copy(head, record):])
 		loadFence() // B
 		if atomic.LoadUint64(c.version) != version {
 			continue
 		}
 		r.taken = version
-		if n != length {
+		if len(head)+n != length {
 			return 0, false, ErrCorrupt
 		}
 		return n, true, nil

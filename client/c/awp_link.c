@@ -16,6 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "awp_link_private.h"
+
 enum { DEVICE_LOCK_BYTE = 1, MAX_NAME_BYTES = 64, NS_PER_S = 1000000000 };
 
 static const char SILENT[] = "awp-edge is not running, or is silent";
@@ -217,23 +219,26 @@ static void drop_pool(awp_camera *camera) {
     camera->pool = NULL;
 }
 
-static bool map_pool(awp_camera *camera) {
-    awp_link *link = &camera->link;
+void *awp_link_map_pool(awp_link *link, uint64_t inode, size_t *bytes) {
     char name[sizeof link->name + sizeof ".pool"];
     snprintf(name, sizeof name, "%s.pool", link->name);
     int fd = shm_open(name, O_RDWR, 0);
-    if (fd < 0) return fail(link, "cannot open its pool", errno);
+    if (fd < 0) return fail(link, "cannot open its pool", errno), NULL;
     struct stat status;
-    bool same = fstat(fd, &status) == 0 && status.st_ino == camera->loan.pool_inode && status.st_uid == geteuid();
+    bool same = fstat(fd, &status) == 0 && status.st_ino == inode && status.st_uid == geteuid();
     void *pool = same ? mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0) : NULL;
     int error = errno;
     close(fd);
-    if (!same) return fail(link, "its pool has been replaced", 0);
-    if (pool == MAP_FAILED) return fail(link, "cannot map its pool", error);
-    camera->pool = pool;
-    camera->pool_bytes = (size_t)status.st_size;
-    camera->pool_inode = status.st_ino;
-    return true;
+    if (!same) return fail(link, "its pool has been replaced", 0), NULL;
+    if (pool == MAP_FAILED) return fail(link, "cannot map its pool", error), NULL;
+    *bytes = (size_t)status.st_size;
+    return pool;
+}
+
+static bool map_pool(awp_camera *camera) {
+    camera->pool_inode = camera->loan.pool_inode;
+    camera->pool = awp_link_map_pool(&camera->link, camera->pool_inode, &camera->pool_bytes);
+    return camera->pool;
 }
 
 static bool try_borrow(awp_camera *camera, awp_buffer *buffer) {
@@ -289,3 +294,9 @@ void awp_camera_close(awp_camera *camera) {
     camera->borrowed = 0;
     close_link(&camera->link);
 }
+
+bool awp_link_open(awp_link *link, const char *name, uint64_t kind, int64_t timeout_ns) { return open_link(link, name, kind, timeout_ns); }
+
+void awp_link_close(awp_link *link) { close_link(link); }
+
+bool awp_link_fail(awp_link *link, const char *problem, int error) { return fail(link, problem, error); }

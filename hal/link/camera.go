@@ -112,15 +112,14 @@ func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
 	return c, nil
 }
 
-// replacePool never reuses the pool of an earlier run, in which a policy may still hold
-// pictures and the camera may still be writing.
-func (c *camera) replacePool(bytes int) (err error) {
-	var pool *shm.Segment
-	name, deadline := c.link.name+poolSuffix, time.Now()
+// newPool never reuses the pool of an earlier run, in which a policy may still hold
+// pictures and the device may still be writing.
+func newPool(link string, bytes int) (pool *shm.Segment, inode uint64, err error) {
+	name, deadline := link+poolSuffix, time.Now()
 	if err := shm.Unlink(name); err == nil {
 		deadline = deadline.Add(oldPoolPatience)
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, 0, err
 	}
 	for {
 		pool, err = shm.CreateNamed(name, bytes)
@@ -128,20 +127,27 @@ func (c *camera) replacePool(bytes int) (err error) {
 			break
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%w: enlarge /dev/shm (Docker: --shm-size), or lower the camera's max_readers", err)
+			return nil, 0, fmt.Errorf("%w: enlarge /dev/shm (Docker: --shm-size), or lower the camera's max_readers", err)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
 	info, err := pool.File().Stat()
 	if err != nil {
-		return errors.Join(err, pool.Close())
+		return nil, 0, errors.Join(err, pool.Close())
 	}
-	c.closeStandIn()
-	c.pool, c.loan.poolInode = pool, info.Sys().(*syscall.Stat_t).Ino
-	return nil
+	return pool, info.Sys().(*syscall.Stat_t).Ino, nil
+}
+
+func (c *camera) replacePool(bytes int) error {
+	pool, inode, err := newPool(c.link.name, bytes)
+	if err == nil {
+		c.closeStandIn()
+		c.pool, c.loan.poolInode = pool, inode
+	}
+	return err
 }
 
 func (c *camera) closeStandIn() {
@@ -204,17 +210,17 @@ func (c *camera) CaptureAt(ctx context.Context, offset int) (hal.Image, error) {
 		page.deviceBell.ring()
 		page.runtimeBell.sleep(rings, heartbeat)
 	}
-	return hal.Image{}, c.explainSilence(ctx.Err())
+	return hal.Image{}, c.link.explainSilence("camera", ctx.Err())
 }
 
-func (c *camera) explainSilence(err error) error {
+func (e *end) explainSilence(device string, err error) error {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return err
-	case removed(c.link.segment):
-		return fmt.Errorf("%w (%w)", c.link.errRemoved("camera"), err)
-	case !c.link.deviceAttached():
-		return fmt.Errorf("%w (%w)", c.link.errAbsent("camera"), err)
+	case removed(e.segment):
+		return fmt.Errorf("%w (%w)", e.errRemoved(device), err)
+	case !e.deviceAttached():
+		return fmt.Errorf("%w (%w)", e.errAbsent(device), err)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/hal/sim/internal/picture"
@@ -46,47 +45,30 @@ func (CameraDriver) Open(config hal.CameraConfig) (hal.Camera, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := openBoard(config.StateDir, config.ID)
+	scene, err := picture.NewScene(config, options.AzimuthDeg, options.ElevationDeg)
 	if err != nil {
 		return nil, err
 	}
-	c := &camera{board: m, bytes: 3 * config.Width * config.Height}
-	if m.hang(); m.faulted.Load() {
-		err = errFaulted
-	} else {
-		c.scene, err = picture.NewScene(config, options.AzimuthDeg, options.ElevationDeg)
-	}
+	shutter, err := openShutter(config.StateDir, config.ID, config.RateHz)
 	if err != nil {
-		return nil, errors.Join(err, m.close())
+		return nil, err
 	}
-	c.shutter = time.NewTicker(time.Duration(float64(time.Second) / config.RateHz))
-	return c, nil
+	return &camera{shutter, scene, 3 * config.Width * config.Height}, nil
 }
 
 type camera struct {
-	board   *mapping
-	scene   *picture.Scene
-	shutter *time.Ticker
-	bytes   int
+	*shutter
+	scene *picture.Scene
+	bytes int
 }
 
 func (c *camera) Capture(ctx context.Context, buffer []byte) (hal.Image, error) {
-	for {
-		select {
-		case <-ctx.Done():
-		case <-c.shutter.C:
-		}
-		switch c.board.hang(); {
-		case ctx.Err() != nil:
-			return hal.Image{}, ctx.Err()
-		case c.board.faulted.Load():
-			return hal.Image{}, errFaulted
-		case !c.board.frozen.Load():
-			capturedNS := rt.Now()
-			bytes, err := c.Render(buffer)
-			return hal.Image{Bytes: bytes, CapturedNS: capturedNS}, err
-		}
+	if err := c.wait(ctx); err != nil {
+		return hal.Image{}, err
 	}
+	capturedNS := rt.Now()
+	bytes, err := c.Render(buffer)
+	return hal.Image{Bytes: bytes, CapturedNS: capturedNS}, err
 }
 
 func (c *camera) Render(buffer []byte) (int, error) {
@@ -94,10 +76,4 @@ func (c *camera) Render(buffer []byte) (int, error) {
 		return 0, io.ErrShortBuffer
 	}
 	return copy(buffer, c.scene.Draw()), nil
-}
-
-func (c *camera) Close() error {
-	c.board.hang()
-	c.shutter.Stop()
-	return c.board.close()
 }

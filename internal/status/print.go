@@ -46,6 +46,7 @@ func (d *Document) Text(earlier *Document) string {
 		}
 	}
 	d.printServos(p, earlier)
+	d.printSensors(p)
 	for _, session := range d.World.Sessions {
 		d.printSession(p, session)
 	}
@@ -66,6 +67,9 @@ func (d *Document) warnings() (all []string) {
 	for _, camera := range d.Cameras {
 		warn(camera.Stale, "camera %s is stale: %s", camera.ID, cmp.Or(camera.LastError, "it gives no pictures"))
 		warn(camera.Damaged > 0, "camera %s has given %d damaged pictures", camera.ID, camera.Damaged)
+	}
+	for _, sensor := range d.Sensors {
+		warn(sensor.Stale, "sensor %s is stale: %s", sensor.ID, cmp.Or(sensor.LastError, "it gives no samples"))
 	}
 	for _, frames := range d.Frames {
 		for _, channel := range frames.Channels {
@@ -119,6 +123,23 @@ func (d *Document) printServos(p page, earlier *Document) {
 		show("lateness", arm.Lateness)
 		show("work", arm.Work)
 		show("setpoint to driver", arm.SetpointToDriver)
+	}
+}
+
+func (d *Document) printSensors(p page) {
+	if len(d.Sensors) == 0 {
+		return
+	}
+	p.row()
+	p.row("SENSOR", "TYPE", "STATE", "SAMPLES", "SKIPPED", "DAMAGED", "FAILURES")
+	for _, s := range d.Sensors {
+		state := "live"
+		if s.Stale {
+			state = "stale"
+		} else if s.Idle {
+			state = "idle"
+		}
+		p.row(s.ID, s.Type, state, s.Samples, s.Skipped, s.Damaged, s.Failures)
 	}
 }
 

@@ -21,6 +21,7 @@ type Document struct {
 	World           World           `json:"world"`
 	Arms            []Arm           `json:"arms"` // none in lockstep
 	Cameras         []Camera        `json:"cameras"`
+	Sensors         []Sensor        `json:"sensors,omitempty"`
 	Frames          []SessionFrames `json:"frames"`
 	Audit           Audit           `json:"audit"`
 	// Refused are the real-time settings that the system denied.
@@ -142,6 +143,21 @@ type Camera struct {
 	// Unconverted counts the pictures that the other channel missed, as too late or undecodable.
 	Unconverted uint64 `json:"unconverted"`
 	// Damaged counts the pictures that the driver dropped as such, or that were found not to decode.
+	Damaged   uint64 `json:"damaged"`
+	Failures  uint64 `json:"failures"`
+	LastError string `json:"last_error,omitempty"`
+}
+
+// Sensor describes one sensor.
+type Sensor struct {
+	ID       string `json:"id"`
+	Type     string `json:"type"`
+	Required bool   `json:"required"`
+	Idle     bool   `json:"idle"`
+	Stale    bool   `json:"stale"`
+	Samples  uint64 `json:"samples"`
+	// Skipped counts the samples that a newer one replaced before they were read, and Damaged those that were refused.
+	Skipped   uint64 `json:"skipped"`
 	Damaged   uint64 `json:"damaged"`
 	Failures  uint64 `json:"failures"`
 	LastError string `json:"last_error,omitempty"`

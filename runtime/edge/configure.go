@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/awp-edge/awp-edge/hal"
-	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
+	"github.com/awp-edge/awp-edge/runtime/internal/gateway"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -60,7 +60,7 @@ func CheckConfig(path string, available hal.Drivers) (ConfigReport, error) {
 	if err != nil {
 		return report, err
 	}
-	if _, err := catalog.New(robot, wire.Streaming, ""); err != nil {
+	if _, err := gateway.Catalog(robot, wire.Streaming, ""); err != nil {
 		return report, err
 	}
 	report.Summary = summarize(robot)
@@ -76,6 +76,9 @@ func summarize(robot *config.Robot) string {
 	}
 	for _, camera := range robot.Cameras {
 		fmt.Fprintf(&text, "%s: driver %s, %d×%d at %g Hz\n", camera.Device.ID, camera.Driver, camera.Device.Width, camera.Device.Height, camera.Device.RateHz)
+	}
+	for _, sensor := range robot.Sensors {
+		fmt.Fprintf(&text, "%s: driver %s, %s %s at %g Hz\n", sensor.Device.ID, sensor.Driver, sensor.Kind, sensor.Type(), sensor.Device.RateHz)
 	}
 	return text.String()
 }

@@ -22,6 +22,10 @@ func Drivers() hal.Drivers {
 			"v4l2": v4l2.Driver{},
 			"link": link.CameraDriver{},
 		},
+		Sensors: map[string]hal.SensorDriver{
+			"sim":  sim.SensorDriver{},
+			"link": link.SensorDriver{},
+		},
 	}
 }
 

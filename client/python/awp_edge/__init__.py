@@ -4,7 +4,7 @@ from ._actions import Action
 from ._arm import Arm, Servo
 from ._channel import Channel
 from ._errors import ActionFailed, Closed, Overflow, Refused, Stopped
-from ._native import Error, Frame, Image, JointState
+from ._native import Error, Frame, Image, JointState, Sample
 from ._session import Session, connect
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "JointState",
     "Overflow",
     "Refused",
+    "Sample",
     "Servo",
     "Session",
     "Stopped",

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar
 
 import awp
+import numpy as np
 
 from ._errors import Overflow
 from ._loop import awaitable_gate, closed_gate
-from ._native import Error, Frame, Image, JointState, Pulse, Receiver, Topic
+from ._native import Error, Frame, Image, JointState, Pulse, Receiver, Sample, Topic
 from ._options import STATE_MODALITY
 
 F_co = TypeVar("F_co", bound=Frame, covariant=True)
@@ -158,10 +159,19 @@ class Channel(Receiver[F_co]):
         self._wake_readers()
 
 
+def is_sensor(declared: dict[str, Any]) -> bool:
+    """A tensor/raw frame starts with a header of no defined layout."""
+    return declared["modality"] != "tensor/raw" and {"dtype", "shape"} <= (declared.get("schema") or {}).keys()
+
+
 def new_channel(pulse: Pulse, declared: dict[str, Any]) -> Channel[Frame]:
     schema = declared.get("schema") or {}
     if declared["modality"] == STATE_MODALITY:
         return Channel(pulse, declared, JointState)
+    if is_sensor(declared):
+        channel = Channel(pulse, declared, Sample)
+        channel._shape_like(np.broadcast_to(np.zeros((), schema["dtype"]), schema["shape"]))
+        return channel
     if declared["modality"] == "image/raw" and schema.get("encoding") in COLOURS:
         return Channel(pulse, declared, Image, (schema["height"], schema["width"], COLOURS[schema["encoding"]]))
     return Channel(pulse, declared, Frame)

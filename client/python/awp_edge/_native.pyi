@@ -39,6 +39,11 @@ class Image(Frame):
     def pixels(self) -> NDArray[np.uint8]:
         """Height by width by colours."""
 
+class Sample(Frame):
+    @property
+    def array(self) -> NDArray[Any]:
+        """With the sensor's dtype and shape."""
+
 class JointState(Frame):
     """One tick of an arm's servo. A prismatic joint is in metres."""
 
@@ -113,6 +118,8 @@ class Receiver(Generic[_F_co]):
     _topic: Topic | None
     _frames: int
     _gaps: int
+    _newest: _F_co | None
+    """Once it is assigned, and until it is deleted, the last frame that any reader took."""
     def __init__(
         self, pulse: Pulse, kind: type[_F_co], names: tuple[str, ...], shape: tuple[int, int, int], /
     ) -> None: ...
@@ -123,6 +130,8 @@ class Receiver(Generic[_F_co]):
         """Waits for an unread frame: the newest of a latest-wins channel, the next of a reliable one."""
     def poll(self) -> _F_co | None:
         """Is read() without the wait."""
+    def _shape_like(self, model: NDArray[Any], /) -> None:
+        """Gives each Sample the dtype and shape of model."""
     def _take_from(self, queue: deque[Any], /) -> _F_co | None:
         """Pops until it has a frame or a topic, or raises an exception that it finds there."""
 
@@ -149,4 +158,11 @@ class LinkCamera:
     def why(self) -> str: ...
     def borrow(self, wait_ns: int, /) -> NDArray[np.uint8] | None: ...
     def commit(self, size: int, captured_ns: int, /) -> None: ...
+    def close(self) -> None: ...
+
+class LinkSensor:
+    def __init__(self, name: str, timeout_ns: int, /) -> None: ...
+    @property
+    def why(self) -> str: ...
+    def write(self, array: NDArray[Any], dtype: str, captured_ns: int, /) -> bool: ...
     def close(self) -> None: ...

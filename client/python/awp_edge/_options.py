@@ -12,7 +12,7 @@ STATE_MODALITY = "x-awpedge.joints_packed"
 SETPOINT_MODALITY = "x-awpedge.servo_packed"
 MODALITIES = (
     *("image/jpeg", "image/raw", "audio/pcm", "text/event+json", "proprio/json", "servo/json"),
-    *("pointcloud/xyz32", "tensor/raw", STATE_MODALITY, SETPOINT_MODALITY),
+    *("pointcloud/xyz32", "tensor/raw", "x-awpedge.array", STATE_MODALITY, SETPOINT_MODALITY),
 )
 
 Binding = Literal["shm", "ws", "inline"]

@@ -5,11 +5,11 @@ import contextlib
 import operator
 from typing import Any
 
-from ._channel import COLOURS, Channel, new_channel
+from ._channel import COLOURS, Channel, is_sensor, new_channel
 from ._core import Core
 from ._link import LinkLost
 from ._loop import detach
-from ._native import Error, Image
+from ._native import Error, Image, Sample
 from ._options import find
 from ._params import plain
 
@@ -60,6 +60,11 @@ async def subscribe_camera(core: Core, name: str | None, rate_hz: float | None) 
     if not cameras:
         raise Error("the world has no camera with raw images; channel() reads any other channel")
     return await subscribe(core, find(cameras, "raw camera", name or cameras[0]["id"])["id"], rate_hz)
+
+
+async def subscribe_sensor(core: Core, name: str, rate_hz: float | None) -> Channel[Sample]:
+    find(list(filter(is_sensor, core.manifest["observation_channels"])), "sensor", name)
+    return await subscribe(core, name, rate_hz)
 
 
 async def tick(core: Core, count: int) -> int:

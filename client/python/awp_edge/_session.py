@@ -12,7 +12,7 @@ from ._arm import Arm, find_arm
 from ._channel import Channel
 from ._core import Core
 from ._loop import detach
-from ._native import Frame, Image
+from ._native import Frame, Image, Sample
 from ._options import Keywords, Options
 from ._params import plain
 
@@ -95,6 +95,10 @@ class Session(SessionBase):
     def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
         """By default the first."""
         return self._control.run(_requests.subscribe_camera(self._core, name, rate_hz))
+
+    def sensor(self, name: str, rate_hz: float | None = None) -> Channel[Sample]:
+        """By its id in the configuration."""
+        return self._control.run(_requests.subscribe_sensor(self._core, name, rate_hz))
 
     def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
         """Subscribes, or changes a rate. Every call with one name returns the same Channel."""

@@ -11,7 +11,7 @@ from . import _actions, _arm, _channel, _requests
 from ._actions import Submission
 from ._channel import F_co
 from ._core import Core
-from ._native import Frame, Image, JointState
+from ._native import Frame, Image, JointState, Sample
 from ._options import Keywords, Options
 from ._params import plain
 from ._session import SessionBase
@@ -134,6 +134,9 @@ class Session(SessionBase):
 
     async def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
         return Channel(await self._control.run_async(_requests.subscribe_camera(self._core, name, rate_hz)))
+
+    async def sensor(self, name: str, rate_hz: float | None = None) -> Channel[Sample]:
+        return Channel(await self._control.run_async(_requests.subscribe_sensor(self._core, name, rate_hz)))
 
     async def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
         return Channel(await self._control.run_async(_requests.subscribe(self._core, name, rate_hz)))

@@ -1,5 +1,6 @@
-"""Be an arm's controller, or a camera, for awp-edge's `link` drivers. The manual is docs/link.md."""
+"""Be an arm's controller, a camera or a sensor, for awp-edge's `link` drivers. The manual is docs/link.md."""
 
+import functools
 import math
 import time
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 
-__all__ = ["Camera", "Command", "Controller"]
+__all__ = ["Camera", "Command", "Controller", "Sensor"]
 
 _SLICE_S = 0.1  # of a wait, so that Ctrl-C is obeyed whichever thread got the signal
 
@@ -102,6 +103,39 @@ class Camera:
     def close(self) -> None:
         self._link.close()
         self._give_up()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+_spell = functools.cache(str)  # NumPy takes microseconds to name a dtype
+
+
+class Sensor:
+    """A sensor of any array. It opens whether or not awp-edge runs, and outlives a restart of it."""
+
+    def __init__(self, name: str, *, timeout: float = 1.0) -> None:
+        """Timeout is the silence after which awp-edge counts as gone."""
+        self._link = _native.LinkSensor(name, int(timeout * 1e9))
+
+    def write(self, array: ArrayLike, *, captured_ns: int | None = None) -> bool:
+        """Publishes a copy without waiting, or is false while awp-edge is away. The time is from time.monotonic_ns().
+
+        It raises ValueError for another dtype or shape than the configured one.
+        """
+        array = np.asarray(array, order="C")
+        return self._link.write(array, _spell(array.dtype), time.monotonic_ns() if captured_ns is None else captured_ns)
+
+    @property
+    def why(self) -> str:
+        """Why write() last gave False."""
+        return self._link.why
+
+    def close(self) -> None:
+        self._link.close()
 
     def __enter__(self) -> Self:
         return self

@@ -165,3 +165,20 @@ static PyGetSetDef image_attributes[] = {{"pixels", (getter)image_pixels, NULL, 
 static PyType_Slot image_slots[] = {{Py_tp_dealloc, frame_dealloc}, {Py_tp_getset, image_attributes}, {0}};
 
 PyType_Spec image_spec = {"awp_edge.Image", sizeof(Frame), 1, FRAME_FLAGS, image_slots};
+
+/* A point cloud may have fewer rows than its schema allows. */
+static PyObject *sample_array(Frame *self, void *Py_UNUSED(closure)) {
+    const Receiver *source = self->source;
+    npy_intp bytes = self->frame.header.payload_bytes, shape[4];
+    if (!source->dtype || bytes % source->row_bytes != 0 || bytes / source->row_bytes > source->lengths[0])
+        return PyErr_Format(error_type, "a sample of %zd bytes does not fit its channel's dtype and shape", bytes);
+    memcpy(shape, source->lengths, sizeof shape);
+    shape[0] = bytes / source->row_bytes;
+    return view(self, source->dtype->type_num, 0, source->rank, shape);
+}
+
+static PyGetSetDef sample_attributes[] = {{"array", (getter)sample_array, NULL, NULL, NULL}, {0}};
+
+static PyType_Slot sample_slots[] = {{Py_tp_dealloc, frame_dealloc}, {Py_tp_getset, sample_attributes}, {0}};
+
+PyType_Spec sample_spec = {"awp_edge.Sample", sizeof(Frame), 1, FRAME_FLAGS, sample_slots};

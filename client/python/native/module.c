@@ -57,6 +57,8 @@ PyMODINIT_FUNC PyInit__native(void) {
                     (frame_type = add_type(module, &frame_spec, NULL)) &&
                     (joint_state_type = add_type(module, &joint_state_spec, frame_type)) &&
                     add_type(module, &image_spec, frame_type) &&
+                    add_type(module, &sample_spec, frame_type) &&
+                    add_type(module, &link_sensor_spec, NULL) &&
                     add_type(module, &receiver_spec, NULL) &&
                     add_type(module, &link_controller_spec, NULL) &&
                     add_type(module, &link_camera_spec, NULL) &&

@@ -55,6 +55,10 @@ typedef struct {
     PyTypeObject *frame_type;
     PyObject *names; /* of the joints */
     npy_intp joints, shape[3];
+    PyArray_Descr *dtype; /* a sensor's, with its rank and lengths */
+    int rank;
+    npy_intp lengths[4], row_bytes;
+    PyObject *newest; /* NULL, or from when Python sets it, the last frame that any reader took */
     Topic *topic; /* NULL while Python supplies the frames */
     double spin_s;
     awp_rhythm rhythm;
@@ -72,6 +76,7 @@ typedef struct {
 
 extern PyType_Spec pulse_spec, topic_spec, receiver_spec, sender_spec, frame_spec, joint_state_spec, image_spec;
 extern PyType_Spec link_controller_spec, link_camera_spec;
+extern PyType_Spec sample_spec, link_sensor_spec;
 extern PyTypeObject *pulse_type, *topic_type, *frame_type, *joint_state_type;
 extern PyObject *error_type;
 extern unsigned fork_count;

@@ -28,6 +28,8 @@ static void receiver_dealloc(Receiver *self) {
     Py_XDECREF((PyObject *)self->pulse);
     Py_XDECREF((PyObject *)self->topic);
     Py_XDECREF(self->names);
+    Py_XDECREF((PyObject *)self->dtype);
+    Py_XDECREF(self->newest);
     free_instance((PyObject *)self);
 }
 
@@ -39,7 +41,12 @@ static PyObject *present(Receiver *self, const awp_frame *frame, PyObject *owner
     self->last_seq = frame->header.seq;
     self->pulse->seen = true;
     if (frame->header.ts_mono_ns > self->pulse->basis_ns) self->pulse->basis_ns = frame->header.ts_mono_ns;
-    return frame_new(self, frame, owner);
+    PyObject *presented = frame_new(self, frame, owner), *older = self->newest;
+    if (presented && older) {
+        self->newest = Py_NewRef(presented);
+        Py_DECREF(older);
+    }
+    return presented;
 }
 
 static PyObject *leave_topic(Receiver *self) {
@@ -181,6 +188,18 @@ static PyObject *receiver_take_from(Receiver *self, PyObject *queue) {
     return result;
 }
 
+static PyObject *receiver_shape_like(Receiver *self, PyObject *value) {
+    PyArrayObject *model = (PyArrayObject *)value;
+    if (self->dtype || !PyArray_Check(value) || !PyArray_ISNUMBER(model) || PyArray_NDIM(model) < 1 ||
+        PyArray_NDIM(model) > 4 || PyArray_SIZE(model) < 1)
+        return PyErr_Format(error_type, "a sensor's array holds numbers, along one to four axes");
+    self->dtype = (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(model));
+    self->rank = PyArray_NDIM(model);
+    memcpy(self->lengths, PyArray_DIMS(model), (size_t)self->rank * sizeof(npy_intp));
+    self->row_bytes = PyArray_NBYTES(model) / self->lengths[0];
+    Py_RETURN_NONE;
+}
+
 static PyObject *get_topic(Receiver *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(self->topic ? (PyObject *)self->topic : Py_None);
 }
@@ -193,6 +212,7 @@ static PyMethodDef receiver_methods[] = {
     {"read", METHOD(receiver_read), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"poll", METHOD(receiver_poll), METH_NOARGS, NULL},
     {"_take_from", METHOD(receiver_take_from), METH_O, NULL},
+    {"_shape_like", METHOD(receiver_shape_like), METH_O, NULL},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {0},
 };
@@ -202,6 +222,7 @@ static PyMemberDef receiver_members[] = {
     {"timed", T_BOOL, offsetof(Receiver, timed), 0, NULL},
     {"copies", T_ULONGLONG, offsetof(Receiver, copies), READONLY, NULL},
     {"_frames", T_ULONGLONG, offsetof(Receiver, frames), READONLY, NULL},
+    {"_newest", T_OBJECT, offsetof(Receiver, newest), 0, NULL},
     {"_gaps", T_ULONGLONG, offsetof(Receiver, gaps), READONLY, NULL},
     {0},
 };

@@ -32,8 +32,24 @@ type camera struct {
 	spare    chan []byte  // buffers that it has finished with
 }
 
-// Sensors is the cameras' sensor.Kind.
-func Sensors(robot *config.Robot, drivers hal.Drivers, stateDir string, scene []hal.SceneArm) (all []*sensor.Sensor) {
+// jpegSuffix turns a camera's id into the name of its compressed channel.
+const jpegSuffix = "_jpeg"
+
+// Kind is that of the [[camera]] tables.
+var Kind = sensor.Kind{Declare: declare, Make: sensors}
+
+func declare(robot *config.Robot) (all []catalog.Sensor) {
+	for _, settings := range robot.Cameras {
+		d := settings.Device
+		all = append(all, catalog.Sensor{Source: settings.Source, ID: d.ID, RateHz: d.RateHz, Channels: []catalog.SensorChannel{
+			{Name: d.ID, Modality: "image/raw", Schema: map[string]any{"width": d.Width, "height": d.Height, "encoding": "rgb8", "format": "rgb8", "stride": 3 * d.Width}},
+			{Name: d.ID + jpegSuffix, Modality: "image/jpeg", Schema: map[string]any{"width": d.Width, "height": d.Height, "encoding": "jpeg", "color_space": "srgb"}},
+		}})
+	}
+	return all
+}
+
+func sensors(robot *config.Robot, drivers hal.Drivers, stateDir string, scene []hal.SceneArm) (all []*sensor.Sensor) {
 	for _, settings := range robot.Cameras {
 		settings.Device.StateDir, settings.Device.Scene = stateDir, scene
 		all = append(all, &newCamera(settings, drivers.Cameras[settings.Driver]).Sensor)
@@ -47,7 +63,7 @@ func newCamera(settings config.Camera, driver hal.CameraDriver) *camera {
 	device.OnDamaged = c.Damaged
 	raw := fanout.SourceConfig{Name: device.ID, Class: wire.LatestWins, RateHz: device.RateHz, StaleAfter: settings.StaleAfter}
 	jpeg := raw
-	jpeg.Name += catalog.JPEGSuffix
+	jpeg.Name += jpegSuffix
 	raw.MaxPayloadBytes, jpeg.MaxPayloadBytes = maxPayloadBytes(&settings)
 	c.Spec = sensor.Spec{
 		Kind: "camera", ID: device.ID, Driver: settings.Driver, Noun: "picture", Type: fmt.Sprintf("%d×%d %s", device.Width, device.Height, settings.Info.Format),

@@ -83,7 +83,7 @@ func newRig(t *testing.T, lockstep bool) *rig {
 	r.Hub = fanout.New(fanout.Config{Audit: r.log, Lockstep: lockstep})
 	r.Config = config.Camera{
 		Device: hal.CameraConfig{ID: "camera", Width: width, Height: height, RateHz: 30},
-		Info:   hal.CameraInfo{Format: hal.RGB8, MaxBytes: 3 * width * height}, StaleAfter: time.Minute, MaxReaders: 2, FramesPerReader: 2,
+		Info:   hal.CameraInfo{Format: hal.RGB8, MaxBytes: 3 * width * height}, Source: config.Source{StaleAfter: time.Minute, MaxReaders: 2, FramesPerReader: 2},
 	}
 	t.Cleanup(func() {
 		cancel()

@@ -70,7 +70,7 @@ func (g *Group) Name(plain string) string {
 func (a *Arm) Base() string { return a.Name("base") }
 
 // New describes robot as a world in one time model.
-func New(robot *config.Robot, mode wire.TimeModel, version string) (*Catalog, error) {
+func New(robot *config.Robot, mode wire.TimeModel, version string, sensors ...Sensor) (*Catalog, error) {
 	c := &Catalog{}
 	for i := range robot.Arms {
 		if err := c.addArm(&robot.Arms[i], robot.Safety.CommandWatchdog); err != nil {
@@ -89,7 +89,9 @@ func New(robot *config.Robot, mode wire.TimeModel, version string) (*Catalog, er
 	if !slices.ContainsFunc(robot.Arms, func(arm config.Arm) bool { return !arm.Info.Simulated }) {
 		c.Manifest.InitialStates = []string{InitialState}
 	}
-	c.declareChannels(robot)
+	if err := c.declareChannels(sensors); err != nil {
+		return nil, err
+	}
 	c.declareActions(robot, mode)
 	if mode == wire.Lockstep {
 		c.pauseBetweenTicks()
@@ -132,7 +134,7 @@ func (c *Catalog) checkNames(robot *config.Robot) error {
 	for _, channels := range [][]wire.Channel{c.Manifest.ObservationChannels, c.Manifest.CommandChannels} {
 		for _, channel := range channels {
 			if seen[channel.ID] {
-				return fmt.Errorf("two channels would be named %q: give the camera another id", channel.ID)
+				return fmt.Errorf("two channels would be named %q: give the camera or sensor another id", channel.ID)
 			}
 			seen[channel.ID] = true
 		}

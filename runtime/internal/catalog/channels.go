@@ -20,9 +20,6 @@ const (
 	Transforms   = "awp.tf"
 )
 
-// JPEGSuffix turns a camera's id into the name of its compressed channel.
-const JPEGSuffix = "_jpeg"
-
 const (
 	proprioRateHz    = 100
 	stateRateHz      = 10
@@ -31,10 +28,14 @@ const (
 	minStaleAfterMS = 100
 )
 
-func (c *Catalog) declareChannels(robot *config.Robot) {
+func (c *Catalog) declareChannels(sensors []Sensor) error {
 	shared := []wire.Channel{observation(Transforms, "proprio/json", transformsRateHz, wire.LatestWins, object{"fields": []string{"transforms"}})}
-	for _, camera := range robot.Cameras {
-		shared = append(shared, cameraChannels(camera)...)
+	for _, sensor := range sensors {
+		channels, err := c.addSensor(sensor)
+		if err != nil {
+			return err
+		}
+		shared = append(shared, channels...)
 	}
 	m := &c.Manifest
 	for _, g := range c.Groups {
@@ -43,6 +44,7 @@ func (c *Catalog) declareChannels(robot *config.Robot) {
 		m.ObservationChannels = append(m.ObservationChannels, own...)
 	}
 	m.ObservationChannels = append(m.ObservationChannels, shared...)
+	return nil
 }
 
 func ids(lists ...[]wire.Channel) []string {
@@ -115,22 +117,6 @@ func stateSchema(more object) object {
 		properties[name] = schema
 	}
 	return object{"type": "object", "properties": properties, "required": []string{"phase", "e_stop"}}
-}
-
-func cameraChannels(camera config.Camera) []wire.Channel {
-	device := camera.Device
-	channels := []wire.Channel{
-		observation(device.ID, "image/raw", device.RateHz, wire.LatestWins, object{
-			"width": device.Width, "height": device.Height, "encoding": "rgb8", "format": "rgb8", "stride": 3 * device.Width,
-		}),
-		observation(device.ID+JPEGSuffix, "image/jpeg", device.RateHz, wire.LatestWins, object{
-			"width": device.Width, "height": device.Height, "encoding": "jpeg", "color_space": "srgb",
-		}),
-	}
-	for i := range channels {
-		channels[i].StaleAfterMS = camera.StaleAfter.Milliseconds()
-	}
-	return channels
 }
 
 // jointSchema gives the order and limits of a group's joints.

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
 )
@@ -33,14 +32,8 @@ func (l *loader) camera(t *table, index int) Camera {
 		Options:   device.options,
 		ConfigDir: l.dir,
 	}}
-	period := time.Duration(float64(time.Second) / camera.Device.RateHz)
-	camera.Required = t.flag("required", false)
-	camera.StaleAfter = t.milliseconds("stale_after_ms", max(500, int((3*period).Milliseconds())), 1, 600_000)
-	if camera.StaleAfter <= period {
-		t.fail("stale_after_ms", "must be longer than the %v between pictures", period.Round(time.Millisecond))
-	}
-	camera.MaxReaders = t.whole("max_readers", 8, 1, 32)
-	camera.FramesPerReader = t.whole("frames_per_reader", 3, 1, 8)
+	camera.Source = readSource(t, camera.Device.RateHz, 500, "pictures")
+	camera.Intrinsics = readIntrinsics(t)
 	if device.found {
 		var err error
 		camera.Info, err = device.driver.Describe(camera.Device)

@@ -15,6 +15,7 @@ type Robot struct {
 	Name     string
 	Arms     []Arm
 	Cameras  []Camera
+	Sensors  []Sensor
 	Safety   Safety
 	Network  Network
 	Audit    Audit
@@ -89,14 +90,10 @@ func (a *Arm) Kinematics() (*kinematics.Chain, []motion.Checker, error) {
 
 // Camera is one sensor. It is published as channels ID and ID_jpeg.
 type Camera struct {
+	Source
 	Driver string
 	Device hal.CameraConfig // StateDir and Scene are set by the runtime
 	Info   hal.CameraInfo
-	// Required cameras stop the arms when they go stale.
-	Required   bool
-	StaleAfter time.Duration
-	// MaxReaders and FramesPerReader size the pool of lent buffers.
-	MaxReaders, FramesPerReader int
 }
 
 // Safety holds the timeouts that stop an arm.

@@ -11,7 +11,7 @@ import (
 	"github.com/awp-edge/awp-edge/hal"
 )
 
-// device is the driver and options keys of an [[arm]] or a [[camera]].
+// device is the driver and options keys of an [[arm]], a [[camera]] or a [[sensor]].
 type device[D any] struct {
 	table   *table
 	name    string

@@ -68,7 +68,7 @@ type loader struct {
 	dir      string
 	drivers  hal.Drivers
 	simulate bool
-	ids      map[string]bool // of the embodiments and cameras so far
+	ids      map[string]bool // of the embodiments, cameras and sensors so far
 }
 
 func (l *loader) robot(t *table) *Robot {
@@ -81,6 +81,9 @@ func (l *loader) robot(t *table) *Robot {
 	}
 	for i, camera := range t.tableArray("camera") {
 		robot.Cameras = append(robot.Cameras, l.camera(camera, i))
+	}
+	for i, sensor := range t.tableArray("sensor") {
+		robot.Sensors = append(robot.Sensors, l.sensor(sensor, i))
 	}
 	if len(robot.Arms) == 0 && len(t.mistakes) == 0 {
 		t.fail("arm", "a robot needs at least one [[arm]] table; `awp-edge init` prints one")

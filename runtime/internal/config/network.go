@@ -76,6 +76,9 @@ func readBindings(t *table, robot *Robot) []Binding {
 	for _, camera := range robot.Cameras {
 		frameBytes = max(frameBytes, max(camera.Info.MaxBytes, 3*camera.Device.Width*camera.Device.Height)+frameHeadroom)
 	}
+	for _, sensor := range robot.Sensors {
+		frameBytes = max(frameBytes, sensor.Device.Bytes()+frameHeadroom)
+	}
 	var bindings []Binding
 	names, each := t.texts("bindings", bindingNames), t.table("binding")
 	for _, name := range names {
@@ -101,6 +104,9 @@ func readChannels(t *table, robot *Robot) []string {
 	}
 	for _, camera := range robot.Cameras {
 		known = append(known, camera.Device.ID, camera.Device.ID+"_jpeg")
+	}
+	for _, sensor := range robot.Sensors {
+		known = append(known, sensor.Device.ID)
 	}
 	channels := t.texts("channels", nil)
 	for _, name := range without(channels, known) {

@@ -148,7 +148,7 @@ func (g *Gateway) background(work func(ctx context.Context)) {
 }
 
 func (g *Gateway) describe() (err error) {
-	g.catalog, err = catalog.New(g.Robot, g.Mode, version.Version)
+	g.catalog, err = Catalog(g.Robot, g.Mode, version.Version)
 	return err
 }
 

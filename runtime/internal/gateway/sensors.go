@@ -6,12 +6,25 @@ import (
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/camera"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
+	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // sensorKinds has a line for each kind of sensor. Its order is that of a tick's frames in lockstep.
 var sensorKinds = []sensor.Kind{
-	camera.Sensors,
+	camera.Kind,
+	sensor.Arrays,
+}
+
+// Catalog describes a robot with its sensors of every kind.
+func Catalog(robot *config.Robot, mode wire.TimeModel, version string) (*catalog.Catalog, error) {
+	var sensors []catalog.Sensor
+	for _, kind := range sensorKinds {
+		sensors = append(sensors, kind.Declare(robot)...)
+	}
+	return catalog.New(robot, mode, version, sensors...)
 }
 
 // startSensors takes the method that starts a sensor in this time model.
@@ -22,7 +35,7 @@ func (g *Gateway) startSensors(start func(*sensor.Sensor, sensor.Options) error,
 		scene = append(scene, hal.SceneArm{Config: arm.Device, Positions: func(into []float64) { copy(into, read(i).positions()) }})
 	}
 	for _, kind := range sensorKinds {
-		for _, s := range kind(g.Robot, g.Drivers, g.Dir.Operator(), scene) {
+		for _, s := range kind.Make(g.Robot, g.Drivers, g.Dir.Operator(), scene) {
 			options := sensor.Options{Hub: g.hub, Logger: g.Log}
 			if s.Required {
 				options.OnStale = g.holdWhileStale("the required " + s.Kind + " " + s.ID + " is stale")

@@ -17,6 +17,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 	"github.com/awp-edge/awp-edge/runtime/internal/sensor"
@@ -42,6 +43,10 @@ type scale struct {
 }
 
 var weight = []byte{0, 0, 0x80, 0x3f}
+
+func (*scale) declare(*config.Robot) []catalog.Sensor {
+	return []catalog.Sensor{{ID: "tray", RateHz: 1000, Channels: []catalog.SensorChannel{{Name: "tray", Modality: "x-toy.weight"}}}}
+}
 
 func (k *scale) sensors(*config.Robot, hal.Drivers, string, []hal.SceneArm) []*sensor.Sensor {
 	s := &sensor.Sensor{Spec: sensor.Spec{
@@ -78,7 +83,7 @@ func TestANewKindOfSensorIsOneLineInTheTable(t *testing.T) {
 	for _, mode := range []wire.TimeModel{wire.Streaming, wire.Lockstep} {
 		t.Run(string(mode), func(t *testing.T) {
 			toy, before := &scale{}, sensorKinds
-			sensorKinds = append(sensorKinds, toy.sensors)
+			sensorKinds = append(sensorKinds, sensor.Kind{Declare: toy.declare, Make: toy.sensors})
 			defer func() { sensorKinds = before }()
 
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -100,6 +105,9 @@ func TestANewKindOfSensorIsOneLineInTheTable(t *testing.T) {
 				}
 			}()
 
+			if !slices.Contains(g.catalog.Manifest.Embodiments[0].Channels, "tray") {
+				t.Error("the manifest lacks its channel")
+			}
 			sent := make(feeds, 1)
 			check(g.hub.Open(fanout.SessionConfig{ID: "a", Inline: sent, Log: g.audit.Begin("a", nil)}).Grant(fanout.Grant{ID: 1, Name: "tray"}))
 			feed := <-sent

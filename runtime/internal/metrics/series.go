@@ -34,6 +34,14 @@ func describe(s scope, d *status.Document) {
 		s.counter("camera_damaged_pictures", "Pictures that the driver dropped as damaged, or that were found not to decode.", camera.Damaged)
 		s.counter("camera_failures", "Failures to open or read the camera.", camera.Failures)
 	}
+	for _, sensor := range d.Sensors {
+		s := s.with("sensor", sensor.ID)
+		s.flag("sensor_stale", "Whether the sensor has stopped giving samples.", sensor.Stale)
+		s.counter("sensor_samples", "Samples published.", sensor.Samples)
+		s.counter("sensor_skipped_samples", "Samples that a newer one replaced before they were read.", sensor.Skipped)
+		s.counter("sensor_damaged_samples", "Samples refused, as for a wrong type or shape.", sensor.Damaged)
+		s.counter("sensor_failures", "Failures to open or read the sensor.", sensor.Failures)
+	}
 	for _, session := range d.Frames {
 		for _, channel := range session.Channels {
 			describeChannel(s.with("session", session.ID).with("channel", channel.Name).with("binding", channel.Binding), channel)

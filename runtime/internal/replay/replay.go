@@ -15,7 +15,6 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/statedir"
-	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/gateway"
 	"github.com/awp-edge/awp-edge/wire"
@@ -65,7 +64,7 @@ func Run(ctx context.Context, path string, robot *config.Robot, drivers hal.Driv
 
 // checkSameRobot compares what decides the motion. Other differences show as different frames.
 func checkSameRobot(recorded json.RawMessage, robot *config.Robot) error {
-	described, err := catalog.New(robot, wire.Lockstep, "")
+	described, err := gateway.Catalog(robot, wire.Lockstep, "")
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ const (
 // run keeps the device open and capturing.
 func (s *Sensor) run(ctx context.Context) {
 	for retry := firstRetry; ; retry = min(2*retry, lastRetry) {
-		before := s.captures.Load()
+		before, began := s.captures.Load(), time.Now()
 		device, err := s.Open()
 		if err == nil {
 			err = s.capture(ctx, device)
@@ -33,7 +33,7 @@ func (s *Sensor) run(ctx context.Context) {
 			return
 		}
 		s.failures.Add(1)
-		if s.captures.Load() > before {
+		if s.captures.Load() > before || time.Since(began) > hungAfter {
 			retry = firstRetry
 		}
 		select {

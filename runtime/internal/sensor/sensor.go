@@ -14,6 +14,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/status"
+	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/fanout"
 )
@@ -25,7 +26,11 @@ const firstFramePatience, closePatience = time.Second, time.Second
 var ErrNoFrameYet = errors.New("no frame yet")
 
 // A Kind lists a robot's sensors of one kind. It touches no device.
-type Kind func(robot *config.Robot, drivers hal.Drivers, stateDir string, scene []hal.SceneArm) []*Sensor
+type Kind struct {
+	// Declare gives their channels for the manifest, and where they are mounted.
+	Declare func(robot *config.Robot) []catalog.Sensor
+	Make    func(robot *config.Robot, drivers hal.Drivers, stateDir string, scene []hal.SceneArm) []*Sensor
+}
 
 // Device is an open device, used from one goroutine.
 type Device struct {
