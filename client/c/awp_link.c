@@ -41,8 +41,9 @@ static bool fail(awp_link *link, const char *problem, int error) {
     return refuse(link, link->message);
 }
 
+/* Every link is mapped at an arm's length. Only version 2 of an arm reserves or touches more than the first page. */
 static void close_link(awp_link *link) {
-    if (link->page) munmap(link->page, AWP_PAGE_BYTES);
+    if (link->page) munmap(link->page, sizeof(awp_link_pages));
     if (link->fd >= 0) close(link->fd);
     link->page = NULL;
     link->fd = -1;
@@ -58,7 +59,7 @@ static bool attach(awp_link *link, uint64_t kind) {
         return fail(link, "it must belong to this process's user, with mode 0600", 0);
     int error = posix_fallocate(link->fd, 0, AWP_PAGE_BYTES);
     if (error) return fail(link, "cannot reserve 4096 bytes in /dev/shm", error);
-    void *page = mmap(NULL, AWP_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, link->fd, 0);
+    void *page = mmap(NULL, sizeof(awp_link_pages), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, link->fd, 0);
     if (page == MAP_FAILED) return fail(link, "cannot map it", errno);
     link->page = page;
 
@@ -105,64 +106,96 @@ static uint64_t fingerprint(const char *const *names, size_t count) {
     return hash;
 }
 
+/* How the records of both versions begin. */
+typedef struct __attribute__((may_alias)) {
+    uint64_t run;
+    int64_t time_ns;
+    uint64_t joints, faulted;
+    char reason[96];
+} state_head;
+
+typedef struct __attribute__((may_alias)) {
+    uint64_t run;
+    int64_t time_ns;
+    uint64_t joints, e_stopped;
+} command_head;
+
+/* A controller of either version. */
+typedef struct {
+    awp_link *link;
+    state_head *state;
+    command_head *command;
+    size_t state_bytes, command_bytes;
+} arm;
+
+static arm version1(awp_controller *c) {
+    return (arm){&c->link, (state_head *)&c->state, (command_head *)&c->command, sizeof c->state, sizeof c->command};
+}
+
+static arm version2(awp_controller2 *c) {
+    return (arm){&c->link, (state_head *)&c->state, (command_head *)&c->command,
+                 offsetof(awp_link_state2, joint) + c->joints * sizeof(awp_joint_reading),
+                 offsetof(awp_command2, joint) + c->joints * sizeof(awp_joint_command)};
+}
+
 /* Voids every command until awp-edge has seen the new run, stopped, and started again from the measured pose.
  * Runs from the clock differ from those of every earlier controller. */
-static void begin_run(awp_link_state *state, int64_t now, const char *reason) {
+static void begin_run(state_head *state, int64_t now, const char *reason) {
     state->run = (uint64_t)now > state->run ? (uint64_t)now : state->run + 1;
     size_t length = strnlen(reason, sizeof state->reason - 1);
     memset(state->reason, 0, sizeof state->reason);
     memcpy(state->reason, reason, length);
 }
 
-bool awp_controller_open(awp_controller *controller, const char *name, const char *const *joint_names, size_t joints,
-                         int64_t timeout_ns) {
-    *controller = (awp_controller){.link.fd = -1, .joints = joints};
-    if (joints < 1 || joints > AWP_MAX_JOINTS) return refuse(&controller->link, "an arm has 1 to 32 joints");
-    controller->state.joints = fingerprint(joint_names, joints);
-    begin_run(&controller->state, awp_now_ns(), "it has restarted");
-    return open_link(&controller->link, name, AWP_LINK_ARM, timeout_ns);
+static bool open_arm(arm a, const char *name, const char *const *joint_names, size_t joints, int64_t timeout_ns) {
+    a.state->joints = fingerprint(joint_names, joints);
+    begin_run(a.state, awp_now_ns(), "it has restarted");
+    return open_link(a.link, name, AWP_LINK_ARM, timeout_ns);
 }
 
 /* An arm's bell is 1 while the other side sleeps on it, which awp-edge does only on the controller's clock. */
-static void send_state(awp_controller *controller) {
-    uint32_t *bell = &controller->link.page->runtime_bell;
-    awp_slot_write(&controller->link.out, &controller->state, sizeof controller->state, NULL, 0);
+static void send_state(arm a) {
+    uint32_t *bell = &a.link->page->runtime_bell;
+    awp_slot_write(&a.link->out, a.state, a.state_bytes, NULL, 0);
     if (__atomic_exchange_n(bell, 0, __ATOMIC_SEQ_CST)) syscall(SYS_futex, bell, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-static bool take_command(awp_controller *controller) {
-    bool news = take(&controller->link.in, &controller->command, sizeof controller->command);
-    if (news) controller->link.heard_ns = earlier(controller->command.time_ns, awp_now_ns());
-    return news;
+/* A command for other joints may have another length. Its head then tells of the mismatch. */
+static bool take_command(arm a) {
+    command_head head;
+    unsigned char body[sizeof(awp_command2) - sizeof head];
+    size_t body_bytes;
+    if (awp_slot_read(&a.link->in, &head, sizeof head, body, sizeof body, &body_bytes) != AWP_OK) return false;
+    if (sizeof head + body_bytes == a.command_bytes)
+        memcpy(a.command + 1, body, body_bytes);
+    else if (head.joints == a.state->joints)
+        return false;
+    *a.command = head;
+    a.link->heard_ns = earlier(head.time_ns, awp_now_ns());
+    return true;
 }
 
-static void await_command(awp_controller *controller, int64_t start, int64_t wait_ns) {
-    uint32_t *bell = &controller->link.page->device_bell;
+static void await_command(arm a, int64_t start, int64_t wait_ns) {
+    uint32_t *bell = &a.link->page->device_bell;
     for (;;) {
         __atomic_exchange_n(bell, 1, __ATOMIC_SEQ_CST);
         int64_t left = wait_ns - (awp_now_ns() - start);
-        if (take_command(controller) || left <= 0) break;
+        if (take_command(a) || left <= 0) break;
         syscall(SYS_futex, bell, FUTEX_WAIT, 1, &(struct timespec){left / NS_PER_S, left % NS_PER_S}, NULL, 0);
     }
     __atomic_store_n(bell, 0, __ATOMIC_RELAXED);
 }
 
-bool awp_controller_exchange(awp_controller *controller, const double *position, const double *velocity,
-                             const char *fault) {
-    return awp_controller_exchange_within(controller, position, velocity, fault, 0);
-}
-
-bool awp_controller_exchange_within(awp_controller *controller, const double *position, const double *velocity,
-                                    const char *fault, int64_t wait_ns) {
-    awp_link *link = &controller->link;
-    awp_link_state *state = &controller->state;
-    const awp_command *command = &controller->command;
-    if (!link->page) return refuse(link, CLOSED);
+/* The measurements are in the state already. */
+static bool exchange(arm a, const char *fault, int64_t wait_ns) {
+    awp_link *link = a.link;
+    state_head *state = a.state;
+    const command_head *command = a.command;
     link->forks = forks;
     /* The clock comes first: a state dated after a command tells awp-edge that the command has been taken. */
     int64_t now = awp_now_ns();
     bool owed = command->time_ns < state->time_ns;
-    bool overdue_answer = take_command(controller) && owed && wait_ns > 0;
+    bool overdue_answer = take_command(a) && owed && wait_ns > 0;
 
     uint64_t run = state->run;
     if (fault)
@@ -175,11 +208,9 @@ bool awp_controller_exchange_within(awp_controller *controller, const double *po
     if (!overdue_answer || state->run != run) {
         state->time_ns = now;
         state->faulted = fault != NULL;
-        memcpy(state->position, position, controller->joints * sizeof *position);
-        memcpy(state->velocity, velocity, controller->joints * sizeof *velocity);
-        send_state(controller);
+        send_state(a);
         if (wait_ns > 0 && !fault) {
-            await_command(controller, now, earlier(wait_ns, link->timeout_ns / 2));
+            await_command(a, now, earlier(wait_ns, link->timeout_ns / 2));
             if (awp_now_ns() - now > link->timeout_ns) return refuse(link, "its own loop stalled");
         }
     }
@@ -192,16 +223,72 @@ bool awp_controller_exchange_within(awp_controller *controller, const double *po
     return true;
 }
 
-void awp_controller_close(awp_controller *controller) {
-    awp_link_state *state = &controller->state;
-    if (controller->link.page && controller->link.forks == forks) {
-        state->time_ns = awp_now_ns();
-        state->faulted = 1;
-        begin_run(state, state->time_ns, "it has closed the link");
-        send_state(controller);
+static void close_arm(arm a) {
+    if (a.link->page && a.link->forks == forks) {
+        a.state->time_ns = awp_now_ns();
+        a.state->faulted = 1;
+        begin_run(a.state, a.state->time_ns, "it has closed the link");
+        send_state(a);
     }
-    close_link(&controller->link);
+    close_link(a.link);
 }
+
+bool awp_controller_open(awp_controller *controller, const char *name, const char *const *joint_names, size_t joints,
+                         int64_t timeout_ns) {
+    *controller = (awp_controller){.link.fd = -1, .joints = joints};
+    if (joints < 1 || joints > AWP_MAX_JOINTS) return refuse(&controller->link, "an arm has 1 to 32 joints");
+    return open_arm(version1(controller), name, joint_names, joints, timeout_ns);
+}
+
+bool awp_controller_exchange(awp_controller *controller, const double *position, const double *velocity,
+                             const char *fault) {
+    return awp_controller_exchange_within(controller, position, velocity, fault, 0);
+}
+
+bool awp_controller_exchange_within(awp_controller *controller, const double *position, const double *velocity,
+                                    const char *fault, int64_t wait_ns) {
+    if (!controller->link.page) return refuse(&controller->link, CLOSED);
+    memcpy(controller->state.position, position, controller->joints * sizeof *position);
+    memcpy(controller->state.velocity, velocity, controller->joints * sizeof *velocity);
+    return exchange(version1(controller), fault, wait_ns);
+}
+
+void awp_controller_close(awp_controller *controller) { close_arm(version1(controller)); }
+
+bool awp_controller2_open(awp_controller2 *controller, const char *name, const char *const *joint_names, size_t joints,
+                          unsigned takes, int64_t timeout_ns) {
+    awp_link *link = &controller->link;
+    *controller = (awp_controller2){.link.fd = -1, .state.takes = takes, .joints = joints};
+    if (joints < 1 || joints > AWP_MAX_JOINTS2) return refuse(link, "an arm has 1 to 64 joints");
+    if (takes < 1 || takes > (AWP_POSITION | AWP_IMPEDANCE | AWP_VELOCITY))
+        return refuse(link, "a controller takes one or more of positions, impedances and velocities");
+    if (!open_arm(version2(controller), name, joint_names, joints, timeout_ns)) return false;
+    awp_link_pages *pages = (awp_link_pages *)(void *)link->page;
+    int error = posix_fallocate(link->fd, 0, sizeof *pages);
+    if (error) {
+        close_link(link);
+        return fail(link, "cannot reserve 16384 bytes in /dev/shm", error);
+    }
+    awp_slot_open_reader(&link->in, pages->to_device, sizeof pages->to_device);
+    awp_slot_open_writer(&link->out, pages->to_runtime, sizeof pages->to_runtime);
+    return true;
+}
+
+bool awp_controller2_exchange(awp_controller2 *controller, const double *position, const double *velocity,
+                              const double *effort, const char *fault, int64_t wait_ns) {
+    awp_link *link = &controller->link;
+    awp_link_state2 *state = &controller->state;
+    if (!link->page) return refuse(link, CLOSED);
+    state->measures_effort = effort != NULL;
+    for (size_t i = 0; i < controller->joints; i++)
+        state->joint[i] = (awp_joint_reading){position[i], velocity[i], effort ? effort[i] : 0};
+    bool following = exchange(version2(controller), fault, wait_ns);
+    if (!fault && controller->command.takes & ~state->takes)
+        return refuse(link, "awp-edge has kinds of command that this controller does not take: compare with its option `takes`");
+    return following;
+}
+
+void awp_controller2_close(awp_controller2 *controller) { close_arm(version2(controller)); }
 
 bool awp_camera_open(awp_camera *camera, const char *name, int64_t timeout_ns) {
     *camera = (awp_camera){0};

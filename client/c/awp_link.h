@@ -42,6 +42,47 @@ typedef struct awp_command {
     double velocity[AWP_MAX_JOINTS]; /* for feed-forward */
 } awp_command;
 
+/* Version 2 of an arm's records has slots of its own, after the first page. A record ends with the arm's last joint. */
+enum { AWP_MAX_JOINTS2 = 64 };
+/* The kinds of command. A set of them is their sum. */
+enum { AWP_POSITION = 1, AWP_IMPEDANCE = 2, AWP_VELOCITY = 4 };
+
+typedef struct awp_link_pages {
+    unsigned char first[AWP_PAGE_BYTES], to_runtime[AWP_PAGE_BYTES], to_device[2 * AWP_PAGE_BYTES];
+} awp_link_pages;
+
+typedef struct awp_joint_reading {
+    double position, velocity, effort;
+} awp_joint_reading;
+
+typedef struct awp_link_state2 {
+    uint64_t run;
+    int64_t time_ns;
+    uint64_t joints;
+    uint64_t faulted;
+    char reason[96];
+    uint32_t takes, measures_effort;
+    awp_joint_reading joint[AWP_MAX_JOINTS2];
+} awp_link_state2;
+
+/* AWP_POSITION: go to position; velocity is for feed-forward. AWP_VELOCITY: move at velocity.
+ * AWP_IMPEDANCE: exert stiffness * (position - measured) + damping * (velocity - measured) + effort.
+ * What a kind does not use is zero. */
+typedef struct awp_joint_command {
+    uint64_t kind;
+    double position, velocity, stiffness, damping, effort;
+} awp_joint_command;
+
+typedef struct awp_command2 {
+    uint64_t run;
+    int64_t time_ns; /* of the servo's tick */
+    uint64_t joints;
+    uint64_t e_stopped; /* the joints' commands still stop them */
+    uint32_t takes;
+    uint32_t in_command;                      /* a policy's action may move a joint */
+    awp_joint_command joint[AWP_MAX_JOINTS2]; /* already limited */
+} awp_command2;
+
 typedef struct awp_link_loan {
     uint64_t id;
     int64_t time_ns;
@@ -63,6 +104,11 @@ static_assert(sizeof(awp_link_state) == 640 && offsetof(awp_link_state, reason) 
                   offsetof(awp_link_state, position) == 128,
               "state");
 static_assert(sizeof(awp_command) == 544 && offsetof(awp_command, position) == 32, "command");
+static_assert(offsetof(awp_link_state2, takes) == 128 && offsetof(awp_link_state2, joint) == 136 &&
+                  sizeof(awp_joint_reading) == 24,
+              "state 2");
+static_assert(offsetof(awp_command2, takes) == 32 && offsetof(awp_command2, joint) == 40 && sizeof(awp_joint_command) == 48,
+              "command 2");
 static_assert(sizeof(awp_link_loan) == 56 && offsetof(awp_link_loan, width) == 40, "loan");
 static_assert(sizeof(awp_link_picture) == 24, "picture");
 
@@ -101,6 +147,23 @@ bool awp_controller_exchange_within(awp_controller *controller, const double *po
                                     const char *fault, int64_t wait_ns);
 /* Engages the e-stop at once, except in a forked child that has made no exchange. */
 void awp_controller_close(awp_controller *controller);
+
+/* ---- The same, with up to 64 joints, effort and every kind of command ---- */
+
+typedef struct awp_controller2 {
+    awp_link link;
+    awp_command2 command; /* to follow after awp_controller2_exchange has returned true */
+    awp_link_state2 state;
+    size_t joints;
+} awp_controller2;
+
+/* Takes is the set of kinds that you obey. You get no other, and nothing if the configuration's `takes` has one more. */
+bool awp_controller2_open(awp_controller2 *controller, const char *name, const char *const *joint_names, size_t joints,
+                          unsigned takes, int64_t timeout_ns);
+/* As awp_controller_exchange_within; with a wait of 0 it never sleeps. Effort is NULL if you measure none. */
+bool awp_controller2_exchange(awp_controller2 *controller, const double *position, const double *velocity,
+                              const double *effort, const char *fault, int64_t wait_ns);
+void awp_controller2_close(awp_controller2 *controller);
 
 /* ---- A camera ---- */
 

@@ -3,6 +3,7 @@
 package haltest
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -27,7 +28,7 @@ type ArmRig struct {
 	DeviceAllocates bool
 }
 
-// Arm checks a driver against the contract of hal.Arm, and of hal.Snapshotter if it
+// Arm checks a driver against the contract of hal.Arm for each kind of command that it takes, and of hal.Snapshotter if it
 // implements that. newRig makes a fresh device for each check.
 func Arm(t *testing.T, newRig func(*testing.T) ArmRig) {
 	for _, c := range []struct {
@@ -38,6 +39,8 @@ func Arm(t *testing.T, newRig func(*testing.T) ArmRig) {
 		{"OpensWithoutMotion", opensWithoutMotion},
 		{"RefusesASecondWriter", refusesSecondWriter},
 		{"FollowsEachJoint", followsEachJoint},
+		{"YieldsUnderImpedances", yieldsUnderImpedances},
+		{"MovesAtVelocities", movesAtVelocities},
 		{"HoldsAcrossReopening", holdsAcrossReopening},
 		{"AllocatesNothing", allocatesNothing},
 		{"ReplaysFromSnapshots", replaysFromSnapshots},
@@ -50,6 +53,8 @@ func Arm(t *testing.T, newRig func(*testing.T) ArmRig) {
 type loop struct {
 	t       *testing.T
 	arm     hal.Arm
+	info    hal.ArmInfo
+	base    bool
 	joints  []hal.Joint
 	period  time.Duration
 	state   hal.State
@@ -65,12 +70,17 @@ func startLoop(t *testing.T, rig ArmRig) *loop {
 	must(t, "Open", err)
 	vector := func() []float64 { return make([]float64, len(rig.Config.Joints)) }
 	l := &loop{
-		t: t, arm: arm, joints: rig.Config.Joints, period: time.Duration(float64(time.Second) / info.RateHz),
-		state: hal.State{Position: vector(), Velocity: vector()}, command: hal.Command{Position: vector(), Velocity: vector()},
+		t: t, arm: arm, info: info, base: rig.Config.Base, joints: rig.Config.Joints, period: time.Duration(float64(time.Second) / info.RateHz),
+		state: hal.State{Position: vector(), Velocity: vector(), Effort: vector()}, command: hal.Command{Position: vector(), Velocity: vector()},
 	}
 	t.Cleanup(l.close)
 	l.read()
 	copy(l.command.Position, l.state.Position)
+	if takes := cmp.Or(info.Takes, hal.Positions); takes != hal.Positions {
+		c := &l.command
+		c.Kinds, c.Stiffness, c.Damping, c.Effort = make([]hal.Kinds, len(l.joints)), vector(), vector(), vector()
+		l.use(takes & -takes)
+	}
 	return l
 }
 
@@ -101,13 +111,14 @@ func (l *loop) read() {
 	}
 	must(l.t, "Read", err)
 	for i := range l.joints {
-		if sum := l.state.Position[i] + l.state.Velocity[i]; math.IsNaN(sum) || math.IsInf(sum, 0) {
+		if sum := l.state.Position[i] + l.state.Velocity[i] + l.state.Effort[i]; math.IsNaN(sum) || math.IsInf(sum, 0) {
 			l.t.Fatalf("Read gave %v", l.state)
 		}
 	}
 }
 
 func (l *loop) cycle() {
+	l.steer()
 	must(l.t, "Write", l.arm.Write(rt.Now(), &l.command))
 	l.read()
 }
@@ -128,14 +139,15 @@ func (l *loop) near(positions []float64) bool {
 	return true
 }
 
-// nudge commands a joint one stride further, towards the side with room.
-func (l *loop) nudge(i int, share float64) {
-	step := stride(l.joints[i])
+// step is one stride towards the side with room.
+func (l *loop) step(i int) float64 {
 	if l.joints[i].Max-l.command.Position[i] < l.command.Position[i]-l.joints[i].Min {
-		step = -step
+		return -stride(l.joints[i])
 	}
-	l.command.Position[i] += share * step
+	return stride(l.joints[i])
 }
+
+func (l *loop) nudge(i int, share float64) { l.command.Position[i] += share * l.step(i) }
 
 // move ramps one joint, and waits until all are where they are told to be.
 func (l *loop) move(joint int) {
@@ -143,9 +155,14 @@ func (l *loop) move(joint int) {
 		l.nudge(joint, 0.1)
 		l.cycle()
 	}
-	for start := time.Now(); !l.near(l.command.Position); l.cycle() {
-		if time.Since(start) > patience {
-			l.t.Fatalf("told %v, the arm stays at %v", l.command.Position, l.state.Position)
+	l.await(l.command.Position, func() {})
+}
+
+// await cycles until the joints are at positions, and calls watch after each reading.
+func (l *loop) await(positions []float64, watch func()) {
+	for start := time.Now(); !l.near(positions); watch() {
+		if l.cycle(); time.Since(start) > patience {
+			l.t.Fatalf("told %v, the arm stays at %v", positions, l.state.Position)
 		}
 	}
 }
@@ -222,9 +239,10 @@ func replaysFromSnapshots(t *testing.T, rig ArmRig) {
 		for tick := first; tick <= last; tick++ {
 			nowNS := int64(tick) * int64(l.period)
 			must(t, "Read", l.arm.Read(nowNS, &l.state))
-			trace = slices.Concat(trace, l.state.Position, l.state.Velocity)
+			trace = slices.Concat(trace, l.state.Position, l.state.Velocity, l.state.Effort)
 			copy(l.command.Position, rig.Config.Rest)
 			l.nudge(0, float64(tick)/40)
+			l.steer()
 			must(t, "Write", l.arm.Write(nowNS, &l.command))
 		}
 		return trace

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/hal/internal/kinds"
 	"github.com/awp-edge/awp-edge/rt"
 )
 
@@ -16,10 +17,13 @@ import (
 type ArmDriver struct{}
 
 type armOptions struct {
-	Name      string  `toml:"name"`
-	RateHz    float64 `toml:"rate_hz"`
-	TimeoutMS float64 `toml:"timeout_ms"`
-	Clock     string  `toml:"clock"`
+	Name           string   `toml:"name"`
+	RateHz         float64  `toml:"rate_hz"`
+	TimeoutMS      float64  `toml:"timeout_ms"`
+	Clock          string   `toml:"clock"`
+	Takes          []string `toml:"takes"`
+	MeasuresEffort bool     `toml:"measures_effort"`
+	kinds          hal.Kinds
 }
 
 func readArmOptions(config hal.ArmConfig) (armOptions, error) {
@@ -40,13 +44,15 @@ func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 	if len(config.Joints) > maxJoints {
 		err = errors.Join(err, fmt.Errorf("a link carries at most %d joints", maxJoints))
 	}
-	return o, err
+	takes, unknown := kinds.Read(o.Takes, config, hal.Positions)
+	o.kinds = takes
+	return o, errors.Join(err, unknown)
 }
 
 // Describe implements hal.ArmDriver.
 func (ArmDriver) Describe(config hal.ArmConfig) (hal.ArmInfo, error) {
 	options, err := readArmOptions(config)
-	return hal.ArmInfo{RateHz: options.RateHz}, err
+	return hal.ArmInfo{RateHz: options.RateHz, Takes: options.kinds, MeasuresEffort: options.MeasuresEffort}, err
 }
 
 // Open implements hal.ArmDriver. It needs no controller: Read fails until there is one.
@@ -55,7 +61,7 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	if err != nil {
 		return nil, err
 	}
-	link, err := openEnd(options.Name, armKind)
+	link, err := openArmEnd(options.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +71,15 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	}
 	timeout := time.Duration(options.TimeoutMS * float64(time.Millisecond))
 	a := &arm{
-		link: link, joints: len(names), timeoutNS: int64(timeout), command: commandRecord{joints: fingerprint(config.Joints)},
+		link: link, joints: len(names), timeoutNS: int64(timeout), needsEffort: options.MeasuresEffort,
+		command:      commandRecord{commandHead: commandHead{joints: fingerprint(config.Joints)}, takes: uint32(options.kinds)},
 		errAbsent:    link.errAbsent("controller"),
 		errRemoved:   link.errRemoved("controller"),
 		errSilent:    fmt.Errorf("the controller on link %s has been silent for %v", link.name, timeout),
 		errJoints:    fmt.Errorf("the controller on link %s must name the joints %q, in this order", link.name, names),
-		errNotFinite: fmt.Errorf("the controller on link %s reports a position or velocity that is not finite", link.name),
+		errNotFinite: fmt.Errorf("the controller on link %s reports a position, velocity or effort that is not finite", link.name),
+		errKinds:     fmt.Errorf("the controller on link %s must take all of %q, as the option takes says", link.name, kinds.Names(options.kinds)),
+		errEffort:    fmt.Errorf("the controller on link %s reports no effort, which the option measures_effort promises", link.name),
 	}
 	a.letGo()
 	a.keeper = keep(link)
@@ -96,10 +105,11 @@ func (d ArmDriver) MakeSafe(config hal.ArmConfig) error {
 // At other times the controller holds by itself and the arm is passive, so driving always
 // begins at the measured pose.
 type arm struct {
-	link      *end
-	keeper    *keeper
-	joints    int
-	timeoutNS int64
+	link        *armEnd
+	needsEffort bool
+	keeper      *keeper
+	joints      int
+	timeoutNS   int64
 
 	state   stateRecord
 	heardNS int64
@@ -111,7 +121,7 @@ type arm struct {
 	readyRun uint64
 
 	// A fault is read in every tick for as long as it stands, so its error is made once.
-	errAbsent, errRemoved, errSilent, errJoints, errNotFinite error
+	errAbsent, errRemoved, errSilent, errJoints, errKinds, errEffort, errNotFinite error
 	// errReason is the controller's first reason since the last good reading, however its text changes.
 	errReason error
 }
@@ -126,7 +136,7 @@ func (a *arm) listen(nowNS int64) bool {
 	if link := a.keeper.take(); link != a.link {
 		a.link, a.state, a.heard, a.errAbsent = link, stateRecord{}, false, a.errRemoved
 	}
-	news := receive(a.link, &a.state)
+	news := a.link.receiveState(&a.state, a.joints, a.command.joints)
 	if news {
 		a.heardNS = min(a.state.timeNS, nowNS)
 	}
@@ -140,8 +150,12 @@ func (a *arm) conclude(err error, state *hal.State) error {
 		return err
 	}
 	a.readyRun, a.errReason = a.state.run, nil
-	copy(state.Position, a.state.position[:])
-	copy(state.Velocity, a.state.velocity[:])
+	for i := range a.joints {
+		joint := &a.state.joint[i]
+		if state.Position[i], state.Velocity[i] = joint.position, joint.velocity; a.needsEffort {
+			state.Effort[i] = joint.effort
+		}
+	}
 	state.Passive = a.command.run == 0
 	return nil
 }
@@ -158,11 +172,15 @@ func (a *arm) check(nowNS int64) error {
 		return a.errSilent
 	case a.state.joints != a.command.joints:
 		return a.errJoints
+	case a.command.takes&^a.state.takes != 0:
+		return a.errKinds
 	case a.state.faulted != 0, a.command.run != 0 && a.command.run != a.state.run:
 		return a.reason()
+	case a.needsEffort && a.state.measuresEffort == 0:
+		return a.errEffort
 	}
-	for i := range a.joints {
-		if sum := a.state.position[i] + a.state.velocity[i]; math.IsNaN(sum) || math.IsInf(sum, 0) {
+	for _, joint := range a.state.joint[:a.joints] {
+		if sum := joint.position + joint.velocity + joint.effort; math.IsNaN(sum) || math.IsInf(sum, 0) {
 			return a.errNotFinite
 		}
 	}
@@ -181,20 +199,26 @@ func (a *arm) Write(nowNS int64, command *hal.Command) error {
 	if !command.EStopped {
 		a.command.run, a.command.eStopped = a.readyRun, 0
 	}
-	copy(a.command.position[:], command.Position)
-	copy(a.command.velocity[:], command.Velocity)
-	a.send(&a.command)
+	a.command.inCommand = flag(command.InCommand)
+	for i := range a.joints {
+		a.command.joint[i] = jointOf(command, i)
+	}
+	a.link.sendCommand(&a.command, a.joints, a.link.version1)
+	a.ring()
 	return nil
 }
 
-func (a *arm) send(command *commandRecord) {
-	send(a.link, command)
+func (a *arm) ring() {
 	a.sentNS = rt.Now()
 	a.link.page.deviceBell.answer()
 }
 
+// letGo reaches a controller of either version, even one that is yet to start.
 func (a *arm) letGo() {
-	a.send(&commandRecord{timeNS: rt.Now(), joints: a.command.joints})
+	hold := commandRecord{commandHead: commandHead{timeNS: rt.Now(), joints: a.command.joints}, takes: a.command.takes}
+	a.link.sendCommand(&hold, a.joints, false)
+	a.link.sendCommand(&hold, a.joints, true)
+	a.ring()
 }
 
 func (a *arm) Close() error {

@@ -12,7 +12,7 @@ const lookEvery = 100 * time.Millisecond
 // It works on a goroutine of its own, so that the servo's loop only ever loads a pointer.
 type keeper struct {
 	// newest is the end to use, and taken the one that the loop uses. An older one is closed once they are equal.
-	newest, taken atomic.Pointer[end]
+	newest, taken atomic.Pointer[armEnd]
 	// removed is set while no new controller could find the newest.
 	removed atomic.Bool
 
@@ -22,7 +22,7 @@ type keeper struct {
 	close func() error
 }
 
-func keep(first *end) *keeper {
+func keep(first *armEnd) *keeper {
 	k := &keeper{stop: make(chan struct{}), stopped: make(chan error)}
 	k.close = sync.OnceValue(func() error { close(k.stop); return <-k.stopped })
 	k.newest.Store(first)
@@ -31,16 +31,16 @@ func keep(first *end) *keeper {
 }
 
 // take gives the end to use from now on.
-func (k *keeper) take() *end {
+func (k *keeper) take() *armEnd {
 	newest := k.newest.Load()
 	k.taken.Store(newest)
 	return newest
 }
 
 // run allocates nothing while the link is there, since the servo's collector is off.
-func (k *keeper) run(ticker *time.Ticker, current *end) {
+func (k *keeper) run(ticker *time.Ticker, current *armEnd) {
 	defer ticker.Stop()
-	var old *end
+	var old *armEnd
 	for {
 		select {
 		case <-k.stop:
@@ -57,7 +57,7 @@ func (k *keeper) run(ticker *time.Ticker, current *end) {
 		}
 		k.removed.Store(removed(current.segment))
 		if old == nil && k.removed.Load() && !current.deviceAttached() {
-			if next, err := openEnd(current.name, armKind); err == nil { // or else Read names the removal
+			if next, err := openArmEnd(current.name); err == nil { // or else Read names the removal
 				old, current = current, next
 				k.newest.Store(next)
 			}

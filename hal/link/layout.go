@@ -17,7 +17,6 @@ const (
 
 	pageBytes = 4096
 	slotBytes = 1536
-	maxJoints = 32
 
 	runtimeLockByte, deviceLockByte = 0, 1
 )
@@ -28,25 +27,6 @@ type page struct {
 	deviceBell, runtimeBell bell
 	_                       [112]byte
 	toDevice, toRuntime     [slotBytes]byte
-}
-
-type stateRecord struct {
-	// run changes whenever the controller has stopped following, and reason says why.
-	run                uint64
-	timeNS             int64
-	joints             uint64 // fingerprint
-	faulted            uint64
-	reason             [96]byte
-	position, velocity [maxJoints]float64
-}
-
-type commandRecord struct {
-	// run is the controller's run that this command continues. Zero tells it to hold by itself.
-	run                uint64
-	timeNS             int64
-	joints             uint64 // fingerprint
-	eStopped           uint64
-	position, velocity [maxJoints]float64
 }
 
 type loanRecord struct {
@@ -70,11 +50,6 @@ var _ = [...]struct{}{
 	zero[unsafe.Offsetof(page{}.runtimeBell)-12],
 	zero[unsafe.Offsetof(page{}.toDevice)-128],
 	zero[unsafe.Offsetof(page{}.toRuntime)-1664],
-	zero[unsafe.Offsetof(stateRecord{}.reason)-32],
-	zero[unsafe.Offsetof(stateRecord{}.position)-128],
-	zero[unsafe.Sizeof(stateRecord{})-640],
-	zero[unsafe.Offsetof(commandRecord{}.position)-32],
-	zero[unsafe.Sizeof(commandRecord{})-544],
 	zero[unsafe.Offsetof(loanRecord{}.width)-40],
 	zero[unsafe.Sizeof(loanRecord{})-56],
 	zero[unsafe.Sizeof(pictureRecord{})-24],

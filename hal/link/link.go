@@ -44,7 +44,11 @@ type end struct {
 
 // openEnd makes the object unless the other side has, and locks the runtime's half of it.
 func openEnd(name string, kind uint64) (*end, error) {
-	segment, err := shm.CreateNamed(name, pageBytes)
+	size := pageBytes
+	if kind == armKind {
+		size = armBytes
+	}
+	segment, err := shm.CreateNamed(name, size)
 	if err != nil {
 		return nil, err
 	}

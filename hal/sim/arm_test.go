@@ -1,7 +1,10 @@
 package sim_test
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"hash/fnv"
 	"math"
 	"os"
 	"slices"
@@ -32,9 +35,65 @@ func armConfig(t testing.TB) hal.ArmConfig {
 }
 
 func TestArmContract(t *testing.T) {
-	haltest.Arm(t, func(t *testing.T) haltest.ArmRig {
-		return haltest.ArmRig{Driver: sim.ArmDriver{}, Config: armConfig(t)}
-	})
+	for name, configure := range map[string]func(*hal.ArmConfig){
+		"arm":        func(*hal.ArmConfig) {},
+		"impedances": func(c *hal.ArmConfig) { c.Options = `takes = ["impedance"]` },
+		"base":       asBase,
+		"64 joints": func(c *hal.ArmConfig) {
+			c.Joints, c.Rest, c.Options = slices.Repeat(c.Joints, 8), slices.Repeat(c.Rest, 8), "takes = ['position']\nlag_ms = 0"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			haltest.Arm(t, func(t *testing.T) haltest.ArmRig {
+				config := armConfig(t)
+				configure(&config)
+				return haltest.ArmRig{Driver: sim.ArmDriver{}, Config: config}
+			})
+		})
+	}
+}
+
+func asBase(c *hal.ArmConfig) {
+	c.Base, c.Rest = true, []float64{0, 0, 2}
+	c.Joints = []hal.Joint{{Name: "x", Prismatic: true, Min: -9, Max: 9}, {Name: "y", Prismatic: true, Min: -9, Max: 9}, {Name: "yaw", Min: -9, Max: 9}}
+}
+
+func TestTheStiffestSpringSettlesAtTheSlowestRate(t *testing.T) {
+	b := newBench(t)
+	c := &b.command
+	c.Kinds, c.Stiffness, c.Damping, c.Effort = slices.Repeat([]hal.Kinds{hal.Impedances}, 8), slices.Repeat([]float64{1e6}, 8), make([]float64, 8), make([]float64, 8)
+	c.Position[0], c.Effort[0], c.InCommand = 1, 1e5, true
+	for range 20 {
+		b.nowNS += 100e6
+		if err := b.run(1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	writes, _ := b.Writes(0)
+	if last := writes[len(writes)-1]; math.Abs(b.state.Position[0]-1.1) > 1e-9 || !last.InCommand || !slices.Equal(last.Kinds, c.Kinds) ||
+		!slices.Equal(last.Stiffness, c.Stiffness) || !slices.Equal(last.Effort, c.Effort) {
+		t.Errorf("at %g after %+v", b.state.Position[0], last)
+	}
+}
+
+func TestVersion1OfABoardAndOfASnapshotPlaceTheArm(t *testing.T) {
+	config := armConfig(t)
+	identity := fnv.New64a()
+	fmt.Fprint(identity, config.Joints, config.Rest)
+	board := must(binary.Append(make([]byte, 408), binary.LittleEndian, []uint64{identity.Sum64(), 8, 0, math.Float64bits(0.5)}))
+	if err := os.WriteFile(config.StateDir+"/sim-arm_01.v1.panel", append(board, make([]byte, 4096)...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	arm, state := must(sim.ArmDriver{}.Open(config)), hal.State{Position: make([]float64, 8), Velocity: make([]float64, 8)}
+	defer arm.Close()
+	if err := arm.Read(1, &state); err != nil || state.Position[0] != 0.5 {
+		t.Errorf("from the board: %v, %v", state.Position, err)
+	}
+	// Version 1 at time 0, with the first joint at 0.25 and told to be at 1.
+	snapshot := must(binary.Append(nil, binary.LittleEndian, [2 + 4*32]uint64{1, 0, math.Float64bits(0.25), 0, math.Float64bits(1)}))
+	if err := errors.Join(arm.(hal.Snapshotter).Restore(snapshot), arm.Read(10e6, &state)); err != nil || math.Abs(state.Position[0]-(1-0.75/math.E)) > 1e-9 {
+		t.Errorf("from the snapshot: %v, %v", state.Position, err)
+	}
 }
 
 // bench runs an arm in simulated time, with its panel open.

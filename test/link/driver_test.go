@@ -49,6 +49,31 @@ func TestArmContract(t *testing.T) {
 	}
 }
 
+func TestArmContractInVersion2(t *testing.T) {
+	var many []string
+	for i := range 64 {
+		many = append(many, fmt.Sprint("j", i))
+	}
+	for _, c := range []struct {
+		takes, options string
+		joints         []string
+	}{
+		{"1", "", many},
+		{"3", "takes = ['position', 'impedance']\nmeasures_effort = true\nclock = 'controller'", many[:2]},
+		{"4", "takes = ['velocity']", many[:2]},
+	} {
+		t.Run(c.takes, func(t *testing.T) {
+			haltest.Arm(t, func(t *testing.T) haltest.ArmRig {
+				name := newName(t)
+				awaitOutput(t, startMasses(t, name, c.takes, c.joints...), "awp-edge is not running")
+				config := armConfig(name, c.joints...)
+				config.Options += hal.Options(c.options)
+				return haltest.ArmRig{Driver: link.ArmDriver{}, Config: config}
+			})
+		})
+	}
+}
+
 func TestCameraContract(t *testing.T) {
 	haltest.Camera(t, func(t *testing.T) haltest.CameraRig {
 		name := newName(t)
@@ -280,7 +305,7 @@ func TestBothSidesRefuseAnotherKindOrVersion(t *testing.T) {
 }
 
 func TestBadOptionsNameTheirKey(t *testing.T) {
-	for _, option := range []string{`name = "arm"`, `name = "/a/b"`, `name = "/a.pool"`, "rate_hz = 0", "rate_hz = nan", "timeout_ms = 1", "timeout_ms = inf"} {
+	for _, option := range []string{`name = "arm"`, `name = "/a/b"`, `name = "/a.pool"`, "rate_hz = 0", "rate_hz = nan", "timeout_ms = 1", "timeout_ms = inf", "takes = []", "takes = ['torque']"} {
 		_, err := link.ArmDriver{}.Describe(hal.ArmConfig{ID: "arm_01", Options: hal.Options(option)})
 		expectError(t, err, strings.Fields(option)[0]+": must")
 	}
@@ -290,10 +315,7 @@ func TestBadOptionsNameTheirKey(t *testing.T) {
 
 func TestAStateStartsNoTickWhileACommandIsUntaken(t *testing.T) {
 	p := newPair(t, never, "a", "b")
-	rig.Check(t, p.arm.Close())
-	config := armConfig(p.name, "a", "b")
-	config.Options += "clock = 'controller'"
-	p.arm = rig.Must(link.ArmDriver{}.Open(config))(t)
+	p.reopen("clock = 'controller'")
 	begins := func() bool {
 		_, began := p.arm.(hal.Clocked).AwaitCycle(rt.Now())
 		return began

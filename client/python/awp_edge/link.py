@@ -1,5 +1,6 @@
 """Be an arm's controller, a camera or a sensor, for awp-edge's `link` drivers. The manual is docs/link.md."""
 
+import enum
 import functools
 import math
 import time
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 
-__all__ = ["Camera", "Command", "Controller", "Sensor"]
+__all__ = ["Camera", "Command", "Controller", "FullCommand", "Kind", "Sensor"]
 
 _SLICE_S = 0.1  # of a wait, so that Ctrl-C is obeyed whichever thread got the signal
 
@@ -27,12 +28,47 @@ class Command(NamedTuple):
     """Of the servo's tick, on the clock of time.monotonic_ns(). A command is repeated until the next one comes."""
 
 
+class Kind(enum.IntEnum):
+    """A kind of command."""
+
+    POSITION = 1
+    """Go to position. Velocity is for feed-forward."""
+    IMPEDANCE = 2
+    """Exert stiffness * (position - measured) + damping * (velocity - measured) + effort."""
+    VELOCITY = 4
+    """Move at velocity."""
+
+
+class FullCommand(NamedTuple):
+    """One limited setpoint, with a Kind for each joint. What a joint's kind does not use is zero."""
+
+    kind: NDArray[np.int64]
+    position: NDArray[np.float64]
+    velocity: NDArray[np.float64]
+    stiffness: NDArray[np.float64]
+    damping: NDArray[np.float64]
+    effort: NDArray[np.float64]
+    in_command: bool
+    """A policy's action may move a joint."""
+    e_stopped: bool
+    time_ns: int
+
+
 class Controller:
     """An arm's controller. It opens whether or not awp-edge runs, and outlives a restart of it."""
 
-    def __init__(self, name: str, joint_names: Sequence[str], *, timeout: float = 0.05) -> None:
-        """The joints are those of `awp-edge check`, in its order. Timeout is the silence that breaks the link."""
-        self._link = _native.LinkController(name, tuple(joint_names), int(timeout * 1e9))
+    def __init__(
+        self, name: str, joint_names: Sequence[str], *, timeout: float = 0.05, takes: Sequence[str] = ("position",)
+    ) -> None:
+        """The joints are those of `awp-edge check`, in its order. Timeout is the silence that breaks the link.
+
+        Takes lists the kinds of command that you obey: "position", "impedance" or "velocity".
+        """
+        kinds = {kind.name.lower(): kind for kind in Kind}
+        if not takes or not set(takes) <= kinds.keys():
+            raise ValueError(f"takes must list one or more of {list(kinds)}")
+        self._takes = sum({kinds[kind] for kind in takes})
+        self._link = _native.LinkController(name, tuple(joint_names), self._takes, int(timeout * 1e9))
 
     def exchange(
         self, position: ArrayLike, velocity: ArrayLike, *, fault: str | None = None, wait: float = 0.0
@@ -42,8 +78,23 @@ class Controller:
         A fault says why you cannot follow, and engages the e-stop. Wait is how many seconds, up to half the timeout,
         it may sleep for the command that answers this state. One that comes later is the next call's.
         """
-        command = self._link.exchange(position, velocity, fault, int(wait * 1e9))
+        if self._takes != Kind.POSITION:
+            raise TypeError("a controller that takes more than positions calls exchange_full()")
+        command = self._link.exchange(position, velocity, None, fault, int(wait * 1e9), False)
         return None if command is None else Command(*command)
+
+    def exchange_full(
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike,
+        effort: ArrayLike | None = None,
+        *,
+        fault: str | None = None,
+        wait: float = 0.0,
+    ) -> FullCommand | None:
+        """exchange() with measured effort, if you have it, and for every kind of command."""
+        command = self._link.exchange(position, velocity, effort, fault, int(wait * 1e9), True)
+        return None if command is None else FullCommand(*command)
 
     @property
     def why(self) -> str:

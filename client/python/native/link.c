@@ -8,7 +8,7 @@
 
 typedef struct {
     PyObject_HEAD
-    awp_controller controller;
+    awp_controller2 controller;
     unsigned forks; /* fork_count when it was last used: a child that merely inherits a link must not end it */
     bool waiting;   /* a thread is in exchange, without the GIL */
 } Controller;
@@ -35,16 +35,17 @@ static PyObject *get_why(Controller *self, void *Py_UNUSED(closure)) {
 static PyGetSetDef attributes[] = {{"why", (getter)get_why, NULL, NULL, NULL}, {0}};
 
 static int controller_init(Controller *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    const char *name, *names[AWP_MAX_JOINTS];
+    const char *name, *names[AWP_MAX_JOINTS2];
     PyObject *joints;
+    unsigned takes;
     long long timeout_ns;
     if (self->controller.link.page) return PyErr_SetString(PyExc_TypeError, "already initialized"), -1;
-    if (!PyArg_ParseTuple(args, "sO!L", &name, &PyTuple_Type, &joints, &timeout_ns)) return -1;
+    if (!PyArg_ParseTuple(args, "sO!IL", &name, &PyTuple_Type, &joints, &takes, &timeout_ns)) return -1;
     Py_ssize_t count = PyTuple_Size(joints);
-    for (Py_ssize_t i = 0; i < count && i < AWP_MAX_JOINTS; i++)
+    for (Py_ssize_t i = 0; i < count && i < AWP_MAX_JOINTS2; i++)
         if (!PyArg_Parse(PyTuple_GetItem(joints, i), "s", &names[i])) return -1;
     self->forks = fork_count;
-    if (awp_controller_open(&self->controller, name, names, (size_t)count, timeout_ns)) return 0;
+    if (awp_controller2_open(&self->controller, name, names, (size_t)count, takes, timeout_ns)) return 0;
     return raise_text(self->controller.link.why), -1;
 }
 
@@ -55,17 +56,21 @@ static bool read_vector(PyObject *value, size_t joints, double *into) {
     if (fits)
         memcpy(into, PyArray_DATA(array), joints * sizeof *into);
     else
-        PyErr_Format(PyExc_ValueError, "position and velocity are flat lists of %zu numbers, one for each joint", joints);
+        PyErr_Format(PyExc_ValueError, "a measurement is a flat list of %zu numbers, one for each joint", joints);
     Py_DECREF((PyObject *)array);
     return fits;
 }
 
-static PyObject *new_vector(const double *values, size_t joints) {
-    npy_intp length = (npy_intp)joints;
-    PyObject *array = PyArray_SimpleNew(1, &length, NPY_DOUBLE);
-    if (array) memcpy(PyArray_DATA((PyArrayObject *)array), values, joints * sizeof *values);
+/* One field of every joint's command. Each is eight bytes long. */
+static PyObject *new_column(const awp_controller2 *controller, size_t offset, int type) {
+    npy_intp length = (npy_intp)controller->joints;
+    PyObject *array = PyArray_SimpleNew(1, &length, type);
+    for (npy_intp i = 0; array && i < length; i++)
+        memcpy(PyArray_GETPTR1((PyArrayObject *)array, i), (const char *)&controller->command.joint[i] + offset, 8);
     return array;
 }
+
+#define COLUMN(field, type) new_column(controller, offsetof(awp_joint_command, field), type)
 
 static bool exchanging(const Controller *self) {
     if (self->waiting && self->forks == fork_count) return raise_text("another thread is using this controller"), true;
@@ -73,34 +78,39 @@ static bool exchanging(const Controller *self) {
 }
 
 static PyObject *controller_exchange(Controller *self, PyObject *args) {
-    awp_controller *controller = &self->controller;
-    PyObject *positions, *velocities;
+    awp_controller2 *controller = &self->controller;
+    PyObject *positions, *velocities, *efforts;
     const char *fault;
     long long wait_ns;
-    double position[AWP_MAX_JOINTS], velocity[AWP_MAX_JOINTS];
-    if (!PyArg_ParseTuple(args, "OOzL", &positions, &velocities, &fault, &wait_ns) ||
-        !read_vector(positions, controller->joints, position) || !read_vector(velocities, controller->joints, velocity))
+    int full;
+    double position[AWP_MAX_JOINTS2], velocity[AWP_MAX_JOINTS2], effort[AWP_MAX_JOINTS2];
+    if (!PyArg_ParseTuple(args, "OOOzLp", &positions, &velocities, &efforts, &fault, &wait_ns, &full) ||
+        !read_vector(positions, controller->joints, position) || !read_vector(velocities, controller->joints, velocity) ||
+        (efforts != Py_None && !read_vector(efforts, controller->joints, effort)))
         return NULL;
     if (exchanging(self)) return NULL;
     if (!controller->link.page) return raise_text("the link is closed");
     self->forks = fork_count;
     self->waiting = wait_ns > 0;
     PyThreadState *thread = self->waiting ? PyEval_SaveThread() : NULL; /* getting the GIL back can take milliseconds */
-    bool following = awp_controller_exchange_within(controller, position, velocity, fault, wait_ns);
+    bool following = awp_controller2_exchange(controller, position, velocity, efforts == Py_None ? NULL : effort, fault, wait_ns);
     if (thread) PyEval_RestoreThread(thread);
     self->waiting = false;
     if (!following) Py_RETURN_NONE;
-    const awp_command *command = &controller->command;
-    return Py_BuildValue("NNNL", new_vector(command->position, controller->joints),
-                         new_vector(command->velocity, controller->joints), PyBool_FromLong(command->e_stopped != 0),
-                         (long long)command->time_ns);
+    const awp_command2 *command = &controller->command;
+    PyObject *e_stopped = command->e_stopped ? Py_True : Py_False, *in_command = command->in_command ? Py_True : Py_False;
+    long long time_ns = command->time_ns;
+    if (!full) return Py_BuildValue("NNOL", COLUMN(position, NPY_DOUBLE), COLUMN(velocity, NPY_DOUBLE), e_stopped, time_ns);
+    return Py_BuildValue("NNNNNNOOL", COLUMN(kind, NPY_INT64), COLUMN(position, NPY_DOUBLE), COLUMN(velocity, NPY_DOUBLE),
+                         COLUMN(stiffness, NPY_DOUBLE), COLUMN(damping, NPY_DOUBLE), COLUMN(effort, NPY_DOUBLE), in_command,
+                         e_stopped, time_ns);
 }
 
 static void shut_controller(Controller *self) {
     awp_link *link = &self->controller.link;
     if (!link->page) return;
     if (self->forks == fork_count) unlock(link);
-    awp_controller_close(&self->controller);
+    awp_controller2_close(&self->controller);
 }
 
 static PyObject *controller_close(Controller *self, PyObject *Py_UNUSED(args)) {
