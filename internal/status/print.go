@@ -63,6 +63,7 @@ func (d *Document) warnings() (all []string) {
 	for _, arm := range d.Arms {
 		warn(arm.Losses > 0, "%s has lost %d servo processes; the log says how", arm.ID, arm.Losses)
 		warn(arm.AuditDropped > 0, "%d records of %s did not reach the audit log", arm.AuditDropped, arm.ID)
+		warn(arm.ReportsDropped > 0, "%d reports of progress from %s were dropped while the gateway was behind", arm.ReportsDropped, arm.ID)
 	}
 	for _, camera := range d.Cameras {
 		warn(camera.Stale, "camera %s is stale: %s", camera.ID, cmp.Or(camera.LastError, "it gives no pictures"))

@@ -70,6 +70,8 @@ type Arm struct {
 	// Refusing is the verdict on the latest setpoint, if that was refused within the last second.
 	Refusing     string `json:"refusing,omitempty"`
 	AuditDropped uint64 `json:"audit_dropped"`
+	// ReportsDropped counts the reports of progress that the gateway was too far behind for.
+	ReportsDropped uint64 `json:"reports_dropped"`
 
 	Lateness         Distribution `json:"lateness"`
 	Work             Distribution `json:"work"`

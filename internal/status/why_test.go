@@ -68,3 +68,13 @@ func TestTextGivesRatesClampsAndHoarders(t *testing.T) {
 		t.Error("rates span a restart")
 	}
 }
+
+func TestTextWarnsOfWhatAServoDropped(t *testing.T) {
+	d := streamingDocument()
+	d.Arms[0].AuditDropped, d.Arms[0].ReportsDropped = 3, 7
+	for _, want := range []string{"! 3 records of arm", "! 7 reports of progress from arm"} {
+		if text := d.Text(nil); !strings.Contains(text, want) {
+			t.Errorf("no %q in %s", want, text)
+		}
+	}
+}

@@ -44,7 +44,7 @@ func (g *Gateway) armStatus(index int) status.Arm {
 		RateHz: configured.Info.RateHz, Fault: state.fault, Losses: stats.Losses, RecentLate: stats.RecentLate,
 		Ticks: stats.Ticks, DueNS: stats.DueNS, LateTicks: stats.LateTicks, MissedTicks: stats.MissedTicks,
 		BlindTicks: stats.NoSamples, ClampedTicks: stats.ClampedTicks, AuditDropped: stats.AuditDropped,
-		AnsweredTicks: stats.AnsweredTicks, UnansweredTicks: stats.UnansweredTicks,
+		AnsweredTicks: stats.AnsweredTicks, UnansweredTicks: stats.UnansweredTicks, ReportsDropped: stats.ReportsDropped,
 		SetpointsApplied: stats.SetpointsApplied, SetpointsRefused: stats.SetpointsRefused,
 		Lateness: distributionOf(&stats.Lateness), Work: distributionOf(&stats.Work), SetpointToDriver: distributionOf(&stats.SetpointToDriver),
 	}

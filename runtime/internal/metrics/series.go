@@ -67,6 +67,7 @@ func describeArm(s scope, arm status.Arm) {
 	s.counter("servo_applied_setpoints", "Setpoints applied.", arm.SetpointsApplied)
 	s.counter("servo_refused_setpoints", "Setpoints refused.", arm.SetpointsRefused)
 	s.counter("servo_unaudited_records", "States and setpoints that did not reach the audit log.", arm.AuditDropped)
+	s.counter("servo_dropped_reports", "Reports of progress that the gateway was too far behind for.", arm.ReportsDropped)
 	s.histogram("servo_lateness", "From a tick's deadline to its start.", arm.Lateness)
 	s.histogram("servo_work", "From a tick's start to its end.", arm.Work)
 	s.histogram("setpoint_to_driver", "From the sending of a setpoint to its write to the driver.", arm.SetpointToDriver)
