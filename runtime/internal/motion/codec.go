@@ -19,8 +19,8 @@ const (
 // ErrEncoding reports bytes that Append did not write.
 var ErrEncoding = errors.New("malformed order or report")
 
-// MaxOrderBytes is the size of the largest valid order for a group of so many joints.
-func MaxOrderBytes(joints int) int { return orderHeaderBytes + 8*MostPoints(joints)*(1+joints) }
+// MaxOrderBytes bounds the size of a valid order for any group of at most so many joints.
+func MaxOrderBytes(joints int) int { return orderHeaderBytes + 8*min(MaxPoints*(1+joints), MaxValues) }
 
 // NewOrder returns an order into which Decode reads any valid one without allocating.
 func NewOrder() *Order {

@@ -20,6 +20,9 @@ func (t *curve) approached(clock float64, moving bool, fade float64) bool {
 	return wait >= MinStepSeconds && (!moving || wait > fade/2 || t.Last == 1)
 }
 
+// lasts reports whether enough is left of the segment after a row to make a step of it.
+func (t *curve) lasts(row int, clock float64) bool { return t.Times[row+1]-clock >= MinStepSeconds }
+
 // at is a joint's motion s seconds after a row, per second. Before the first row it goes straight.
 func (t *curve) at(row, joint, n int, s float64) axis {
 	position, velocity := t.Positions[row*n+joint], t.slope(row, joint, n)

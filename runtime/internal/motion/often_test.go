@@ -2,8 +2,11 @@ package motion
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/awp-edge/awp-edge/internal/packed"
 )
 
 func (config Config) roomy() {
@@ -87,6 +90,35 @@ func TestAChunkThatIsTooFastKeepsItsPath(t *testing.T) {
 				if took := float64(len(r.sent)) * r.dt; off > 0.003 || r.furthest() < 0.995 || report.Clamped == 0 || took > 4 {
 					t.Errorf("%d points, linear %v, %v: turned at %.4f, %.4f off the line, in %.2f s", points, linear, config.Period, r.furthest(), off, took)
 				}
+			}
+		}
+	}
+}
+
+func TestASlowedChunkIsValidWhereverItIsJoined(t *testing.T) {
+	r, random := newRig(t, jointsOnly(1000), home()), rand.New(rand.NewPCG(1, 1))
+	pick := func(values ...float64) float64 { return values[random.IntN(len(values))] }
+	for range 300 {
+		order, seconds := Order{Kind: Follow, Linear: random.IntN(2) == 0}, 0.0
+		for range 2 + random.IntN(10) {
+			seconds += pick(2*MinStepSeconds, 0.001, 0.1, 0.1, 5000)
+			order.Times, order.Positions = append(order.Times, seconds), append(order.Positions, shifted(pick(0, 0.1, 1, 1e300)*random.NormFloat64())...)
+		}
+		asked := order.Times
+		nowS := math.Nextafter(pick(asked...)-pick(0, 0, MinStepSeconds, 0.05), 0)
+		if r.arm().Slow(&order, r.State(armGroup), nowS) && !validChunk(&order, 7) {
+			t.Fatalf("joined at %v, the times %v became %v", nowS, asked, order.Times)
+		}
+	}
+}
+
+func TestTheLongestChunkOfAnyGroupFitsItsDevicesOrders(t *testing.T) {
+	for joints := 1; joints <= packed.MaxJoints; joints++ {
+		points := MostPoints(joints)
+		order := Order{Times: make([]float64, points), Positions: make([]float64, points*joints)}
+		for size, device := len(order.Append(nil)), joints; device <= packed.MaxJoints; device++ {
+			if size > MaxOrderBytes(device) {
+				t.Fatalf("%d joints of %d need %d bytes, and get %d", joints, device, size, MaxOrderBytes(device))
 			}
 		}
 	}

@@ -50,7 +50,7 @@ func (k *Checker) Slow(order *Order, state *packed.State, nowS float64) bool {
 func (k *Checker) tooFast(c *curve, nowS float64) bool {
 	n := len(k.Joints)
 	for row := 1; row < c.Last; row++ {
-		if _, ok := k.speeds(c.Positions[row*n:][:n], c.Positions[(row+1)*n:][:n], c.Times[row+1]-c.Times[row]); !ok && c.Times[row+1] > nowS {
+		if _, ok := k.speeds(c.Positions[row*n:][:n], c.Positions[(row+1)*n:][:n], c.Times[row+1]-c.Times[row]); !ok && c.lasts(row, nowS) {
 			return true
 		}
 	}
@@ -60,7 +60,7 @@ func (k *Checker) tooFast(c *curve, nowS float64) bool {
 // resample cuts what is left of a curve into steps that will each take about slowedStepSeconds, as far as a chunk has room.
 func (k *Checker) resample(c *curve, nowS float64) (times []float64, rows [][]float64) {
 	n, first := len(k.Joints), c.First
-	for c.Times[first+1] <= nowS {
+	for !c.lasts(first, nowS) {
 		first++
 	}
 	seconds, total := make([]float64, c.Last), 0.0
@@ -69,7 +69,7 @@ func (k *Checker) resample(c *curve, nowS float64) (times []float64, rows [][]fl
 		for i, l := range k.Joints {
 			pace = max(pace, math.Abs(c.slope(row, i, n))/l.MaxVelocity)
 		}
-		seconds[row] = pace * (c.Times[row+1] - c.Times[row])
+		seconds[row] = pace * (c.Times[row+1] - max(c.Times[row], nowS))
 		total += seconds[row]
 	}
 	spare := float64(MostPoints(n) - (c.Last - first + 1))
