@@ -18,6 +18,9 @@ const maxChunkS = 86_400
 
 const poseWidth = 7
 
+// The control thread judges a chunk of up to so many points itself, unless it may have to be slowed.
+const maxQuickPoints = 256
+
 // FollowTrajectory takes a chunk.
 var FollowTrajectory = &Type{
 	Name: "follow_trajectory", Description: "Follow a chunk of timed joint positions, or poses of the tool. Steps already past are dropped.",
@@ -117,13 +120,17 @@ func checkChunk(r *Request, p *chunkParams) world.Verdict {
 		order.StartNS = r.ServoTime(r.BasisNS)
 	}
 	plan := &Plan{Order: order}
-	if p.Space != "pose" {
-		return r.boundChunk(plan, age, len(p.Together) > 0)
+	if p.Space != "pose" && len(order.Times) <= maxQuickPoints {
+		if _, violation, inside := r.Checker.Chunk(order.Times, order.Positions); inside || r.Limits.Reject {
+			return r.within(plan, violation, inside)
+		}
 	}
 	plan.Verify = func(from []float64) world.Verdict {
-		var err error
-		if plan.Order.Positions, err = r.Planner.Follow(from, order.Positions); err != nil {
-			return refuse(wire.CodeParamsInvalid, "%v", err)
+		if p.Space == "pose" {
+			var err error
+			if plan.Order.Positions, err = r.Planner.Follow(from, order.Positions); err != nil {
+				return refuse(wire.CodeParamsInvalid, "%v", err)
+			}
 		}
 		return r.boundChunk(plan, age, len(p.Together) > 0)
 	}

@@ -23,7 +23,7 @@ func (e *Executor) Check(action *world.Action) (verdict world.Verdict, deferred 
 		return func() { e.machine.Checked(e.Now(), key, later) }
 	})
 	if !queued {
-		return world.Verdict{Refusal: wire.Errorf(wire.CodeBusy, "%d poses are waiting for the planner", maxPlansWaiting)}, false
+		return world.Verdict{Refusal: wire.Errorf(wire.CodeBusy, "%d submissions are waiting for the planner", maxPlansWaiting)}, false
 	}
 	return world.Verdict{}, true
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -144,6 +145,27 @@ func TestAPlanThatArrivesAfterItsCancelMovesNothing(t *testing.T) {
 	b.expectOrders(0, motion.Stop)
 	b.report(0, motion.Report{Event: motion.Ended, Cause: motion.Completed, Epoch: 1})
 	b.expect("at rest 1")
+}
+
+func TestALongOrHastyChunkIsJudgedOffTheControlThread(t *testing.T) {
+	for _, c := range []struct {
+		points   int
+		radps    float64
+		deferred bool
+	}{{50, 0, false}, {2560, 0, true}, {2, 100, true}} {
+		b, data := newBench(t), []byte(nil)
+		l := b.executor.lanes["arm_01"]
+		l.Limits.Reject = false
+		for point := range c.points {
+			seconds := float64(point) / 100
+			data = packed.AppendFloats(packed.AppendFloats(data, []float64{seconds, c.radps * seconds}), l.Rest[1:])
+		}
+		params := fmt.Sprintf(`{"packed": %q}`, base64.StdEncoding.EncodeToString(data))
+		verdict, deferred := b.executor.Check(&world.Action{Embodiment: l.ID, Schema: &wire.ActionSchema{Type: actions.FollowTrajectory.Name}, Params: json.RawMessage(params)})
+		if verdict.Refusal != nil || deferred != c.deferred {
+			t.Errorf("%+v: deferred %v, refusal %v", c, deferred, verdict.Refusal)
+		}
+	}
 }
 
 func TestAPoseIsPlannedOnlyOnceTheArmRests(t *testing.T) {
