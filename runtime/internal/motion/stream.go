@@ -9,6 +9,7 @@ const (
 type stream struct {
 	Source                                 uint64
 	OriginNS, WatchdogNS, StartNS, HeardNS int64
+	Track                                  bool
 	// IssuedNS is when the setpoint that a law is offered was issued, on the servo's clock.
 	IssuedNS int64
 	// Taken counts the setpoints applied.
@@ -36,10 +37,10 @@ func (c *Controller) Offer(setpoint *Setpoint, nowNS int64) Verdict {
 	return c.groups[setpoint.Group].offer(setpoint, nowNS)
 }
 
-// openStream starts a stream. One that brings its setpoint goes on from the last such, as if that had been sent to it.
+// openStream starts a stream. One that brings its setpoint goes on from the last such in its mode, as if that had been sent to it.
 func (g *group) openStream(order *Order, nowNS int64) {
-	if g.Succeeds != Stream || g.Stream.Source != order.Source || len(order.Positions) == 0 {
-		g.Stream, g.Succeeds = stream{Source: order.Source, HeardNS: nowNS}, 0
+	if g.Succeeds != Stream || g.Stream.Source != order.Source || g.Stream.Track != order.Track || len(order.Positions) == 0 {
+		g.Stream, g.Succeeds = stream{Source: order.Source, Track: order.Track, HeardNS: nowNS}, 0
 	}
 	g.Stream.OriginNS, g.Stream.WatchdogNS, g.Stream.StartNS = order.ClockOriginNS, order.WatchdogNS, nowNS
 }

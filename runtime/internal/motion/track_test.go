@@ -146,6 +146,33 @@ func TestAnAbruptEndIsOvershotWithinItsBound(t *testing.T) {
 	}
 }
 
+func TestAStreamThatEndsWhileAcceleratingIsOvershotWithinItsBound(t *testing.T) {
+	for _, l := range []JointLimits{brisk, cautious} {
+		for _, hz := range []float64{10, 30, 100, 1000} {
+			for tenths := 21.0; tenths < 30; tenths += 2 {
+				for _, velocities := range []bool{false, true} {
+					end, silence, rise := tenths/10, max(2/hz, 0.02), l.MaxAcceleration/l.MaxJerk
+					r := sender{limits: l, hz: hz, velocities: velocities, silentFrom: end + 1e-4}.play(t, swing, 4)
+					r.sent = r.sent[int(end/r.dt):]
+					speed := 0.25 * math.Pi * (math.Sin(math.Pi*end) + math.Pi*(silence+rise))
+					if over, bound := r.furthest()-swing(end), speed*(silence+speed/l.MaxAcceleration/2+rise/2+0.002); over > bound {
+						t.Errorf("%v Hz, ending at %v s, velocities %v: %.4f rad over, with a bound of %.4f", hz, end, velocities, over, bound)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAHeldSetpointMovesNothingWhenItsModeChanges(t *testing.T) {
+	r := newRig(t, jointsOnly(1000), home())
+	for _, track := range []bool{true, true, false, false, true, false} {
+		r.order(Order{Kind: Stream, Track: track, WatchdogNS: 1e9, Positions: shifted()})
+		r.run(0.02)
+		r.isAt(home())
+	}
+}
+
 func TestTrackingOvershootsNoStep(t *testing.T) {
 	for _, hz := range []float64{10, 30, 1000} {
 		for _, size := range []float64{0.001, 0.02, 0.5} {
