@@ -210,7 +210,7 @@ awp_result awp_writer_commit(awp_writer *writer, const awp_header *header);
 /* ---- The payload of a `joints` channel ---- */
 
 enum { AWP_MAX_JOINTS = 32 };
-enum { AWP_E_STOPPED = 1, AWP_ACTIVE = 2, AWP_MOVING = 4, AWP_CLAMPED = 8, AWP_FAULTED = 16 };
+enum { AWP_E_STOPPED = 1, AWP_ACTIVE = 2, AWP_MOVING = 4, AWP_CLAMPED = 8, AWP_FAULTED = 16, AWP_DAMPED = 32 };
 
 /* A setpoint's payload is one double per joint: the positions. As many velocities may follow them. */
 typedef struct awp_joint_state {

@@ -1,10 +1,12 @@
 """Observe and move a robot that awp-edge serves. A Core Agent of the Agent World Protocol, 0.1-draft.12."""
 
 from ._actions import Action
-from ._arm import Arm, Servo
+from ._arm import Arm, Limit
 from ._channel import Channel
 from ._errors import ActionFailed, Closed, Overflow, Refused, Stopped
+from ._group import Group, GroupState
 from ._native import Error, Frame, Image, JointState, Sample
+from ._servo import Servo
 from ._session import Session, connect
 
 __all__ = [
@@ -15,8 +17,11 @@ __all__ = [
     "Closed",
     "Error",
     "Frame",
+    "Group",
+    "GroupState",
     "Image",
     "JointState",
+    "Limit",
     "Overflow",
     "Refused",
     "Sample",

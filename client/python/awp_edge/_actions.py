@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 import awp
@@ -46,6 +46,17 @@ class Action:
         self._ended = False
         self._error: Error | None = None
         self._on_halt: Callable[[], None] | None = None
+        self._whole: Joined | None = None
+
+    @property
+    def _parts(self) -> Sequence["Action"]:
+        """The actions that the world knows it as."""
+        return (self,)
+
+    @property
+    def _cause(self) -> Error | None:
+        """Why it ended, unless the policy stopped it."""
+        return None if self._withdrawn else self._error
 
     @property
     def status(self) -> dict[str, Any]:
@@ -90,6 +101,36 @@ class Action:
         return f"{self.type} is {state}" + (", clamped by a limit" if self._status.get("clamped") else "")
 
 
+class Joined(Action):
+    """An action for each of several embodiments. It has the status of the first that failed, or else of one that runs."""
+
+    def __init__(self, actions: "Actions", parts: list[Action]) -> None:
+        action_id, action_type = "+".join(part.id for part in parts), parts[0].type if parts else ""
+        super().__init__(actions, action_id, action_type, {}, actions._last_stop)
+        self._members, self._ended = parts, not parts
+        self._failed: Action | None = None
+        for part in parts:
+            part._whole = self
+
+    @property
+    def _parts(self) -> Sequence[Action]:
+        return self._members
+
+    @property
+    def _cause(self) -> Error | None:
+        return self._failed._cause if self._failed else None
+
+    @property
+    def status(self) -> dict[str, Any]:
+        running = (part for part in self._members if not part._ended)
+        return (self._failed or next(running, self._members[0])).status if self._members else {}
+
+    def _part_ended(self, part: Action) -> None:
+        if part._error and not self._failed:
+            self._failed, self._error = part, part._error
+        self._ended = all(member._ended for member in self._members)
+
+
 class Actions:
     """A session's actions. All but compose, send, send_async, stop and why run on the control thread."""
 
@@ -117,6 +158,13 @@ class Actions:
         if valid_for_s is not None and not pulse.lockstep:
             request["valid_until_ns"] = max(0, time.monotonic_ns() + pulse.offset_ns + round(valid_for_s * 1e9))
         return Action(self, f"a{next(self._numbers)}", action_type, plain(request), last_stop)
+
+    def compose_together(self, requests: Sequence[tuple[str, str, dict[str, Any]]], options: Submission) -> Action:
+        """Makes one action of an embodiment, a type and params for each part."""
+        names = [name for name, _, _ in requests]
+        together = {"together": names} if len(names) > 1 else {}
+        parts = [self.compose(kind, params | together, options | {"embodiment": name}) for name, kind, params in requests]
+        return Joined(self, parts) if together else parts[0]
 
     def _basis_ns(self, action_type: str, basis: Frame | Literal[False] | None) -> int | None:
         """By default an action that awaits approval gets none, which would go stale before a person could decide."""
@@ -159,9 +207,19 @@ class Actions:
         return self.cancel()
 
     async def submit(self, action: Action) -> Action:
-        if action._last_stop is not self._last_stop:
+        if any(part._last_stop is not self._last_stop for part in action._parts):
             raise action._never_sent()
-        self.live[action.id] = action
+        self.live.update((part.id, part) for part in action._parts)
+        if not isinstance(action, Joined):
+            await self._submit_part(action)
+            return action
+        # All leave before the first answer comes.
+        outcomes = await asyncio.gather(*map(self._submit_part, action._parts), return_exceptions=True)
+        if errors := [outcome for outcome in outcomes if outcome]:
+            raise action._error or errors[0]
+        return action
+
+    async def _submit_part(self, action: Action) -> None:
         try:
             await self._admit(action)
         except asyncio.CancelledError:  # the world may have it
@@ -173,7 +231,6 @@ class Actions:
         finally:
             action._settled = True
             self._state.announce()
-        return action
 
     async def _admit(self, action: Action) -> None:
         protocol, deadline, lost = self._state.protocol, time.monotonic() + _RATE_LIMIT_PATIENCE_S, 0
@@ -205,7 +262,9 @@ class Actions:
             await asyncio.sleep(pause_s)
 
     async def do(self, action: Action) -> None:
-        await self.submit(action)
+        await self.finish(await self.submit(action))
+
+    async def finish(self, action: Action) -> None:
         try:
             await self.wait(action, None)
         finally:
@@ -225,13 +284,12 @@ class Actions:
 
     def abandon(self, action: Action) -> None:
         """Cancels an action whose caller has left."""
-        if action.id in self.live and not action._withdrawn:
-            self.withdraw([action])
-            detach(self._send_cancel(action))
+        for part in self.withdraw([part for part in action._parts if part.id in self.live and not part._withdrawn]):
+            detach(self._send_cancel(part))
 
     def withdraw(self, actions: list[Action] | None = None) -> list[Action]:
         """Returns them newest first, so that cancelling one never starts another that was queued behind it."""
-        actions = list(self.live.values()) if actions is None else actions
+        actions = list(self.live.values()) if actions is None else [part for one in actions for part in one._parts]
         for action in actions:
             action._withdrawn = True
             action._halt()
@@ -279,7 +337,20 @@ class Actions:
             action._error = self._last_failure = error
             action._ended = True
             action._halt()
+            if whole := action._whole:
+                whole._part_ended(action)
+                # The world stops the parts that run. This stops those that it has not started, or not yet heard of.
+                if error and not self._state.ended and not self._succeeded(action):
+                    self.abandon(whole)
             self._state.announce()
+
+    def _succeeded(self, part: Action) -> bool:
+        """Whether a later action of the same group takes over, which cancelling this one's rest would stop."""
+        together = part._request["params"]["together"]
+        return part._status.get("state") in ("preempted", "cancelled") and any(
+            other._whole is not part._whole and other._request["params"].get("together") == together
+            for other in self.live.values()
+        )
 
     def why(self) -> str:
         state, live = self._state, list(self.live.values())

@@ -12,7 +12,7 @@ import numpy as np
 from ._errors import Overflow
 from ._loop import awaitable_gate, closed_gate
 from ._native import Error, Frame, Image, JointState, Pulse, Receiver, Sample, Topic
-from ._options import STATE_MODALITY
+from ._options import FULL_STATE_MODALITY, STATE_MODALITY
 
 F_co = TypeVar("F_co", bound=Frame, covariant=True)
 
@@ -166,7 +166,7 @@ def is_sensor(declared: dict[str, Any]) -> bool:
 
 def new_channel(pulse: Pulse, declared: dict[str, Any]) -> Channel[Frame]:
     schema = declared.get("schema") or {}
-    if declared["modality"] == STATE_MODALITY:
+    if declared["modality"] in (STATE_MODALITY, FULL_STATE_MODALITY):
         return Channel(pulse, declared, JointState)
     if is_sensor(declared):
         channel = Channel(pulse, declared, Sample)

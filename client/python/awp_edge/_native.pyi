@@ -78,6 +78,18 @@ class JointState(Frame):
     @property
     def clamped(self) -> bool:
         """Whether a limit altered this tick's request."""
+    @property
+    def damped(self) -> bool:
+        """Whether the joints only resist motion, after a stop by damping."""
+    @property
+    def effort(self) -> NDArray[np.float64] | None:
+        """Measured, in N m or N. Like the next two, it is None on a `joints` channel."""
+    @property
+    def lag_s(self) -> float | None:
+        """By how much what is applied trails the request."""
+    @property
+    def limits(self) -> NDArray[np.uint8] | None:
+        """The Limit that holds each joint back."""
 
 class Pulse:
     offset_ns: int
@@ -140,8 +152,19 @@ class Sender:
     """That of the last setpoint sent."""
     _topic: Topic | None
     def __init__(self, pulse: Pulse, names: tuple[str, ...], /) -> None: ...
-    def send(self, position: ArrayLike, /, velocity: ArrayLike | None = None) -> None:
-        """Sends a setpoint without waiting. Only `track` uses its velocity. After the action, the error says why."""
+    def send(
+        self,
+        vector: ArrayLike,
+        /,
+        velocity: ArrayLike | None = None,
+        stiffness: ArrayLike | None = None,
+        damping: ArrayLike | None = None,
+        effort: ArrayLike | None = None,
+    ) -> None:
+        """Sends a setpoint without waiting. After the action, the error says why.
+
+        A position may have a velocity, which only `track` uses. An impedance has all five, and a scalar is for all joints.
+        """
 
 class LinkController:
     def __init__(self, name: str, joint_names: tuple[str, ...], takes: int, timeout_ns: int, /) -> None: ...

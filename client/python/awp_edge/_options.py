@@ -9,10 +9,11 @@ from typing import Any, Literal, TypedDict
 from ._native import Error
 
 STATE_MODALITY = "x-awpedge.joints_packed"
+FULL_STATE_MODALITY = "x-awpedge.joints_full"
 SETPOINT_MODALITY = "x-awpedge.servo_packed"
 MODALITIES = (
     *("image/jpeg", "image/raw", "audio/pcm", "text/event+json", "proprio/json", "servo/json"),
-    *("pointcloud/xyz32", "tensor/raw", "x-awpedge.array", STATE_MODALITY, SETPOINT_MODALITY),
+    *("pointcloud/xyz32", "tensor/raw", "x-awpedge.array", STATE_MODALITY, FULL_STATE_MODALITY, SETPOINT_MODALITY),
 )
 
 Binding = Literal["shm", "ws", "inline"]

@@ -75,6 +75,9 @@ async def tick(core: Core, count: int) -> int:
         raise Error("only a lockstep world has ticks; this one runs in real time")
     if not 1 <= count < 1 << 32:
         raise ValueError("the count of ticks must be at least 1, and less than 2^32")
+    for submit in list(core.before_tick):
+        core.before_tick.pop(submit, None)
+        await submit()
     target = protocol.tick + operator.index(count)
     per_tick = [channel for channel in core.channels.values() if channel.declared.get("rate_hz") is None]
     for channel in per_tick:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ._options import SETPOINT_MODALITY, STATE_MODALITY
+from ._options import FULL_STATE_MODALITY, SETPOINT_MODALITY, STATE_MODALITY
 
 _STATE_VECTORS_OFFSET = 72
 
@@ -64,11 +64,12 @@ class _Cdr:
         return b"\0\1\0\0" + self._body  # little-endian CDR
 
 
-def _joint_state(schema: dict[str, Any], time_ns: int, position: Sequence[float], velocity: Sequence[float]) -> bytes:
+def _joint_state(schema: dict[str, Any], time_ns: int, *vectors: Sequence[float]) -> bytes:
+    """The vectors are the positions, the velocities and the efforts."""
     message = _Cdr().header(time_ns, schema.get("frame", "")).numbers("I", len(schema["joint_names"]))
     for name in schema["joint_names"]:
         message.text(name)
-    for vector in (position, velocity, ()):
+    for vector in vectors:
         message.numbers("I", len(vector)).numbers("d", *vector)
     return message.finish()
 
@@ -85,12 +86,13 @@ def convert(channel: dict[str, Any], time_ns: int, payload: bytes) -> tuple[str,
         return "sensor_msgs/CompressedImage", message.header(time_ns, channel["id"]).text("jpeg").octets(
             payload
         ).finish()
-    if modality == STATE_MODALITY:
+    if modality in (STATE_MODALITY, FULL_STATE_MODALITY):
         measured = struct.unpack_from(f"<{2 * joints}d", payload, _STATE_VECTORS_OFFSET)
-        return "sensor_msgs/JointState", _joint_state(schema, time_ns, measured[:joints], measured[joints:])
+        effort = struct.unpack(f"<{joints}d", payload[-9 * joints : -joints]) if schema.get("measures_effort") else ()
+        return "sensor_msgs/JointState", _joint_state(schema, time_ns, measured[:joints], measured[joints:], effort)
     if modality == SETPOINT_MODALITY:
         values = struct.unpack(f"<{2 * joints if len(payload) > 8 * joints else joints}d", payload)
-        return "sensor_msgs/JointState", _joint_state(schema, time_ns, values[:joints], values[joints:])
+        return "sensor_msgs/JointState", _joint_state(schema, time_ns, values[:joints], values[joints:], ())
     if channel["id"] == "awp.tf":
         transforms = json.loads(payload)["transforms"]
         message.numbers("I", len(transforms))

@@ -8,13 +8,15 @@ from typing import Any, Self, Unpack
 
 from . import _requests
 from ._actions import Action, Submission
-from ._arm import Arm, find_arm
+from ._arm import Arm
 from ._channel import Channel
 from ._core import Core
+from ._group import Group, find_parts
 from ._loop import detach
 from ._native import Frame, Image, Sample
 from ._options import Keywords, Options
 from ._params import plain
+from ._part import find_part
 
 _unclosed: set[Core] = set()
 
@@ -89,8 +91,12 @@ class Session(SessionBase):
     """One agent's session with a world. Any thread may use it."""
 
     def arm(self, name: str | None = None) -> Arm:
-        """By default the first that the session binds."""
-        return Arm(self._core, *self._control.run(find_arm(self._core, name)))
+        """An arm, a gripper, a body or a base. By default the first that the session binds, grippers aside."""
+        return Arm(self._core, self._control.run(find_part(self._core, name)))
+
+    def group(self, *names: str) -> Group:
+        """Several embodiments as one arm, with their joints in that order."""
+        return Group(self._core, self._control.run(find_parts(self._core, names)))
 
     def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
         """By default the first."""

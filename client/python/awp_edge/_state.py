@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -43,6 +43,7 @@ class State:
         self.channels: dict[str, Channel[Frame]] = {}
         self.resuming = self.e_stopped = False
         self.subscribing = 0
+        self.before_tick: dict[Callable[[], Awaitable[None]], None] = {}  # in order; any thread adds to it
         self.ended: Closed | None = None
         self._changed = asyncio.Event()
         self.control = ControlThread()

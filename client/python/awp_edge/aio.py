@@ -2,21 +2,22 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, Generic, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from . import _actions, _arm, _channel, _requests
+from . import _actions, _arm, _channel, _group, _part, _requests, _servo
 from ._actions import Submission
 from ._channel import F_co
+from ._controls import Control
 from ._core import Core
 from ._native import Frame, Image, JointState, Sample
 from ._options import Keywords, Options
 from ._params import plain
 from ._session import SessionBase
 
-__all__ = ["Action", "Arm", "Channel", "Servo", "Session", "connect"]
+__all__ = ["Action", "Arm", "Channel", "Group", "Servo", "Session", "connect"]
 
 
 def _interrupted() -> bool:
@@ -78,11 +79,17 @@ class Action:
 
 
 class Servo:
-    def __init__(self, servo: _arm.Servo) -> None:
-        self.action, self.binding = Action(servo.action), servo.binding
+    def __init__(self, servo: _servo.Servo) -> None:
+        self.binding = servo.binding
         self.send = servo.send
         """It never waits, so it is no coroutine."""
-        self._servo = servo
+        self._servo, self._action = servo, Action(servo.action)
+
+    @property
+    def action(self) -> Action:
+        if self._action._action is not self._servo.action:  # in lockstep each setpoint is one
+            self._action = Action(self._servo.action)
+        return self._action
 
     @property
     def seq(self) -> int:
@@ -93,7 +100,8 @@ class Servo:
         return self._servo.dropped
 
     async def stop(self) -> None:
-        await self.action.cancel()
+        core = self._servo._core
+        await core.control.run_async(self._servo._stop(), core.pulse, finish=True)
 
     async def __aenter__(self) -> Self:
         return self
@@ -103,19 +111,30 @@ class Servo:
             await self.stop()
 
 
+async def _start_servo(
+    core: Core,
+    parts: list[_part.Part],
+    read: Callable[[float], Awaitable[object]],
+    mode: _servo.Mode | None,
+    control: Control,
+) -> Servo:
+    if core.pulse.lockstep:
+        return Servo(_servo.lockstep_servo(core, parts, mode, control))
+    await read(_arm.STATE_TIMEOUT_S)
+    return Servo(await core.control.run_async(_servo.start_servo(core, parts, mode, control), core.pulse))
+
+
 class Arm(_arm.ArmBase):
-    def __init__(self, core: Core, embodiment: dict[str, Any], joints: _channel.Channel[JointState]) -> None:
-        super().__init__(core, embodiment, joints)
-        self.joints = Channel(joints)
-        self.read, self.poll = self.joints.read, joints.poll
+    def __init__(self, core: Core, part: _part.Part) -> None:
+        super().__init__(core, part)
+        self.joints = Channel(part.joints)
+        self.read, self.poll = self.joints.read, part.joints.poll
 
     def __aiter__(self) -> AsyncIterator[JointState]:
         return aiter(self.joints)
 
-    async def servo(self, mode: _arm.Mode | None = None) -> Servo:
-        self._streaming_type()
-        await self.read(_arm.STATE_TIMEOUT_S)
-        return Servo(await self._core.control.run_async(self._start_servo(mode), self._core.pulse))
+    async def servo(self, mode: _servo.Mode | None = None, control: Control = "position") -> Servo:
+        return await _start_servo(self._core, [self._part], self.read, mode, control)
 
     async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         core = self._core
@@ -123,14 +142,57 @@ class Arm(_arm.ArmBase):
         return await self.read(_arm.STATE_TIMEOUT_S)
 
     async def follow(
-        self, chunk: ArrayLike, step_s: float, basis: Frame | None = None, preempt: _arm.Preempt = "blend"
+        self,
+        chunk: ArrayLike,
+        step_s: float,
+        basis: Frame | None = None,
+        preempt: _arm.Preempt = "blend",
+        space: _arm.Space = "joint",
     ) -> Action:
-        return Action(await self._core.actions.send_async(self._follow(chunk, step_s, basis, preempt)))
+        return Action(await self._core.actions.send_async(self._follow(chunk, step_s, basis, preempt, space)))
+
+
+class Group(_group.GroupBase):
+    async def read(self, timeout: float | None = None) -> _group.GroupState:
+        await asyncio.sleep(0)
+        try:
+            async with asyncio.timeout(timeout):
+                while not (state := self.poll()):
+                    i = self._awaited()
+                    self._unread[i] = await self._parts[i].joints._read_async()
+        except TimeoutError:
+            self._parts[i].joints._raise_silent(timeout or 0)
+        return state
+
+    async def __aiter__(self) -> AsyncIterator[_group.GroupState]:
+        while True:
+            yield await self.read()
+
+    async def servo(self, mode: _servo.Mode | None = None, control: Control = "position") -> Servo:
+        return await _start_servo(self._core, self._parts, self.read, mode, control)
+
+    async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> _group.GroupState:
+        chunk = self._chunk(*self._line(await self.read(_arm.STATE_TIMEOUT_S), q_rad, speed_scale), None, "replace")
+        await self._core.control.run_async(chunk.do(), self._core.pulse)
+        return await self.read(_arm.STATE_TIMEOUT_S)
+
+    async def follow(
+        self,
+        chunk: ArrayLike,
+        step_s: float,
+        basis: Frame | _group.GroupState | None = None,
+        preempt: _arm.Preempt = "blend",
+    ) -> Action:
+        timed = self._chunk(chunk, step_s, basis, preempt)
+        return Action(await self._core.control.run_async(timed.submit(), undo=timed.abandon))
 
 
 class Session(SessionBase):
     async def arm(self, name: str | None = None) -> Arm:
-        return Arm(self._core, *await self._control.run_async(_arm.find_arm(self._core, name)))
+        return Arm(self._core, await self._control.run_async(_part.find_part(self._core, name)))
+
+    async def group(self, *names: str) -> Group:
+        return Group(self._core, await self._control.run_async(_group.find_parts(self._core, names)))
 
     async def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
         return Channel(await self._control.run_async(_requests.subscribe_camera(self._core, name, rate_hz)))

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _ros_messages
 from ._native import Error
+from ._options import FULL_STATE_MODALITY, STATE_MODALITY
 
 if TYPE_CHECKING:
     from mcap.writer import Writer
@@ -61,6 +62,7 @@ class _Exporter:
         self._writer = writer
         self._declared = {c["id"]: c for c in manifest["observation_channels"] + manifest.get("command_channels", [])}
         self._topics: dict[str, int] = {}
+        self._last_state_ns: dict[str, int] = {}
         anchor = header["body"].get("clock_anchor")
         self._anchor_ns = round(datetime.fromisoformat(anchor).timestamp() * 1e6) * 1000 if anchor else 0
         writer.add_metadata("awp", {"session_id": header["session_id"], "manifest": json.dumps(manifest)})
@@ -86,7 +88,13 @@ class _Exporter:
             json.loads(payload)
         else:
             payload = json.dumps({"payload_b64": body["payload_b64"]}).encode()
-        self._write(f"/{channel['id']}", ros_type, payload, logged_ns, captured_ns)
+        topic = f"/{channel['id']}"
+        if channel["modality"] in (STATE_MODALITY, FULL_STATE_MODALITY):  # one topic, whichever the policy read
+            topic = topic.replace("/joints_full", "/joints", 1)
+            if self._last_state_ns.get(topic) == captured_ns:
+                return
+            self._last_state_ns[topic] = captured_ns
+        self._write(topic, ros_type, payload, logged_ns, captured_ns)
 
     def _write(self, topic: str, ros_type: str | None, data: bytes, logged_ns: int, captured_ns: int) -> None:
         writer = self._writer

@@ -1,9 +1,14 @@
 /* Frame, JointState and Image. A frame owns its payload, and each array made from it keeps it alive. */
 #include "native.h"
 
+/* On a `joints_full` channel this is where the lag, the efforts and the limits' marks begin. */
+static size_t plain_state_bytes(const Receiver *source) {
+    return offsetof(awp_joint_state, vectors) + 4 * sizeof(double) * (size_t)source->joints;
+}
+
 static bool holds_joint_state(const Receiver *source, const awp_frame *frame) {
-    size_t bytes = offsetof(awp_joint_state, vectors) + 4 * sizeof(double) * (size_t)source->joints;
-    return frame->header.payload_bytes == bytes;
+    size_t plain = plain_state_bytes(source), detail = sizeof(double) + (sizeof(double) + 1) * (size_t)source->joints;
+    return frame->header.payload_bytes == plain + detail || frame->header.payload_bytes == plain;
 }
 
 PyObject *frame_new(Receiver *source, const awp_frame *frame, PyObject *owner) {
@@ -129,6 +134,26 @@ static PyObject *state_setpoint_seq(Frame *self, void *Py_UNUSED(closure)) {
     return PyLong_FromUnsignedLongLong(state_of(self)->setpoint_seq);
 }
 
+static bool has_detail(Frame *self) { return self->frame.header.payload_bytes > plain_state_bytes(self->source); }
+
+static PyObject *state_lag(Frame *self, void *Py_UNUSED(closure)) {
+    if (!has_detail(self)) Py_RETURN_NONE;
+    double lag_s;
+    memcpy(&lag_s, (const char *)self->frame.payload + plain_state_bytes(self->source), sizeof lag_s);
+    return PyFloat_FromDouble(lag_s);
+}
+
+static PyObject *state_effort(Frame *self, void *Py_UNUSED(closure)) {
+    if (!has_detail(self)) Py_RETURN_NONE;
+    return view(self, NPY_DOUBLE, plain_state_bytes(self->source) + sizeof(double), 1, &self->source->joints);
+}
+
+static PyObject *state_limits(Frame *self, void *Py_UNUSED(closure)) {
+    if (!has_detail(self)) Py_RETURN_NONE;
+    size_t offset = self->frame.header.payload_bytes - (size_t)self->source->joints;
+    return view(self, NPY_UINT8, offset, 1, &self->source->joints);
+}
+
 static PyObject *state_names(Frame *self, void *Py_UNUSED(closure)) { return Py_NewRef(self->source->names); }
 
 static PyGetSetDef state_attributes[] = {
@@ -145,6 +170,10 @@ static PyGetSetDef state_attributes[] = {
     {"moving", (getter)state_status, NULL, NULL, (void *)AWP_MOVING},
     {"clamped", (getter)state_status, NULL, NULL, (void *)AWP_CLAMPED},
     {"faulted", (getter)state_status, NULL, NULL, (void *)AWP_FAULTED},
+    {"damped", (getter)state_status, NULL, NULL, (void *)AWP_DAMPED},
+    {"lag_s", (getter)state_lag, NULL, NULL, NULL},
+    {"effort", (getter)state_effort, NULL, NULL, NULL},
+    {"limits", (getter)state_limits, NULL, NULL, NULL},
     {0},
 };
 

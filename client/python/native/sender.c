@@ -2,7 +2,7 @@
  * Whenever it has no topic it asks its Python subclass, awp_edge.Servo. */
 #include "native.h"
 
-enum { MAX_NAMES = AWP_MAX_JOINTS };
+enum { MAX_NAMES = 5 * 64 }; /* an impedance of the largest body */
 
 typedef struct {
     PyObject_HEAD
@@ -85,7 +85,7 @@ static PyObject *sender_send(Sender *self, PyObject *const *args, Py_ssize_t pos
     Py_ssize_t given = positional + (keywords ? PyTuple_Size(keywords) : 0);
     if (positional < 1 || given > 2 ||
         (given > positional && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "velocity")))
-        return PyErr_Format(PyExc_TypeError, "the call is send(position, /, velocity=None)");
+        return PyErr_Format(PyExc_TypeError, "a stream of positions takes send(position, /, velocity=None)");
     PyArrayObject *position = as_vector(self, args[0], "setpoint");
     if (!position) return NULL;
     PyObject *result = given == 1 || args[1] == Py_None ? send_values(self, PyArray_DATA(position), self->count)
