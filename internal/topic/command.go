@@ -6,6 +6,9 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
+// MaxCommandPayloadBytes is the most that a CommandReader takes: an impedance for 64 joints.
+const MaxCommandPayloadBytes = 2560
+
 // NewCommandPort makes a setpoint slot. The caller closes its Segment.
 func NewCommandPort(name string, maxPayloadBytes int) (Port, error) {
 	segment, err := Create(name, Geometry{Kind: Slot, MaxPayloadBytes: maxPayloadBytes})
@@ -68,7 +71,7 @@ func OpenCommandReader(port Port) (*CommandReader, error) {
 		_ = segment.Close()
 		return nil, err
 	}
-	return &CommandReader{segment: segment, slot: slot, scratch: make([]byte, min(len(body)/2, headerBytes+MaxSlotPayloadBytes))}, nil
+	return &CommandReader{segment: segment, slot: slot, scratch: make([]byte, min(len(body)/2, headerBytes+MaxCommandPayloadBytes))}, nil
 }
 
 // Poll takes the newest unread frame, whose payload is a private copy valid until the next Poll.
@@ -78,7 +81,7 @@ func (c *CommandReader) Poll(frame *wire.Frame) (bool, error) {
 	if !ok {
 		return false, err
 	}
-	h, payload, err := splitRecord(c.scratch[:n], MaxSlotPayloadBytes)
+	h, payload, err := splitRecord(c.scratch[:n], MaxCommandPayloadBytes)
 	if err != nil {
 		return false, err
 	}

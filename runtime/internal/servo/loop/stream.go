@@ -21,7 +21,7 @@ type stream struct {
 	// While holding, held is the port's newest frame of this tick, not yet offered.
 	holding     bool
 	held        shared.Record
-	heldPayload [topic.MaxSlotPayloadBytes]byte
+	heldPayload [topic.MaxCommandPayloadBytes]byte
 	// In this tick, the loop has waited for the port, and a frame has come since the state was published.
 	awaited, answered bool
 	patience          patience
