@@ -102,7 +102,7 @@ class Action:
 
 
 class Joined(Action):
-    """An action for each of several embodiments. It has the status of the first that failed, or else of one that runs."""
+    """An action for each of several embodiments. Its status is the first failure, or a running part's."""
 
     def __init__(self, actions: "Actions", parts: list[Action]) -> None:
         action_id, action_type = "+".join(part.id for part in parts), parts[0].type if parts else ""
@@ -163,7 +163,9 @@ class Actions:
         """Makes one action of an embodiment, a type and params for each part."""
         names = [name for name, _, _ in requests]
         together = {"together": names} if len(names) > 1 else {}
-        parts = [self.compose(kind, params | together, options | {"embodiment": name}) for name, kind, params in requests]
+        parts = [
+            self.compose(kind, params | together, options | {"embodiment": name}) for name, kind, params in requests
+        ]
         return Joined(self, parts) if together else parts[0]
 
     def _basis_ns(self, action_type: str, basis: Frame | Literal[False] | None) -> int | None:

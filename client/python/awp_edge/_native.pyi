@@ -163,7 +163,7 @@ class Sender:
     ) -> None:
         """Sends a setpoint without waiting. After the action, the error says why.
 
-        A position may have a velocity, which only `track` uses. An impedance has all five, and a scalar is for all joints.
+        A position may have a velocity, which only `track` uses. In an impedance, a scalar is for all joints.
         """
 
 class LinkController:

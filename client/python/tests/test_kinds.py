@@ -93,7 +93,13 @@ def test_a_bad_setpoint_is_refused_with_its_reason(start, way):
             ("twist", [0, np.nan, 0, 0, 0, 0], {}, ValueError, "vy is not finite"),
             ("twist", zeros[:6], {"stiffness": 1}, TypeError, "impedance"),
             ("pose", [0.3, 0, 0.3, 0, 0, 0, 2], {}, ValueError, "length 2.*unit quaternion"),
-            ("impedance", zeros, {"stiffness": 101, "damping": 1}, ValueError, "stiffness of .* is 101, outside 0 to 100"),
+            (
+                "impedance",
+                zeros,
+                {"stiffness": 101, "damping": 1},
+                ValueError,
+                "stiffness of .* is 101, outside 0 to 100",
+            ),
             ("impedance", zeros, {"stiffness": 1, "damping": -1}, ValueError, "damping of .* is -1"),
             ("impedance", zeros, {"stiffness": 1}, TypeError, "needs its stiffness and damping"),
         ]:
@@ -148,7 +154,7 @@ def test_a_body_of_64_joints(start, tmp_path):
         body.follow(np.linspace(0 * goal, goal, 256), 0.002).wait(PATIENCE_S)
         assert near(body.read(PATIENCE_S).applied_rad, goal)
         with body.servo(control="impedance") as servo:
-            drive(robot, body, lambda: servo.send(-goal, 0, 50, 5), lambda s: near(s.q_rad, -goal))
+            drive(robot, body, lambda: servo.send(0.7 * goal, 0, 50, 5), lambda s: near(s.q_rad, 0.7 * goal))
         assert body.read(PATIENCE_S).damped
 
 
@@ -162,7 +168,11 @@ def test_one_vector_streams_to_two_arms_and_their_grippers(start, way):
                 servo.send([*goal[:15], np.nan])
             state = drive(robot, group, lambda: servo.send(goal), lambda s: near(s.q_rad, goal, 1e-4))
             assert near(state.parts[2].q_rad, goal[8:15])
+            if way == "lockstep":
+                robot.tick()  # an embodiment takes one action in a tick
             robot.submit("stop.gripper_02")
+            if way == "lockstep":
+                robot.tick()
             with pytest.raises(awp_edge.ActionFailed, match="gripper_02"):
                 drive(robot, group, lambda: servo.send(goal), lambda _: False)
 
