@@ -59,7 +59,7 @@ type workload struct {
 var workloads = []workload{
 	{waiting: "spin", size: "64B", bytes: smallFrameBytes, rateHz: 1000, ofFloor: 1.5, ofIceoryx2: 0.7, withPython: true},
 	{waiting: "spin", size: "4kB", bytes: 4096, rateHz: 1000},
-	{waiting: "spin", size: "6MB", bytes: imageFrameBytes, rateHz: 30, ofIceoryx2: 0.8, withPython: true},
+	{waiting: "spin", size: "6MB", bytes: imageFrameBytes, rateHz: 30, ofPeers: 0.8, withPython: true},
 	{waiting: "wake", size: "64B", bytes: smallFrameBytes, rateHz: 1000, ofFloor: 1.1, ofPeers: 1, withPython: true, withLoad: true, withTimed: true},
 	{waiting: "wake", size: "4kB", bytes: 4096, rateHz: 1000, ofPeers: 1},
 	{waiting: "wake", size: "6MB", bytes: imageFrameBytes, rateHz: 30, ofPeers: 1, ofCPU: 2, withPython: true},
@@ -241,7 +241,9 @@ func (w workload) open(peersDir string, rows []row) (*plan, error) {
 	paced := w.pacedWork(w.waiting)
 	for _, work := range []string{w.work(w.waiting), paced, paced + "/load"} {
 		compare(ours+work, "floor"+work, w.ofFloor)
-		compare(ours+work, "iceoryx2"+work, w.ofIceoryx2)
+		if w.ofIceoryx2 != 0 {
+			compare(ours+work, "iceoryx2"+work, w.ofIceoryx2)
+		}
 		c.addRivals(ours, work, w.ofPeers)
 		c.addRivals(ours+"-python", work, 0.5)
 	}
