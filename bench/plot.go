@@ -10,14 +10,17 @@ import (
 
 // A plot's size, and the edges of the area inside its axes. The legend is below that.
 const (
-	plotWidth, plotHeight = 480, 340
+	plotWidth, plotHeight = 480, 370
 	plotLeft, plotRight   = 58, 455
 	plotTop, plotBottom   = 30, 240
 	plotColumns           = 2
 )
 
-// The colours are Okabe and Ito's, which colour-blind readers can tell apart, with grey and wine added.
-var palette = []string{"#0072b2", "#000000", "#d55e00", "#009e73", "#cc79a7", "#999999", "#56b4e9", "#e69f00", "#882255"}
+// The colours are Okabe and Ito's and then Paul Tol's muted ones, which colour-blind readers can tell apart.
+var palette = []string{
+	"#0072b2", "#000000", "#d55e00", "#009e73", "#cc79a7", "#999999", "#56b4e9", "#e69f00",
+	"#882255", "#999933", "#ddcc77", "#332288", "#aa4499", "#44aa99",
+}
 
 // plot draws latency against percentile, both stretched logarithmically.
 type plot struct {
@@ -72,21 +75,34 @@ func newPlot(results []Result) plot {
 	for decade := low; decade <= high; decade++ {
 		p.Latencies = append(p.Latencies, mark{int(y(decade)), time.Duration(math.Pow10(int(decade))).String()})
 	}
-	const legendRows, legendRowHeight = 5, 14
+	const legendRows, legendRowHeight = 7, 14
+	colours := coloursOf(results)
 	for i, result := range results {
 		var points strings.Builder
 		for _, point := range result.Curve {
 			fmt.Fprintf(&points, "%.1f,%.1f ", x(point.Percentile), y(decades(point.NS)))
 		}
 		name := strings.TrimSuffix(result.Name, "/"+p.Title)
-		colour := slices.IndexFunc(systems, func(s system) bool { return s.name == name }) // the same in every plot
-		if colour < 0 {
-			colour = i
-		}
 		p.Lines = append(p.Lines, line{
-			Name: name, Colour: palette[colour], Points: points.String(), Ours: strings.HasPrefix(name, "shm"),
+			Name: name, Colour: palette[colours[i]], Points: points.String(), Ours: strings.HasPrefix(name, "shm"),
 			X: 20 + i/legendRows*plotWidth/2, Y: plotBottom + 34 + i%legendRows*legendRowHeight,
 		})
 	}
 	return p
+}
+
+// coloursOf gives a system the same place in the palette in every plot, and other results the first that are free.
+func coloursOf(results []Result) []int {
+	colours := make([]int, len(results))
+	for i, result := range results {
+		colours[i] = slices.IndexFunc(systems, func(s system) bool { return s.name+"/"+result.Plot == result.Name })
+	}
+	for i := range colours {
+		for free := 0; colours[i] < 0; free++ {
+			if !slices.Contains(colours, free) {
+				colours[i] = free
+			}
+		}
+	}
+	return colours
 }

@@ -63,6 +63,20 @@ func TestComparisonWithAnEarlierFile(t *testing.T) {
 	}
 }
 
+func TestEverySystemHasAColourOfItsOwn(t *testing.T) {
+	latencies := map[string]int64{"shm/timed": 1, "shm-python/timed": 1}
+	for _, s := range systems {
+		latencies[s.name+"/work"] = 1
+	}
+	colours := map[string]bool{}
+	for _, l := range reportOf(latencies).plots()[0].Lines {
+		colours[l.Colour] = true
+	}
+	if len(colours) != len(latencies) {
+		t.Errorf("%d colours for %d lines", len(colours), len(latencies))
+	}
+}
+
 func TestNamesStayTextInEveryRendering(t *testing.T) {
 	report := reportOf(map[string]int64{"<script>&\"": 100, "other": 2000})
 	report.Notes = []string{"\x1b[2J<script>"}
