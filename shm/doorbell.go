@@ -21,16 +21,13 @@ type WakeMe struct {
 	futex  atomic.Uint32 // set by a waiter that sleeps on it, and cleared to wake it
 }
 
-const futexWake, futexWaitBitset, futexAnyBit = 1, 9, 1<<32 - 1
-
 // sleepUntil withdraws the request if the deadline passes, so that the ringer need not answer it.
-func (w *WakeMe) sleepUntil(deadlineNS int64) {
+func (w *WakeMe) sleepUntil(deadlineNS int64, long bool) {
 	var deadline *unix.Timespec
 	if deadlineNS != Never {
 		deadline = new(unix.NsecToTimespec(deadlineNS))
 	}
-	_, _, errno := unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&w.futex)), futexWaitBitset, 1, uintptr(unsafe.Pointer(deadline)), 0, futexAnyBit)
-	if errno == unix.ETIMEDOUT {
+	if futexWait(&w.futex, deadline, long) == unix.ETIMEDOUT {
 		w.futex.Store(0)
 	}
 }

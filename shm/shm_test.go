@@ -132,7 +132,7 @@ func await(ctx context.Context, w *Waiter, ready func() bool) (err error) {
 }
 
 func TestDoorbellLosesNoWakeUpAndShowsEveryEnd(t *testing.T) {
-	for _, mode := range []WaitMode{ParkGoroutine, BlockThread, ByPace} {
+	for _, mode := range []WaitMode{ParkGoroutine, BlockThread} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		ping, pinged := doorbell(t, mode)
@@ -177,27 +177,22 @@ func TestDoorbellLosesNoWakeUpAndShowsEveryEnd(t *testing.T) {
 	}
 }
 
-func TestByPaceParksAfterALongSleepAndADeadlineWithdrawsTheRequest(t *testing.T) {
-	ringer, w := doorbell(t, ByPace)
+func TestADeadlineEndsShortAndLongSleepsAndWithdrawsTheRequest(t *testing.T) {
+	ringer, w := doorbell(t, BlockThread)
 	defer ringer.Close()
-	w.Arm()
-	if w.parks || w.wakeMe.futex.Load() != 1 {
-		t.Error("it does not begin on the futex")
-	}
-	w.ArmUntil(rt.Now())
-	if err := w.Sleep(t.Context()); err != nil || w.wakeMe.futex.Load() != 0 {
-		t.Errorf("after the deadline the request stands, or %v", err)
-	}
-	for w.lastSleepNS <= longSleepNS { // a signal may end a sleep
-		w.ArmUntil(rt.Now() + 3*longSleepNS)
-		_ = w.Sleep(t.Context())
-	}
-	w.wakeMe.futex.Store(0)
-	if w.Arm(); !w.parks || w.wakeMe.futex.Load() != 0 {
-		t.Error("it stays on the futex")
-	}
-	if ringer.Ring(); w.Sleep(t.Context()) != nil {
-		t.Error("the ring was lost")
+	for range 3 {
+		deadline := rt.Now() + 3*longSleepNS
+		for expired := false; !expired; { // a signal may end a sleep
+			expired = rt.Now() >= deadline
+			w.ArmUntil(deadline)
+			if err := w.Sleep(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if w.wakeMe.futex.Load() != 0 {
+			t.Error("the request stands")
+		}
+		w.lastSleepNS = 2 * longSleepNS
 	}
 }
 

@@ -2,12 +2,15 @@ package shm
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/internal/yield"
 	"github.com/awp-edge/awp-edge/rt"
@@ -22,9 +25,6 @@ const (
 	ParkGoroutine WaitMode = iota
 	// BlockThread sleeps on the futex, which wakes sooner. It notices only its own HangUp.
 	BlockThread
-	// ByPace is BlockThread while rings come close together, and otherwise ParkGoroutine. After a long
-	// system call Go's monitor thread polls for milliseconds, which costs twenty times as much as the wake-up.
-	ByPace
 )
 
 // Never is a deadline that does not come.
@@ -35,16 +35,13 @@ const longSleepNS = int64(4 * time.Millisecond)
 
 // Waiter is the sleeping end of a doorbell, for one goroutine at a time.
 type Waiter struct {
-	mode   WaitMode
-	socket *socketWaiter // nil for BlockThread
-	wakeMe *WakeMe
-	hungUp atomic.Bool
+	socket  *os.File // nil for BlockThread
+	wakeMe  *WakeMe
+	hungUp  atomic.Bool
+	drained [64]byte
 
-	// As of the last Arm.
-	parks      bool
-	deadlineNS int64
-
-	lastSleepNS int64 // how long it took
+	deadlineNS  int64 // as of the last Arm
+	lastSleepNS int64 // how long the last sleep on the futex took
 	yield       yield.Early
 
 	// The last context stays watched, so that waiting on it again allocates nothing.
@@ -57,34 +54,39 @@ type Waiter struct {
 }
 
 // NewWaiter uses a copy of end's descriptor.
-func NewWaiter(end *os.File, wakeMe *WakeMe, mode WaitMode) (w *Waiter, err error) {
-	w = &Waiter{mode: mode, wakeMe: wakeMe, parks: mode == ParkGoroutine, deadlineNS: Never, unwatch: func() bool { return false }}
-	if mode != BlockThread {
-		if w.socket, err = newSocketWaiter(end); err != nil {
-			return nil, err
-		}
+func NewWaiter(end *os.File, wakeMe *WakeMe, mode WaitMode) (*Waiter, error) {
+	w := &Waiter{wakeMe: wakeMe, deadlineNS: Never, unwatch: func() bool { return false }}
+	if mode == BlockThread {
+		return w, nil
 	}
+	fd, err := duplicate(end)
+	if err != nil {
+		return nil, err
+	}
+	// The poller adopts only a file that is non-blocking when opened.
+	if err := unix.SetNonblock(fd, true); err != nil {
+		_ = unix.Close(fd)
+		return nil, os.NewSyscallError("open doorbell", err)
+	}
+	w.socket = os.NewFile(uintptr(fd), "doorbell")
 	return w, nil
 }
 
 // Arm asks for a ring. The caller then looks for data once more, and calls Sleep if there is none.
 func (w *Waiter) Arm() { w.ArmUntil(Never) }
 
-// ArmUntil is Arm for a Sleep that ends by a time on CLOCK_MONOTONIC.
-// That takes the futex in any mode, since the poller's timers are a millisecond coarse.
+// ArmUntil is Arm for a Sleep that ends by a time on CLOCK_MONOTONIC. Only BlockThread keeps that deadline.
 func (w *Waiter) ArmUntil(deadlineNS int64) {
-	w.deadlineNS = deadlineNS
-	w.parks = deadlineNS == Never && (w.mode == ParkGoroutine || w.mode == ByPace && w.lastSleepNS > longSleepNS)
-	if w.parks {
-		w.wakeMe.socket.Add(1)
-	} else {
+	if w.deadlineNS = deadlineNS; w.socket == nil {
 		w.wakeMe.futex.Swap(1)
+	} else {
+		w.wakeMe.socket.Add(1)
 	}
 }
 
 // Sleep waits for a ring or the end of ctx, and returns io.EOF after a hang-up.
 // It may also return nil for no reason.
-func (w *Waiter) Sleep(ctx context.Context) (err error) {
+func (w *Waiter) Sleep(ctx context.Context) error {
 	if w.hungUp.Load() {
 		return io.EOF
 	}
@@ -95,28 +97,39 @@ func (w *Waiter) Sleep(ctx context.Context) (err error) {
 		w.unwatch()
 		w.watched, w.unwatch = done, context.AfterFunc(ctx, w.interrupt)
 	}
-	began, slept := rt.Now(), true
-	if w.parks {
-		slept, err = w.socket.park()
-	} else {
-		w.yield.BeforeSleep(began, began+min(w.lastSleepNS, longSleepNS))
-		w.wakeMe.sleepUntil(w.deadlineNS)
+	if w.socket == nil {
+		w.block()
+		return nil
 	}
-	if slept {
-		w.lastSleepNS = rt.Now() - began
+	_, err := w.socket.Read(w.drained[:])
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return w.socket.SetReadDeadline(time.Time{})
 	}
-	return err
+	return io.EOF
+}
+
+// block expects a sleep to be as long as the last.
+func (w *Waiter) block() {
+	began, long := rt.Now(), w.lastSleepNS > longSleepNS
+	if !long {
+		w.yield.BeforeSleep(began, began+w.lastSleepNS)
+	}
+	w.wakeMe.sleepUntil(w.deadlineNS, long)
+	w.lastSleepNS = rt.Now() - began
 }
 
 func (w *Waiter) interrupt() {
 	w.mapped.Lock()
 	defer w.mapped.Unlock()
-	if w.closed {
-		return
-	}
-	w.wakeMe.Interrupt()
-	if w.socket != nil {
-		w.socket.interrupt()
+	switch {
+	case w.closed:
+	case w.socket == nil:
+		w.wakeMe.Interrupt()
+	default:
+		_ = w.socket.SetReadDeadline(time.Unix(1, 0))
 	}
 }
 

@@ -119,7 +119,7 @@ func (r *receiver) advance() (bool, error) {
 // The remaining methods need conn.mu.
 
 func (r *receiver) arrive(m message, files []*os.File) error {
-	reader, err := topic.OpenReader(files[0], topic.Port{Segment: files[1], Doorbell: files[2]}, shm.ByPace)
+	reader, err := topic.OpenReader(files[0], topic.Port{Segment: files[1], Doorbell: files[2]}, shm.BlockThread)
 	if err != nil {
 		return fmt.Errorf("channel %s: %w", m.text, err)
 	}

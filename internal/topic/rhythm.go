@@ -65,7 +65,7 @@ func median(values []int64) int64 {
 }
 
 // ReceiveTimed is Receive for a periodic channel: it sleeps until just before the next frame is due, and spins
-// through that moment. A frame at any other time wakes it as usual.
+// through that moment. A frame at any other time wakes it as usual. It needs shm.BlockThread.
 func (r *Reader) ReceiveTimed(ctx context.Context, into *bindings.Received) (err error) {
 	if err = bindings.ErrClosed; r.enter() {
 		err = r.receiveTimed(ctx, into)

@@ -52,7 +52,7 @@ func TestTimedReaderTakesFramesThatBreakTheRhythm(t *testing.T) {
 		w, link := newTopic(t, Geometry{MaxPayloadBytes: 64}), must(NewLink("r"))
 		defer link.Close()
 		must(w.AddReader(link.WriterEnd))
-		r := must(OpenReader(w.ReadOnly(), link.ReaderEnd, shm.ByPace))
+		r := must(OpenReader(w.ReadOnly(), link.ReaderEnd, shm.BlockThread))
 		defer r.Close()
 		for i := range int64(rhythmArrivals) {
 			r.rhythm.note(rt.Now()+dueInNS-(rhythmArrivals-i)*periodNS, true)

@@ -205,7 +205,7 @@ func TestCommandsBeforeDiscardAreIgnored(t *testing.T) {
 
 func TestFramesAllocateNothing(t *testing.T) {
 	for _, kind := range []Kind{Slot, Pool} {
-		for _, mode := range []shm.WaitMode{shm.ParkGoroutine, shm.BlockThread, shm.ByPace} {
+		for _, mode := range []shm.WaitMode{shm.ParkGoroutine, shm.BlockThread} {
 			w, link, ctx := newTopic(t, Geometry{Kind: kind, MaxPayloadBytes: 64}), must(NewLink("r")), bounded(t)
 			must(w.AddReader(link.WriterEnd))
 			r := must(OpenReader(w.ReadOnly(), link.ReaderEnd, mode))
