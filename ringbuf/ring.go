@@ -135,3 +135,9 @@ func (r *RingReader) Read(buffer []byte) (record []byte, ok bool, err error) {
 	storeRelease(r.consumed, r.cursor)
 	return record, true, nil
 }
+
+// Discard skips every record that has been published.
+func (r *RingReader) Discard() {
+	r.cursor = atomic.LoadUint64(r.written)
+	storeRelease(r.consumed, r.cursor)
+}

@@ -17,6 +17,8 @@ type sender struct {
 
 	mapped sync.Mutex           // keeps Close from unmapping under a Send
 	writer *topic.CommandWriter // nil once closed
+	// newest is the highest seq written to a slot, where an older frame must not replace it (AWP-CMD-007).
+	newest uint64
 }
 
 func openSender(c *conn, m message, files []*os.File) (*sender, error) {
@@ -46,7 +48,14 @@ func (s *sender) publish(frame *wire.Frame) error {
 	if s.writer == nil || s.writer.Ended() {
 		return bindings.ErrClosed
 	}
-	return s.writer.Publish(frame)
+	if s.writer.LatestWins() && frame.Seq < s.newest {
+		return nil
+	}
+	err := s.writer.Publish(frame)
+	if err == nil {
+		s.newest = frame.Seq
+	}
+	return err
 }
 
 func (s *sender) close() {

@@ -2,6 +2,7 @@ package bindingtest
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/awp-edge/awp-edge/bindings"
@@ -97,6 +98,18 @@ func newestCommand(t *testing.T, r *rig) {
 		}
 		seq = got.Seq
 		r.same(got, sample(setpoints, seq, 64))
+	}
+}
+
+func olderCommand(t *testing.T, r *rig) {
+	r.start()
+	sender := r.sender(setpoints)
+	for seq := uint64(2); seq <= 40; seq += 2 {
+		r.send(sender, sample(setpoints, seq, 64))
+		r.send(sender, sample(setpoints, seq-1, 64))
+		Eventually(t, "the newer command", func() bool {
+			return slices.ContainsFunc(r.world.Sink(setpoints).Frames(), func(f wire.Frame) bool { return f.Seq == seq })
+		})
 	}
 }
 

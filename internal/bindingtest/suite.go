@@ -45,6 +45,7 @@ func Run(t *testing.T, binding Binding) {
 		{"reliable commands arrive whole and in order", reliableCommands, true},
 		{"the newest observation wins", newestObservation, true},
 		{"the newest command wins", newestCommand, true},
+		{"an older command replaces no newer one", olderCommand, true},
 		{"a reader that keeps up gets every frame once", everyFrameOnce, true},
 		{"frames from before the receiver are kept", earlyFrames, true},
 		{"a channel leaves and returns", channelLeaves, true},

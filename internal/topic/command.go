@@ -42,6 +42,9 @@ func (c *CommandWriter) Notify(world Port) (err error) {
 // Ended reports whether the world has ended the channel.
 func (c *CommandWriter) Ended() bool { return c.world != nil && c.world.port.ended.Load() != 0 }
 
+// LatestWins reports whether a frame replaces the one before.
+func (c *CommandWriter) LatestWins() bool { return c.writer.ring == nil }
+
 // Publish is Writer.Publish.
 func (c *CommandWriter) Publish(frame *wire.Frame) error { return c.writer.Publish(frame) }
 

@@ -22,7 +22,7 @@ func (a *Agent) NewSender(channel bindings.Channel, maxFrameBytes int, outlet Ou
 }
 
 // sender writes a reliable frame from the caller's goroutine. A latest-wins frame
-// waits in a slot, where the next one replaces it.
+// waits in a slot, where a newer one replaces it.
 type sender struct {
 	agent         *Agent
 	channel       bindings.Channel
@@ -47,6 +47,10 @@ func (s *sender) Send(ctx context.Context, frame *wire.Frame) error {
 		return s.sendReliable(ctx, *frame)
 	}
 	s.mu.Lock()
+	if s.full && frame.Seq < s.slot.Seq {
+		s.mu.Unlock()
+		return nil
+	}
 	payload := append(s.slot.Payload[:0], frame.Payload...)
 	s.slot, s.full = *frame, true
 	s.slot.ChannelID, s.slot.Payload = s.channel.ID, payload

@@ -77,8 +77,8 @@ func New(core *Core, l shared.Link, spec *shared.LaunchSpec, helper *Helper, rep
 	}
 	for i := range spec.Arm.Groups {
 		plain, full := helper.Topics[shared.Topic(motion.Group(i), false)], helper.Topics[shared.Topic(motion.Group(i), true)]
-		relayed := shared.Must(ringbuf.NewSlotReader(l.Setpoints[i]))
-		lp.groups = append(lp.groups, group{plain, full, shared.Must(ringbuf.NewSlotWriter(l.States[i])), stream{relayed: relayed}})
+		relayed, overflow := shared.Must(ringbuf.NewRingReader(l.Setpoints[i])), shared.Must(ringbuf.NewSlotReader(l.Overflows[i]))
+		lp.groups = append(lp.groups, group{plain, full, shared.Must(ringbuf.NewSlotWriter(l.States[i])), stream{relayed: relayed, overflow: overflow}})
 	}
 	lp.publishFault("")
 	return lp

@@ -9,10 +9,14 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
+// A tick judges one relayed setpoint for each so much of its period, which bounds what a flood costs it.
+const periodPerRelayedNS = 30_000
+
 // stream is the loop's reading of one group's setpoints.
 type stream struct {
-	// relayed is the gateway's slot, for frames that came by other bindings.
-	relayed  *ringbuf.SlotReader
+	// relayed is the gateway's queue, for frames that came by other bindings, and overflow the newest that found it full.
+	relayed  *ringbuf.RingReader
+	overflow *ringbuf.SlotReader
 	originNS int64
 	// sentNS is when the setpoint applied in this tick was sent, or 0.
 	sentNS int64
@@ -38,6 +42,8 @@ func (lp *Loop) beginStream(order *motion.Order) {
 		s := &lp.groups[order.Group]
 		s.originNS, s.patience = order.ClockOriginNS, patience{}
 		lp.sources.discard(source)
+		s.relayed.Discard()
+		s.overflow.Discard()
 	}
 }
 
@@ -71,18 +77,36 @@ func (lp *Loop) hold(group motion.Group) bool {
 func (lp *Loop) takeSetpoints(group motion.Group) {
 	s, applied := &lp.groups[group], false
 	if epoch, _, ok := lp.Streaming(group); ok {
-		if n, ok, _ := s.relayed.Read(s.scratch[:]); ok && shared.Word(s.scratch[:], 0) == epoch {
-			record := s.scratch[:n]
-			lp.offer(&shared.Record{
-				Group: group, Epoch: epoch, Seq: shared.Word(record, 1), SessionNS: int64(shared.Word(record, 2)), Payload: record[shared.SetpointStampBytes:],
-			}, int64(shared.Word(record, 3)))
-		}
+		lp.takeRelayed(group, epoch)
 		if s.holding && s.held.Epoch == epoch {
 			lp.offer(&s.held, s.held.SessionNS+s.originNS)
 			applied = s.held.Verdict.Applied()
 		}
 	}
 	lp.judgeAnswer(&s.stream, applied)
+}
+
+// takeRelayed has each of the gateway's setpoints judged, so that none escapes the count or displaces a newer one.
+func (lp *Loop) takeRelayed(group motion.Group, epoch uint64) {
+	s := &lp.groups[group]
+	for range 1 + lp.periodNS/periodPerRelayedNS {
+		record, ok, _ := s.relayed.Read(s.scratch[:])
+		if !ok {
+			break
+		}
+		lp.offerRelayed(group, epoch, record)
+	}
+	if n, ok, _ := s.overflow.Read(s.scratch[:]); ok {
+		lp.offerRelayed(group, epoch, s.scratch[:n])
+	}
+}
+
+func (lp *Loop) offerRelayed(group motion.Group, epoch uint64, record []byte) {
+	if shared.Word(record, 0) == epoch {
+		lp.offer(&shared.Record{
+			Group: group, Epoch: epoch, Seq: shared.Word(record, 1), SessionNS: int64(shared.Word(record, 2)), Payload: record[shared.SetpointStampBytes:],
+		}, int64(shared.Word(record, 3)))
+	}
 }
 
 // offer has the setpoint in the record judged, and audits it with its verdict.

@@ -31,6 +31,7 @@ const (
 	// Only so many of the longest chunks fit, though. The loop takes all orders in each tick.
 	longOrdersWaiting   = 6
 	MaxUnreadProgress   = 256 // past so many unread reports, Progress is shed
+	setpointRingBytes   = 128 << 10
 	reportRingBytes     = 128 << 10
 	AuditRingBytes      = 4 << 20 // about four seconds of a seven-joint stream at 1 kHz
 	LateTicksRemembered = 64
@@ -71,7 +72,8 @@ type Link struct {
 	*Status
 	Orders, Reports, Audit []byte   // rings
 	Fault                  []byte   // slots
-	States, Setpoints      [][]byte // slots, by group
+	Setpoints              [][]byte // rings, by group
+	States, Overflows      [][]byte // slots, by group
 }
 
 // layOut calls take for each part in turn.
@@ -83,7 +85,8 @@ func layOut(arm *config.Arm, take func(bytes int) []byte) (l Link, statusBytes [
 	l.Fault = take(ringbuf.SlotBytes(MaxFaultBytes))
 	for _, g := range arm.Groups {
 		l.States = append(l.States, take(ringbuf.SlotBytes(StampBytes+packed.FullStateBytes(len(g.Limits.Joints)))))
-		l.Setpoints = append(l.Setpoints, take(ringbuf.SlotBytes(MaxSetpointBytes)))
+		l.Setpoints = append(l.Setpoints, take(ringbuf.RingBytes(setpointRingBytes)))
+		l.Overflows = append(l.Overflows, take(ringbuf.SlotBytes(MaxSetpointBytes)))
 	}
 	return l, statusBytes
 }
