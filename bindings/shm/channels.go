@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/internal/topic"
@@ -122,11 +123,19 @@ func (s *session) offerCommands(ctx context.Context, sink bindings.Sink, file *o
 		return nil, err
 	}
 	m := message{kind: commandChannel}
-	if direct, ok := sink.(topic.DirectSink); !ok || sink.Channel().Class == wire.Reliable {
+	if direct, ok := sink.(topic.DirectSink); !ok {
 		err = s.offer(m, sink.Channel(), file, link.WriterEnd)
 	} else if err = s.offerSealed(m, sink.Channel(), file, link.WriterEnd, file); err == nil {
 		var remove func()
-		if remove, ok, err = direct.AddWriter(topic.Port{Name: s.peer, Segment: file}); ok {
+		if remove, ok, err = direct.AddWriter(topic.Port{Name: s.peer, Segment: file}); ok && sink.Channel().Class == wire.Reliable {
+			return func() {
+				defer reader.Close()
+				defer remove()
+				if err := makeRoom(ctx, reader); ctx.Err() == nil {
+					s.end(fmt.Errorf("channel %s: %w", sink.Channel().Name, err))
+				}
+			}, nil
+		} else if ok {
 			reader.Close()
 			return func() { <-ctx.Done(); remove() }, nil
 		}
@@ -141,6 +150,23 @@ func (s *session) offerCommands(ctx context.Context, sink bindings.Sink, file *o
 			s.end(fmt.Errorf("channel %s: %w", sink.Channel().Name, err))
 		}
 	}, nil
+}
+
+// maxRingFrames is more than a command ring holds. As a bound, it stops an agent that writes on.
+const maxRingFrames = 1 << 13
+
+// makeRoom empties a ring now and then, for a consumer that reads it in place and cannot store its cursor past the seal.
+func makeRoom(ctx context.Context, reader *topic.Reader) (err error) {
+	const period = 10 * time.Millisecond
+	var received bindings.Received
+	for err == nil && ctx.Err() == nil {
+		err = reader.Receive(ctx, 0, &received)
+		for n, more := 0, true; more && err == nil && n < maxRingFrames; n++ {
+			more, err = reader.Poll(&received)
+		}
+		time.Sleep(period)
+	}
+	return err
 }
 
 func (s *session) copyCommands(ctx context.Context, reader *topic.Reader, sink bindings.Sink) error {
@@ -163,9 +189,8 @@ func (s *session) copyCommands(ctx context.Context, reader *topic.Reader, sink b
 			return err
 		}
 	}
-	// What an agent sent reliably before it hung up still counts. The bound stops one that writes on.
-	const maxLastFrames = 1 << 13
-	for n := 0; channel.Class == wire.Reliable && n < maxLastFrames; n++ {
+	// What an agent sent reliably before it hung up still counts.
+	for n := 0; channel.Class == wire.Reliable && n < maxRingFrames; n++ {
 		if ok, _ := reader.Poll(&received); !ok || put() != nil {
 			break
 		}

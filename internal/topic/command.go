@@ -51,11 +51,17 @@ func (c *CommandWriter) Publish(frame *wire.Frame) error { return c.writer.Publi
 // Close unmaps the slot.
 func (c *CommandWriter) Close() error { return c.writer.Close() }
 
+// commandRecords is a slot or a ring, which its reader cannot write.
+type commandRecords interface {
+	Read(dst []byte) (n int, ok bool, err error)
+	Discard()
+}
+
 // CommandReader is the servo's end of a command port. Whatever the agent writes,
 // Poll and Discard do a bounded amount of work, with no allocation or system call.
 type CommandReader struct {
 	segment *shm.Segment
-	slot    *ringbuf.SlotReader
+	records commandRecords
 	scratch []byte
 }
 
@@ -69,18 +75,24 @@ func OpenCommandReader(port Port) (*CommandReader, error) {
 	segment.Touch()
 	mem := segment.Bytes()
 	body := mem[min(bodyOffset, len(mem)):]
-	slot, err := ringbuf.NewSlotReader(body)
+	var records commandRecords
+	if len(body) > minRingRoomBytes {
+		records, err = ringbuf.NewRingTail(body)
+	} else {
+		records, err = ringbuf.NewSlotReader(body)
+	}
 	if err != nil {
 		_ = segment.Close()
 		return nil, err
 	}
-	return &CommandReader{segment: segment, slot: slot, scratch: make([]byte, min(len(body)/2, headerBytes+MaxCommandPayloadBytes))}, nil
+	return &CommandReader{segment: segment, records: records, scratch: make([]byte, min(len(body)/2, headerBytes+MaxCommandPayloadBytes))}, nil
 }
 
-// Poll takes the newest unread frame, whose payload is a private copy valid until the next Poll.
-// Nothing in it has been checked but its framing. A malformed one is reported once, as ringbuf.ErrCorrupt.
+// Poll takes a slot's newest unread frame or a ring's oldest, whose payload is a private copy valid until the next Poll.
+// Nothing in it has been checked but its framing. A malformed one is reported once, as ringbuf.ErrCorrupt,
+// and a ring that has lost frames as ringbuf.ErrOverrun.
 func (c *CommandReader) Poll(frame *wire.Frame) (bool, error) {
-	n, ok, err := c.slot.Read(c.scratch)
+	n, ok, err := c.records.Read(c.scratch)
 	if !ok {
 		return false, err
 	}
@@ -93,8 +105,8 @@ func (c *CommandReader) Poll(frame *wire.Frame) (bool, error) {
 	return true, nil
 }
 
-// Discard ignores every frame whose write has begun by now.
-func (c *CommandReader) Discard() { c.slot.Discard() }
+// Discard ignores every frame written by now.
+func (c *CommandReader) Discard() { c.records.Discard() }
 
 // Close unmaps the slot. No Poll may be running.
 func (c *CommandReader) Close() error { return c.segment.Close() }

@@ -10,7 +10,7 @@ import "os"
 // segment of its own, and the world's end of a doorbell socket.
 //
 // For an observation channel the segment holds the wake-me flag and the pins.
-// For a command channel it holds the setpoint slot, and Doorbell is nil.
+// For a command channel it holds the setpoints' slot or ring, and Doorbell is nil.
 // The caller keeps ownership of both files.
 type Port struct {
 	Name     string // identifies the reader to an operator
@@ -42,7 +42,7 @@ type DirectFeed interface {
 	FirstSeq() uint64
 }
 
-// DirectSink is a bindings.Sink whose consumer can read the agent's slot itself.
+// DirectSink is a bindings.Sink whose consumer can read the agent's slot or ring itself.
 type DirectSink interface {
 	// AddWriter reports ok false if the frames must go through Put.
 	AddWriter(port Port) (remove func(), ok bool, err error)

@@ -61,10 +61,13 @@ func join(t *testing.T, instance *rig.Instance, binding, channel string, class w
 }
 
 func (a *agent) begin(actionType, control string) {
+	a.beginWith(actionType, `{"control":"`+control+`"}`)
+}
+
+func (a *agent) beginWith(actionType, params string) {
 	a.action += "a"
-	params := json.RawMessage(`{"control":"` + control + `"}`)
 	time.Sleep(10 * time.Millisecond) // max_action_rate_hz
-	rig.Check(a.t, a.Call(wire.MethodSubmit, wire.Submit{ActionID: a.action, Type: actionType, Params: params}, nil))
+	rig.Check(a.t, a.Call(wire.MethodSubmit, wire.Submit{ActionID: a.action, Type: actionType, Params: json.RawMessage(params)}, nil))
 	a.await("the action to execute", func(s wire.ActionStatus) bool { return s.State == wire.Executing })
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // Table is in the manifest's order.
-var Table = []*Type{MoveToPose, MoveJoints, FollowTrajectory, Stop, Park, GripperSet, Servo, ServoPacked, Setpoint}
+var Table = []*Type{MoveToPose, MoveJoints, FollowTrajectory, Stop, Park, GripperSet, Servo, ServoPacked, ServoReliable, Setpoint}
 
 var (
 	everyKind = []config.Kind{config.Manipulator, config.Body, config.Base, config.Gripper}

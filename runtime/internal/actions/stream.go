@@ -13,6 +13,7 @@ import (
 // Channel carries the setpoints of a streaming type.
 type Channel struct {
 	Name, Modality string
+	Class          wire.LossClass
 	MaxBytes       func(joints int) int
 	// Decode gives the values of a setpoint for so many joints.
 	Decode func(control motion.Control, joints int, payload []byte) ([]float64, error)
@@ -22,8 +23,10 @@ type Channel struct {
 
 // The streams of setpoints.
 var (
-	Servo       = streaming("servo", Channel{"servo_arm", "servo/json", maxJSONBytes, decodeJSONSetpoint, false})
-	ServoPacked = streaming("servo_packed", Channel{"servo_arm_packed", packed.SetpointModality, packed.MaxSetpointBytes, decodePackedSetpoint, true})
+	Servo       = streaming("servo", Channel{"servo_arm", "servo/json", wire.LatestWins, maxJSONBytes, decodeJSONSetpoint, false})
+	ServoPacked = streaming("servo_packed", Channel{"servo_arm_packed", packed.SetpointModality, wire.LatestWins, packed.MaxSetpointBytes, decodePackedSetpoint, true})
+	// ServoReliable follows ServoPacked in the table, since a released client takes the first type of that modality.
+	ServoReliable = streaming("servo_reliable", Channel{"servo_arm_reliable", packed.SetpointModality, wire.Reliable, packed.MaxSetpointBytes, decodePackedSetpoint, true})
 	// Setpoint stands in for them in lockstep, which has no command channels.
 	Setpoint = &Type{
 		Name: "setpoint", Description: "Hold one setpoint until the next, as a stream would.",
@@ -40,9 +43,17 @@ func decodePackedSetpoint(_ motion.Control, _ int, payload []byte) ([]float64, e
 }
 
 func streaming(name string, channel Channel) *Type {
+	own := object{}
+	if channel.Class == wire.Reliable {
+		own["first_seq"] = object{"type": "integer", "minimum": 1}
+	}
+	check := func(r *Request, p *streamParams) world.Verdict {
+		p.reliable = channel.Class == wire.Reliable
+		return checkStream(r, p)
+	}
 	return &Type{
 		Name: name, Description: "Follow the setpoints sent on ", For: everyKind, Only: wire.Streaming,
-		Duration: wire.DurationStreaming, Channel: &channel, Params: streamSchema(object{}), Check: decoding(checkStream),
+		Duration: wire.DurationStreaming, Channel: &channel, Params: streamSchema(own), Check: decoding(check),
 	}
 }
 
@@ -53,9 +64,11 @@ func streamSchema(properties object, required ...string) object {
 
 type streamParams struct {
 	joined
-	Control string    `json:"control"`
-	Mode    string    `json:"mode"`
-	Values  []float64 `json:"values"`
+	Control  string    `json:"control"`
+	Mode     string    `json:"mode"`
+	Values   []float64 `json:"values"`
+	FirstSeq uint64    `json:"first_seq"`
+	reliable bool
 }
 
 func checkStream(r *Request, p *streamParams) world.Verdict {
@@ -66,6 +79,6 @@ func checkStream(r *Request, p *streamParams) world.Verdict {
 	}
 	return world.Verdict{Plan: &Plan{Order: motion.Order{
 		Kind: motion.Stream, Control: control.Control, Positions: p.Values, ClockOriginNS: r.ClockOriginNS, WatchdogNS: int64(r.Watchdog),
-		Track: p.Mode == "track" || p.Mode == "" && r.Track,
+		Track: p.Mode == "track" || p.Mode == "" && r.Track, Reliable: p.reliable, FirstSeq: p.FirstSeq,
 	}}}
 }

@@ -69,7 +69,7 @@ func commandChannel(g *Group, channel *actions.Channel) wire.Channel {
 	schema["fields"], schema["optional_fields"] = []string{"q_target_rad"}, []string{"dq_target_radps"}
 	schema["controls"] = actions.Controls(&g.Checker)
 	return wire.Channel{
-		ID: g.Name(channel.Name), Modality: channel.Modality, RateHz: wire.Rate(g.Arm.Info.RateHz), LossClass: wire.LatestWins, Schema: encode(schema),
+		ID: g.Name(channel.Name), Modality: channel.Modality, RateHz: wire.Rate(g.Arm.Info.RateHz), LossClass: channel.Class, Schema: encode(schema),
 	}
 }
 

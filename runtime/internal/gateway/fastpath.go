@@ -72,7 +72,7 @@ func (g *Gateway) startFastPath(arm int, epoch streamEpoch) error {
 
 func (f *fastPath) command(group *catalog.Group, channel *actions.Channel) fanout.CommandConfig {
 	name := group.Name(channel.Name)
-	command := fanout.CommandConfig{Name: name, Class: wire.LatestWins, MaxPayloadBytes: channel.MaxBytes(len(group.Rest))}
+	command := fanout.CommandConfig{Name: name, Class: channel.Class, MaxPayloadBytes: channel.MaxBytes(len(group.Rest))}
 	command.Put = func(session *fanout.Session, frame *wire.Frame) error {
 		stream, running := f.streamEpoch(group.ID, session.ID(), name)
 		if !running {

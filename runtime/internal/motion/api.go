@@ -47,7 +47,7 @@ const (
 	TakenClamped         // moved inside the envelopes first
 	NoStream             // the group has no running Stream
 	Malformed            // a value is not finite, the count is wrong, or a quaternion is no unit
-	OutOfOrder           // seq did not rise
+	OutOfOrder           // seq did not rise, or in a Reliable stream not by one
 	Stale                // issued before the order, or further from now than the watchdog
 	Outside              // outside the envelopes in reject mode, or a gain out of range
 )

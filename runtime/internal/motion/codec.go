@@ -11,7 +11,7 @@ import (
 
 // Both ends of these encodings are the same binary, so they carry no version of their own.
 const (
-	orderHeaderBytes = 68
+	orderHeaderBytes = 76
 	// ReportBytes is the size of an encoded Report.
 	ReportBytes = 80
 )
@@ -33,7 +33,7 @@ func NewOrder() *Order {
 // Append adds the order's encoding to dst.
 func (o *Order) Append(dst []byte) []byte {
 	le := binary.LittleEndian
-	dst = append(dst, byte(o.Kind), byte(o.Group), byte(o.Control), boolByte(o.Blend)|boolByte(o.Linear)<<1|boolByte(o.Track)<<2|boolByte(o.Slowed)<<3)
+	dst = append(dst, byte(o.Kind), byte(o.Group), byte(o.Control), boolByte(o.Blend)|boolByte(o.Linear)<<1|boolByte(o.Track)<<2|boolByte(o.Slowed)<<3|boolByte(o.Reliable)<<4)
 	dst = le.AppendUint64(dst, o.Source)
 	dst = le.AppendUint64(dst, o.Epoch)
 	dst = le.AppendUint64(dst, uint64(o.ClockOriginNS))
@@ -42,6 +42,7 @@ func (o *Order) Append(dst []byte) []byte {
 	dst = packed.AppendFloats(dst, []float64{o.SpeedScale, o.MaxToolSpeed})
 	dst = le.AppendUint32(dst, uint32(len(o.Times)))
 	dst = le.AppendUint32(dst, uint32(len(o.Positions)))
+	dst = le.AppendUint64(dst, o.FirstSeq)
 	return packed.AppendFloats(packed.AppendFloats(dst, o.Times), o.Positions)
 }
 
@@ -57,6 +58,7 @@ func (o *Order) Decode(src []byte) error {
 	}
 	o.Kind, o.Group, o.Control = Kind(src[0]), Group(src[1]), Control(src[2])
 	o.Blend, o.Linear, o.Track, o.Slowed = src[3]&1 != 0, src[3]&2 != 0, src[3]&4 != 0, src[3]&8 != 0
+	o.Reliable, o.FirstSeq = src[3]&16 != 0, le.Uint64(src[68:])
 	o.Source = le.Uint64(src[4:])
 	o.Epoch = le.Uint64(src[12:])
 	o.ClockOriginNS = int64(le.Uint64(src[20:]))

@@ -144,7 +144,7 @@ func TestRestoreRepeatsTheMotion(t *testing.T) {
 }
 
 func TestEncodingsRoundTrip(t *testing.T) {
-	order := Order{Follow, gripperGroup, 3, 2, 4, -5, 6, true, 0.7, 0.8, 9, true, true, true, []float64{1, 2}, []float64{3, 4, 5}}
+	order := Order{Follow, gripperGroup, 3, 2, 4, -5, 6, true, true, 10, 0.7, 0.8, 9, true, true, true, []float64{1, 2}, []float64{3, 4, 5}}
 	report := Report{Ended, gripperGroup, Watchdog, 1, -2, 0.3, 4, 5, 6, 7, ToolPosition, ToolZ, 8, 9}
 	gotOrder, gotReport, buffer := NewOrder(), Report{}, make([]byte, 0, MaxOrderBytes(1))
 	allocations := testing.AllocsPerRun(5, func() {

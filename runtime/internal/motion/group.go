@@ -160,7 +160,7 @@ func (g *group) aim(nowNS int64) {
 	case g.seeking:
 		g.goal = g.rest
 		g.law().step(nowNS)
-		g.Begun = true
+		g.Begun, g.Stream.Owed = true, false
 		g.state.Status |= statusIf(g.Kind == Stream && g.Stream.Clamped, packed.Clamped)
 		g.limitSqueeze()
 		g.wanted, g.seeking = g.goal, g.Control != Impede

@@ -40,6 +40,10 @@ type Order struct {
 
 	// Track makes a Stream follow without lag. Otherwise it never passes its latest setpoint.
 	Track bool
+	// Reliable makes a Stream obey every setpoint for a tick, and end at the first that it cannot.
+	Reliable bool
+	// FirstSeq, unless 0, is the seq with which a Reliable stream begins. Lower ones are left over from an earlier stream.
+	FirstSeq uint64
 
 	// SpeedScale, in (0, 1], scales a Move's velocity limits. 0 is 1.
 	SpeedScale float64
@@ -92,6 +96,9 @@ const (
 	ShuttingDown                    //
 	ServoLost                       // the servo process died or hung; the gateway reports it in its stead
 	FellShort                       // a joint stood still outside its tolerance of the target
+	QueueFull                       // a Reliable stream's setpoints came faster than they were taken
+	BrokenSequence                  // one's seq was not the next
+	Overdue                         // one was Stale
 )
 
 // Envelope names a limit.

@@ -18,6 +18,9 @@ type stream struct {
 	Gap float64
 	// Of the latest setpoint: the law has not stepped since, an envelope altered it, and the tally knows of any clamp to it.
 	Unseen, Clamped, Counted bool
+	// Reliable and FirstSeq are the order's. Owed is set while the latest setpoint has not had its tick.
+	Reliable, Owed bool
+	FirstSeq       uint64
 }
 
 // Streaming returns the epoch and source of the group's running Stream. When the epoch
@@ -29,12 +32,32 @@ func (c *Controller) Streaming(group Group) (epoch, source uint64, ok bool) {
 	return 0, 0, false
 }
 
+// Turn says whether the group's running Stream is Reliable, and if so whether it can take its next setpoint.
+func (c *Controller) Turn(group Group) (reliable, ready bool) {
+	g := c.groups[group]
+	return g.Kind == Stream && g.Stream.Reliable, !g.Stream.Owed
+}
+
+// Overflow ends a Reliable stream that has lost a setpoint to a full queue.
+func (c *Controller) Overflow(group Group, nowNS int64) { c.halt(c.groups[group], QueueFull, nowNS) }
+
+// refusals end a Reliable stream.
+var refusals = [...]Cause{Malformed: Invalid, OutOfOrder: BrokenSequence, Stale: Overdue, Outside: OutOfEnvelope}
+
 // Offer judges a setpoint and, if it is good, gives it to the Stream's law.
 func (c *Controller) Offer(setpoint *Setpoint, nowNS int64) Verdict {
 	if int(setpoint.Group) >= len(c.groups) || c.groups[setpoint.Group].Kind != Stream {
 		return NoStream
 	}
-	return c.groups[setpoint.Group].offer(setpoint, nowNS)
+	g := c.groups[setpoint.Group]
+	if g.Stream.Taken == 0 && setpoint.Seq < g.Stream.FirstSeq {
+		return NoStream
+	}
+	verdict := g.offer(setpoint, nowNS)
+	if g.Stream.Reliable && !verdict.Applied() {
+		c.halt(g, refusals[verdict], nowNS)
+	}
+	return verdict
 }
 
 // openStream starts a stream. One that brings its setpoint goes on from the last such in its mode, as if that had been sent to it.
@@ -43,6 +66,7 @@ func (g *group) openStream(order *Order, nowNS int64) {
 		g.Stream, g.Succeeds = stream{Source: order.Source, Track: order.Track, HeardNS: nowNS}, 0
 	}
 	g.Stream.OriginNS, g.Stream.WatchdogNS, g.Stream.StartNS = order.ClockOriginNS, order.WatchdogNS, nowNS
+	g.Stream.Reliable, g.Stream.FirstSeq = order.Reliable, order.FirstSeq
 }
 
 func (g *group) offer(setpoint *Setpoint, nowNS int64) Verdict {
@@ -58,7 +82,7 @@ func (g *group) offer(setpoint *Setpoint, nowNS int64) Verdict {
 		s.Gap += gapSmoothing * (gap - s.Gap)
 	}
 	s.HeardNS, s.Unseen, s.Clamped, s.Counted = nowNS, true, verdict == TakenClamped, verdict == TakenClamped
-	s.Taken++
+	s.Taken, s.Owed = s.Taken+1, true
 	g.Tally.Applied++
 	g.Tally.LastSeq, g.state.SetpointSeq = setpoint.Seq, setpoint.Seq
 	return verdict
@@ -70,11 +94,14 @@ func (g *group) judge(setpoint *Setpoint, nowNS int64) Verdict {
 	switch {
 	case len(setpoint.Values) == 0 || !finite(setpoint.Values...):
 		return Malformed
-	case g.Tally.Applied > 0 && setpoint.Seq <= g.Tally.LastSeq:
+	case g.Tally.Applied > 0 && (setpoint.Seq <= g.Tally.LastSeq || s.Reliable && setpoint.Seq != g.Tally.LastSeq+1),
+		s.Taken == 0 && s.FirstSeq != 0 && setpoint.Seq != s.FirstSeq:
 		return OutOfOrder
 	case issuedNS < s.StartNS || nowNS-issuedNS > s.WatchdogNS || issuedNS-nowNS > s.WatchdogNS:
 		return Stale
 	}
-	s.IssuedNS = issuedNS
+	if s.IssuedNS = issuedNS; s.Reliable {
+		s.IssuedNS = nowNS // it is meant for its turn, however early it was queued
+	}
 	return g.law().offer(setpoint.Values)
 }

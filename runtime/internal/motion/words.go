@@ -26,6 +26,9 @@ func (c Cause) String() string {
 		ShuttingDown:   "the runtime is shutting down",
 		ServoLost:      "the servo process died or hung",
 		FellShort:      "the motion ended short of its target",
+		QueueFull:      "the queue of setpoints is full: the servo takes one in each tick",
+		BrokenSequence: "a setpoint's seq was not the next, so one was lost or came out of order",
+		Overdue:        "a setpoint was issued before the action began, or further from its turn than the command watchdog",
 	}, c)
 }
 

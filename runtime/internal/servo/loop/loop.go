@@ -101,7 +101,7 @@ func (lp *Loop) Await(tick rt.Tick, acts bool) (leaseNS int64) {
 	lp.sources.enter()
 	ordered := lp.takeOrders()
 	for group := range lp.groups {
-		lp.findPort(motion.Group(group))
+		lp.findPort(motion.Group(group), acts)
 		lp.hold(motion.Group(group))
 	}
 	if lp.answerWaitNS > 0 && acts && lp.commanding && !ordered && !lp.lapsed {

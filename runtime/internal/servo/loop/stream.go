@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"errors"
+
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/topic"
 	"github.com/awp-edge/awp-edge/ringbuf"
@@ -20,6 +22,9 @@ type stream struct {
 	originNS int64
 	// sentNS is when the setpoint applied in this tick was sent, or 0.
 	sentNS int64
+
+	// In this tick: the stream is reliable, and as such may take its one setpoint.
+	reliable, due bool
 
 	port *commandPort // nil unless the stream's agent is on shm
 	// While holding, held is the port's newest frame of this tick, not yet offered.
@@ -48,21 +53,30 @@ func (lp *Loop) beginStream(order *motion.Order) {
 }
 
 // findPort chooses the port that hold reads, until the loop leaves the table of sources.
-func (lp *Loop) findPort(group motion.Group) {
+func (lp *Loop) findPort(group motion.Group, acts bool) {
 	s := &lp.groups[group]
 	s.port, s.holding = nil, false
+	s.reliable, s.due = lp.Turn(group)
+	s.due = s.due && acts
 	if epoch, source, ok := lp.Streaming(group); ok {
 		s.port, s.held.Epoch = lp.sources.find(source), epoch
 	}
 }
 
 // hold keeps the port's frame, if it has a new one, in place of any that it held. So a tick offers one at most.
+// A reliable stream keeps the first instead, and what came through the gateway before it moved to the port goes ahead.
 func (lp *Loop) hold(group motion.Group) bool {
 	s := &lp.groups[group]
 	if s.port == nil {
 		return false
 	}
-	if ok, err := s.port.Poll(&s.frame); err != nil {
+	if s.reliable && (s.holding || !s.due || s.relayed.Ready()) {
+		return s.holding
+	}
+	if ok, err := s.port.Poll(&s.frame); errors.Is(err, ringbuf.ErrOverrun) {
+		lp.Overflow(group, lp.nowNS)
+		return false
+	} else if err != nil {
 		s.frame = wire.Frame{} // judged as malformed
 	} else if !ok {
 		return false
@@ -77,7 +91,11 @@ func (lp *Loop) hold(group motion.Group) bool {
 func (lp *Loop) takeSetpoints(group motion.Group) {
 	s, applied := &lp.groups[group], false
 	if epoch, _, ok := lp.Streaming(group); ok {
-		lp.takeRelayed(group, epoch)
+		if reliable, _ := lp.Turn(group); !reliable {
+			lp.takeRelayed(group, epoch)
+		} else if s.reliable { // or it began while this tick waited
+			lp.takeNextRelayed(group, epoch)
+		}
 		if s.holding && s.held.Epoch == epoch {
 			lp.offer(&s.held, s.held.SessionNS+s.originNS)
 			applied = s.held.Verdict.Applied()
@@ -98,6 +116,18 @@ func (lp *Loop) takeRelayed(group motion.Group, epoch uint64) {
 	}
 	if n, ok, _ := s.overflow.Read(s.scratch[:]); ok {
 		lp.offerRelayed(group, epoch, s.scratch[:n])
+	}
+}
+
+// takeNextRelayed is takeRelayed for a reliable stream.
+func (lp *Loop) takeNextRelayed(group motion.Group, epoch uint64) {
+	s := &lp.groups[group]
+	if _, ok, _ := s.overflow.Read(s.scratch[:]); ok && shared.Word(s.scratch[:], 0) == epoch {
+		lp.Overflow(group, lp.nowNS)
+	} else if s.due && !s.holding {
+		if record, ok, _ := s.relayed.Read(s.scratch[:]); ok {
+			lp.offerRelayed(group, epoch, record)
+		}
 	}
 }
 
