@@ -119,7 +119,7 @@ func (t *Stream) Send(payload []byte) error {
 		if err == nil || !errors.Is(err, bindings.ErrClosed) && !isClosed(route.stream.conn.Done()) {
 			return err
 		}
-	} else if l := s.linkNow(); l.ctx.Err() == nil && oneOf(s.options.Binding, "", inline) {
+	} else if l := s.linkNow(); l.ctx.Err() == nil && oneOf(s.options.Binding, "", inline) && !s.attachingNow() {
 		c.buffer = wire.AppendInlineFrame(c.buffer[:0], wire.MethodCmdFrame, &c.frame)
 		l.write(c.buffer)
 		return nil
@@ -128,6 +128,13 @@ func (t *Stream) Send(payload []byte) error {
 		return fmt.Errorf("channel %s is reconnecting, and the frame was not sent", c.info.Name)
 	}
 	return nil
+}
+
+// attachingNow is true between two stream connections, when the world ignores inline commands.
+func (s *Session) attachingNow() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.attaching
 }
 
 // Seq is the sequence number of the last setpoint sent.

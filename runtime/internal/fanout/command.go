@@ -34,6 +34,8 @@ type command struct {
 		granted bool
 		binding string // of the last frame
 		direct  bool
+		// moved is set once a stream connection has carried it. It then stays off the control channel (AWP-TRN-012).
+		moved   bool
 		dropped uint64
 		meter   meter
 	}
@@ -108,6 +110,8 @@ func (c *command) put(binding string, via *attachment, frame *wire.Frame) error 
 		err = fmt.Errorf("%w: channel %s takes %d bytes", bindings.ErrFrameTooLarge, c.config.Name, c.config.MaxPayloadBytes)
 	case !c.routing.granted:
 		record.Verdict = "not_granted"
+	case via == nil && c.routing.moved:
+		record.Verdict = "moved"
 	default:
 		c.routing.binding, c.routing.direct = binding, false
 		c.routing.meter.count(now - frame.MonoTimeNS)

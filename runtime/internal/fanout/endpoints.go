@@ -89,6 +89,9 @@ func (s *Session) withdrawEndpoints() {
 	}
 	s.reroute()
 	s.routing.token, s.routing.offers, s.routing.attachments = tokenHash{}, nil, nil
+	for _, c := range s.routing.commands {
+		c.routing.moved = false
+	}
 }
 
 // carrierOf is the most preferred open connection that carries a channel, or nil.
@@ -102,6 +105,9 @@ func (s *Session) carrierOf(name string) *attachment {
 }
 
 func (s *Session) reroute() {
+	for name, c := range s.routing.commands {
+		c.routing.moved = c.routing.moved || s.carrierOf(name) != nil
+	}
 	for _, sub := range s.routing.subscriptions {
 		if sub.active && (sub.feed != nil || s.carrierOf(sub.grant.Name) != nil) {
 			sub.route()

@@ -185,9 +185,10 @@ func TestCommandsAreAuditedWhateverBecomesOfThem(t *testing.T) {
 		return nil
 	}})
 	a := r.open("a", Grant{ID: 9, Name: "servo"})
+	check(a.Command("servo", &wire.Frame{Payload: []byte("a")}))
 	stream := must(r.Attach("ws", "a"))
 	sink := stream.Sinks()[0]
-	check(a.Command("servo", &wire.Frame{Payload: []byte("a")}))
+	check(a.Command("servo", &wire.Frame{Payload: []byte("x")}))
 	check(sink.Put(&wire.Frame{Payload: []byte("b")}))
 	tooLarge := sink.Put(&wire.Frame{Payload: []byte("large")})
 	stream.Close(nil)
@@ -200,7 +201,7 @@ func TestCommandsAreAuditedWhateverBecomesOfThem(t *testing.T) {
 	for _, f := range frames {
 		verdicts += f.Method + ":" + f.Verdict + " "
 	}
-	if verdicts != "cmd.frame: cmd.frame: cmd.frame:too_large cmd.frame:closed cmd.frame:clamped " {
+	if verdicts != "cmd.frame: cmd.frame:moved cmd.frame: cmd.frame:too_large cmd.frame:closed cmd.frame:clamped " {
 		t.Error(verdicts)
 	}
 }
