@@ -75,6 +75,9 @@ func (l *loader) arm(t *table, index int) Arm {
 	group := readGroup(t, Group{ID: arm.Device.ID, Kind: kind, Limits: readLimits(t, all, cautious, model, armJoints, &arm)})
 	if arm.MaxActionRateHz, group.MovesTool = readActionRate(t), kind == Manipulator; group.MovesTool {
 		group.Limits.MaxToolSpeed, group.Limits.ToolBox = all.limit("max_tool_speed_mps", cautiousToolSpeed), readBox(all)
+		if group.Limits.RejectFast = all.flag("reject_fast_setpoints", false); group.Limits.RejectFast && !group.Limits.Reject {
+			all.fail("reject_fast_setpoints", `it needs on_violation = "reject"`)
+		}
 	}
 	arm.Groups, arm.Device.Rest = []Group{group}, readRest(t, model, &arm.Device, len(armJoints))
 	if t.has("gripper") {

@@ -88,6 +88,7 @@ func TestEverySettingArrives(t *testing.T) {
 		whole.Joints[i].Impedance = motion.Impedance{}
 	}
 	expect(t, whole, motion.Limits{
+		RejectFast: true,
 		Joints: []motion.JointLimits{
 			{Min: -1, Max: 1.5, MaxVelocity: 0.5, MaxAcceleration: 3, MaxJerk: 40, MaxFollowingError: 0.1, Tolerance: 0.04},
 			{Min: -3.05, Max: 3.05, MaxVelocity: 2.5, MaxAcceleration: 6, MaxJerk: 70, MaxFollowingError: 0.2, Tolerance: 0.06},

@@ -47,6 +47,8 @@ type Limits struct {
 	MaxToolSpeed float64
 	// Reject refuses a request outside the envelopes. Otherwise it is clamped.
 	Reject bool
+	// RejectFast also refuses a position, pose or joint velocity that is too fast for the tool. Otherwise it is slowed.
+	RejectFast bool
 	// Takes is what the device takes. None means positions.
 	Takes hal.Kinds
 	// Damps makes a stop leave the joints to their damping. Otherwise they brake to a hold.

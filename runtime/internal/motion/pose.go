@@ -64,7 +64,7 @@ func (p *poseLaw) accept(order Order, _ int64) Cause {
 	if !finite(order.Positions...) {
 		return Invalid
 	}
-	return [...]Cause{Malformed: Invalid, Outside: OutOfEnvelope}[p.offer(order.Positions)]
+	return [...]Cause{Malformed: Invalid, Outside: OutOfEnvelope}[p.take(order.Positions, false)]
 }
 
 // IsUnit reports whether a quaternion is an orientation.
@@ -72,7 +72,9 @@ func IsUnit(q [4]float64) bool {
 	return math.Abs(math.Hypot(math.Hypot(q[0], q[1]), math.Hypot(q[2], q[3]))-1) <= UnitTolerance
 }
 
-func (p *poseLaw) offer(values []float64) Verdict {
+func (p *poseLaw) offer(values []float64) Verdict { return p.take(values, true) }
+
+func (p *poseLaw) take(values []float64, streamed bool) Verdict {
 	if len(values) != poseValues || !IsUnit([4]float64(values[3:])) {
 		return Malformed
 	}
@@ -84,6 +86,11 @@ func (p *poseLaw) offer(values []float64) Verdict {
 		}
 	}
 	target.Position = g.inside(target.Position)
+	if streamed && verdict == Taken && g.ToolSpeed > 0 {
+		if verdict = g.paced(target.Position); verdict == Outside {
+			return verdict
+		}
+	}
 	if p.Tracking {
 		if g.Stream.Taken > 0 {
 			p.Turned = p.Turned.Add(p.Target.Rotation.TurnTo(target.Rotation))

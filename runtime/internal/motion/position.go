@@ -44,6 +44,10 @@ func (p *positionLaw) offer(values []float64) Verdict {
 	}
 	positions := values[:n]
 	verdict := g.screen(positions)
+	if verdict == Taken && g.ToolSpeed > 0 {
+		tool, _ := g.Tool.ToolPose(positions)
+		verdict = g.paced(tool)
+	}
 	if verdict.Applied() {
 		g.confine(p.Target[:], positions)
 		copy(g.state.Requested[:], positions)

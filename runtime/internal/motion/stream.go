@@ -15,7 +15,8 @@ type stream struct {
 	// Taken counts the setpoints applied.
 	Taken uint64
 	// Gap is the usual time between setpoints, in seconds.
-	Gap float64
+	Gap  float64
+	Pace pace
 	// Of the latest setpoint: the law has not stepped since, an envelope altered it, and the tally knows of any clamp to it.
 	Unseen, Clamped, Counted bool
 	// Reliable and FirstSeq are the order's. Owed is set while the latest setpoint has not had its tick.

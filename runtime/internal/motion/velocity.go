@@ -41,9 +41,14 @@ func (v *velocityLaw) offer(values []float64) Verdict {
 			excess, worst = speed/limit, Violation{JointVelocity, int32(i), speed, limit}
 		}
 	}
-	if worst.Envelope == NoEnvelope {
-		excess = 1
-	} else if verdict = g.outside(worst); verdict == Outside {
+	if worst.Envelope != NoEnvelope {
+		verdict = g.outside(worst)
+	} else if excess = 1; g.ToolSpeed > 0 {
+		if speed := g.toolSpeed(asked[:len(g.Joints)]); speed > g.ToolSpeed*speedSlack {
+			verdict = g.tooFast(speed)
+		}
+	}
+	if verdict == Outside {
 		return verdict
 	}
 	for i := range g.Joints {
