@@ -3,11 +3,12 @@ package wire
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/awp-edge/awp-edge/internal/exactjson"
 )
 
 // AppendInlineFrame appends the whole JSON-RPC notification that carries the frame on
@@ -45,7 +46,7 @@ func DecodeInlineFrame(params []byte, f *Frame) error {
 		Payload   inlinePayload `json:"payload_b64"`
 	}
 	params, payload := cutInlinePayload(params)
-	switch err := json.Unmarshal(params, &fields); {
+	switch err := exactjson.Unmarshal(params, &fields); {
 	case errors.Is(err, ErrFrameIntegerRange):
 		return err
 	case err != nil:

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/awp-edge/awp-edge/internal/exactjson"
 )
 
 // VendorPrefix starts the name of everything that awp-edge adds to the protocol.
@@ -24,7 +26,7 @@ func (v Vendor) Decode(name string, into any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(data, into)
+	return exactjson.Unmarshal(data, into)
 }
 
 // marshalWithVendor needs plain to encode as an object with at least one field.
@@ -43,10 +45,10 @@ func marshalWithVendor(plain any, vendor Vendor) ([]byte, error) {
 
 func unmarshalWithVendor(data []byte, plain any, vendor *Vendor) error {
 	*vendor = nil
-	if err := json.Unmarshal(data, plain); err != nil || !bytes.Contains(data, []byte(`"x-`)) {
+	if err := exactjson.Unmarshal(data, plain); err != nil || !bytes.Contains(data, []byte(`"x-`)) {
 		return err
 	}
-	if err := json.Unmarshal(data, vendor); err != nil {
+	if err := exactjson.Unmarshal(data, vendor); err != nil {
 		return err
 	}
 	for name := range *vendor {

@@ -2,9 +2,9 @@
 package actions
 
 import (
-	"encoding/json"
 	"time"
 
+	"github.com/awp-edge/awp-edge/internal/exactjson"
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/runtime/internal/collision"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
@@ -96,7 +96,7 @@ func decoding[P any, Ref interface {
 }](check func(*Request, *P) world.Verdict) func(*Request) world.Verdict {
 	return func(r *Request) world.Verdict {
 		var params P
-		if err := json.Unmarshal(r.Params, &params); err != nil {
+		if err := exactjson.Unmarshal(r.Params, &params); err != nil {
 			return refuse(wire.CodeParamsInvalid, "%v", err)
 		}
 		verdict := check(r, &params)

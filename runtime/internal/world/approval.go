@@ -2,11 +2,11 @@ package world
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/awp-edge/awp-edge/internal/exactjson"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -24,7 +24,7 @@ func (m *Machine) standingApproval(a *action) string {
 	s.standing = slices.DeleteFunc(s.standing, func(g standing) bool { return g.expiresNS < m.sessionClock(s) })
 	for _, g := range s.standing {
 		var params any
-		if g.actionType == a.Schema.Type && json.Unmarshal(a.Params, &params) == nil &&
+		if g.actionType == a.Schema.Type && exactjson.Unmarshal(a.Params, &params) == nil &&
 			(g.predicate == nil || g.predicate.Validate(params) == nil) {
 			return g.approvalID
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/awp-edge/awp-edge/internal/exactjson"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -30,7 +31,7 @@ func parse(text []byte) (message, *wire.Error) {
 	if !utf8.Valid(text) {
 		return msg, refuse(wire.CodeParseError, "the message is not UTF-8")
 	}
-	err := json.Unmarshal(text, &msg)
+	err := exactjson.Unmarshal(text, &msg)
 	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
 		return message{}, refuse(wire.CodeParseError, "%v", err)
 	}
@@ -102,7 +103,7 @@ func decode(params json.RawMessage, into any) *wire.Error {
 	if params == nil {
 		return nil
 	}
-	err := json.Unmarshal(params, into)
+	err := exactjson.Unmarshal(params, into)
 	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
 		return refuse(wire.CodeInvalidParams, "%s cannot be this %s", strings.TrimSuffix("params."+mismatch.Field, "."), mismatch.Value)
 	} else if err != nil {
