@@ -104,7 +104,7 @@ func (t *Stream) ended() error {
 }
 
 // Send sends one setpoint, and does not keep the payload. Once the action has
-// ended, the error says why. Over shm it neither blocks nor allocates.
+// ended, the error says why. Over shm it allocates nothing, and blocks only on a full reliable channel.
 func (t *Stream) Send(payload []byte) error {
 	if err := t.ended(); err != nil {
 		return err
@@ -135,6 +135,17 @@ func (s *Session) attachingNow() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.attaching
+}
+
+// lastSeq is of the last frame sent on a command channel, or 0.
+func (s *Session) lastSeq(channel string) uint64 {
+	s.mu.Lock()
+	command := s.commands[channel]
+	s.mu.Unlock()
+	if command == nil {
+		return 0
+	}
+	return (&Stream{command: command}).Seq()
 }
 
 // Seq is the sequence number of the last setpoint sent.

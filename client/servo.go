@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // StreamMode is how an arm follows setpoints.
@@ -21,6 +22,8 @@ const (
 type ServoOptions struct {
 	// Mode defaults to the arm's stream_mode.
 	Mode StreamMode
+	// Reliable queues the setpoints, and the servo applies one in each tick. The action fails rather than skip one.
+	Reliable bool
 }
 
 // Servo streams joint positions to an arm. One goroutine sends at a time.
@@ -41,8 +44,12 @@ func (a *Arm) ServoWith(ctx context.Context, options ServoOptions) (*Servo, erro
 	}
 	for _, name := range a.embodiment.ActionTypes {
 		action, _ := s.findActionType(name)
-		if declared, _ := findChannel(s.manifest.CommandChannels, action.CommandChannel); declared.Modality != packed.SetpointModality {
+		if declared, _ := findChannel(s.manifest.CommandChannels, action.CommandChannel); declared.Modality != packed.SetpointModality ||
+			options.Reliable != (declared.LossClass == wire.Reliable) {
 			continue
+		}
+		if options.Reliable {
+			params["first_seq"] = s.lastSeq(action.CommandChannel) + 1
 		}
 		stream, err := s.Stream(ctx, Request{Type: name, Embodiment: a.embodiment.ID, Params: params})
 		if err != nil {

@@ -23,10 +23,11 @@ func TestReliableSetpointsTakeATickEach(t *testing.T) {
 		rig.Check(t, arm.Read(rig.Context(t), &state))
 		seq := uint64(0)
 		const burst = 200
-		for _, control := range []string{"position", "velocity", "twist", "pose"} {
+		for _, control := range []string{"position", "velocity", "twist", "pose", "impedance"} {
 			values := map[string][]float64{
 				"position": a.rest, "velocity": make([]float64, 7), "twist": make([]float64, 6),
-				"pose": slices.Concat(state.ToolPosition[:], state.ToolOrientation[:]),
+				"pose":      slices.Concat(state.ToolPosition[:], state.ToolOrientation[:]),
+				"impedance": slices.Concat(a.rest, make([]float64, 7), slices.Repeat([]float64{50}, 7), slices.Repeat([]float64{2}, 7), make([]float64, 7)),
 			}[control]
 			a.begin("servo_reliable", control)
 			now, cursor := a.now(), a.panel.Written()
@@ -100,5 +101,28 @@ func TestNothingQueuedSurvivesAStop(t *testing.T) {
 			t.Errorf("the next action counts %+v", got)
 		}
 		rig.StaysAt(t, a.panel, cursor, still)
+	})
+}
+
+func TestGoClientStreamsReliably(t *testing.T) {
+	each(t, everyBinding, func(t *testing.T, binding string) {
+		ctx := rig.Context(t)
+		arm := rig.Must(start(t).Connect(client.Options{Binding: binding}).Arm(ctx, ""))(t)
+		var state client.JointState
+		for range 2 { // the second continues the channel's seq
+			rig.Check(t, arm.Read(ctx, &state))
+			servo, target := rig.Must(arm.ServoWith(ctx, client.ServoOptions{Reliable: true}))(t), slices.Clone(state.Position)
+			for range 200 {
+				target[0] += 0.0005
+				rig.Check(t, servo.Send(target))
+			}
+			for state.SetpointSeq != servo.Seq() {
+				rig.Check(t, arm.Read(ctx, &state))
+			}
+			rig.Check(t, servo.Cancel(ctx))
+			if got := servo.Status().Stream; got == nil || got.FramesApplied != 200 {
+				t.Fatalf("%+v of 200", got)
+			}
+		}
 	})
 }
