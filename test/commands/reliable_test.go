@@ -61,7 +61,7 @@ func TestAReliableStreamFailsRatherThanSkips(t *testing.T) {
 			{wire.ReasonWorldError, "seq", func() { send(a.rest); seq-- }},
 			{wire.ReasonWorldError, "not finite", func() { send(a.turned(0, math.NaN())) }},
 			{wire.ReasonEnvelope, "joint position", func() { send(a.turned(0, 50)) }},
-			{wire.ReasonWorldError, "issued before", func() { seq++; a.send(seq, 0, a.rest) }},
+			{wire.ReasonWorldError, "from its turn", func() { seq++; a.send(seq, now+60e9, a.rest) }},
 			{wire.ReasonWorldError, "queue of setpoints is full", func() {
 				for range 4000 {
 					send(a.rest)

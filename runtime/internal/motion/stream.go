@@ -98,7 +98,8 @@ func (g *group) judge(setpoint *Setpoint, nowNS int64) Verdict {
 	case g.Tally.Applied > 0 && (setpoint.Seq <= g.Tally.LastSeq || s.Reliable && setpoint.Seq != g.Tally.LastSeq+1),
 		s.Taken == 0 && s.FirstSeq != 0 && setpoint.Seq != s.FirstSeq:
 		return OutOfOrder
-	case issuedNS < s.StartNS || nowNS-issuedNS > s.WatchdogNS || issuedNS-nowNS > s.WatchdogNS:
+	// FirstSeq tells a stream's own setpoints without the agent's estimate of the clock, which may be a little early.
+	case issuedNS < s.StartNS && s.FirstSeq == 0 || nowNS-issuedNS > s.WatchdogNS || issuedNS-nowNS > s.WatchdogNS:
 		return Stale
 	}
 	if s.IssuedNS = issuedNS; s.Reliable {
