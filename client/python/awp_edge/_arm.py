@@ -92,16 +92,17 @@ class Arm(ArmBase):
     def __iter__(self) -> Iterator[JointState]:
         return iter(self.joints)
 
-    def servo(self, mode: Mode | None = None, control: Control = "position") -> Servo:
+    def servo(self, mode: Mode | None = None, control: Control = "position", reliable: bool = False) -> Servo:
         """Returns when the arm follows setpoints. Send the first within the command watchdog, 200 ms by default.
 
         `mode` overrides the arm's `stream_mode`, and `control` says what a setpoint is.
+        If `reliable`, the servo applies one setpoint in each tick, and the action fails rather than skip one.
         """
         core = self._core
         if core.pulse.lockstep:
-            return lockstep_servo(core, [self._part], mode, control)
+            return lockstep_servo(core, [self._part], mode, control, reliable)
         self.read(STATE_TIMEOUT_S)  # the basis
-        return core.control.run(start_servo(core, [self._part], mode, control), core.pulse)
+        return core.control.run(start_servo(core, [self._part], mode, control, reliable), core.pulse)
 
     def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         """Moves, and returns the state on arrival. Ctrl-C stops the arm."""

@@ -27,6 +27,8 @@ _RETRY_S = 0.1
 _CLOSE_GRACE_S = 2
 _MAX_EVENTS = 256
 
+MAX_UNSENT_SETPOINTS = 4096
+
 
 class Core(State):
     id: str
@@ -39,7 +41,7 @@ class Core(State):
         self.stream: Stream | None = None  # None while frames travel inline
         self.opened = self.attaching = self.closing = False
         self.servos: dict[str, Sender] = {}  # the newest on each command channel, whose seq the next continues
-        self._setpoints: dict[int, awp.Frame] = {}  # each command channel's newest unsent frame
+        self._setpoints: dict[tuple[int, int], awp.Frame] = {}  # unsent: a channel's newest, or all if it is reliable
         self._sender: asyncio.Task[None] | None = None
 
     @property
@@ -230,8 +232,9 @@ class Core(State):
             return str(error)
         return self.link.lost or ""
 
-    def queue_setpoint(self, frame: awp.Frame) -> None:
-        self._setpoints[frame.channel_id] = frame
+    def queue_setpoint(self, frame: awp.Frame, reliable: bool) -> None:
+        if not reliable or len(self._setpoints) < MAX_UNSENT_SETPOINTS:  # the gap fails the action
+            self._setpoints[frame.channel_id, frame.seq if reliable else 0] = frame
         if not self._sender or self._sender.done():
             self._sender = detach(self._send_setpoints())
 

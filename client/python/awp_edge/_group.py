@@ -183,13 +183,13 @@ class Group(GroupBase):
         while True:
             yield self.read()
 
-    def servo(self, mode: Mode | None = None, control: Control = "position") -> Servo:
+    def servo(self, mode: Mode | None = None, control: Control = "position", reliable: bool = False) -> Servo:
         """With poses or twists, a gripper's share of the vector is its position."""
         core = self._core
         if core.pulse.lockstep:
-            return lockstep_servo(core, self._parts, mode, control)
+            return lockstep_servo(core, self._parts, mode, control, reliable)
         self.read(STATE_TIMEOUT_S)  # the basis
-        return core.control.run(start_servo(core, self._parts, mode, control), core.pulse)
+        return core.control.run(start_servo(core, self._parts, mode, control, reliable), core.pulse)
 
     def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> GroupState:
         """All joints start and arrive together."""

@@ -171,7 +171,14 @@ class LinkController:
     @property
     def why(self) -> str: ...
     def exchange(
-        self, position: ArrayLike, velocity: ArrayLike, effort: ArrayLike | None, fault: str | None, wait_ns: int, full: bool, /
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike,
+        effort: ArrayLike | None,
+        fault: str | None,
+        wait_ns: int,
+        full: bool,
+        /,
     ) -> tuple[Any, ...] | None: ...
     def close(self) -> None: ...
 

@@ -30,10 +30,11 @@ class Part:
         own = f"{plain}.{self.id}"
         return own if own in self.embodiment["action_types"] else plain
 
-    def streaming_type(self) -> tuple[str, str]:
+    def streaming_type(self, reliable: bool) -> tuple[str, str]:
         """The action type that takes packed setpoints, and its channel."""
         channels = self.manifest.get("command_channels", [])
-        packed = [entry["id"] for entry in channels if entry["modality"] == SETPOINT_MODALITY]
+        wanted = SETPOINT_MODALITY, "reliable" if reliable else "latest-wins"
+        packed = [entry["id"] for entry in channels if (entry["modality"], entry["loss_class"]) == wanted]
         for schema in self.manifest["action_schemas"]:
             if schema["type"] in self.embodiment["action_types"] and schema.get("command_channel") in packed:
                 return schema["type"], schema["command_channel"]

@@ -57,21 +57,24 @@ class Servo(Sender):
             raise self._core.ended.with_traceback(None)
 
 
+def _last_seq(core: Core, channel: str) -> int:
+    return core.servos[channel].seq if channel in core.servos else 0
+
+
 class _Outlet(Servo):
     """One embodiment's command channel. For an arm's positions it is the whole servo, with no Python in send()."""
 
-    def __init__(self, core: Core, action: Action, names: tuple[str, ...], channel: str) -> None:
+    def __init__(self, core: Core, action: Action, names: tuple[str, ...], channel: str, reliable: bool) -> None:
         super().__init__(core, action, names, core.binding_of(channel))
         if core.options.binding not in (None, self.binding):
             raise Error(f"the world does not carry channel {channel} on {core.options.binding}")
-        self._channel, self._channel_id = channel, core.protocol.channels[channel]
+        self._channel, self._channel_id, self._reliable = channel, core.protocol.channels[channel], reliable
         self._slot = core.stream.commands.get(channel) if isinstance(core.stream, ShmStream) else None
 
     def _open(self) -> None:
-        servos = self._core.servos
         # A channel's seq rises for the whole session. The action before has ended, so its seq is final.
-        self.seq = servos[self._channel].seq if self._channel in servos else 0
-        servos[self._channel], self._topic = self, self._slot
+        self.seq = _last_seq(self._core, self._channel)
+        self._core.servos[self._channel], self._topic = self, self._slot
         self._slot = None
         self.action._on_halt = lambda: setattr(self, "_topic", None)
 
@@ -84,10 +87,12 @@ class _Outlet(Servo):
         # Over shm, an action follows only the slot that existed when it began.
         if self.binding == "shm" or core.attaching:
             self.dropped += 1
+            if self._reliable:
+                raise Error(f"channel {self._channel} lost its connection, and the setpoint was not sent")
             return
         now_ns = max(0, time.monotonic_ns() + core.pulse.offset_ns)
         frame = awp.Frame(self._channel_id, self.seq, now_ns, payload, keyframe=True)
-        core.control.post(core.queue_setpoint, frame)
+        core.control.post(core.queue_setpoint, frame, self._reliable)
 
 
 class _Splitting(Servo):
@@ -179,7 +184,9 @@ def _params(layout: Layout, mode: Mode | None) -> dict[str, Any]:
     return {"control": layout.control} | ({"mode": mode} if mode else {})
 
 
-def lockstep_servo(core: Core, parts: Sequence[Part], mode: Mode | None, control: Control) -> Servo:
+def lockstep_servo(core: Core, parts: Sequence[Part], mode: Mode | None, control: Control, reliable: bool) -> Servo:
+    if reliable:
+        raise Error("lockstep has no queue of setpoints: send one before each tick")
     setpoints, requests = _lay_out(parts, control), []
     for part, layout in zip(parts, setpoints.layouts, strict=True):
         taken = [entry["name"] for entry in part.schema.get("controls", ())]
@@ -191,16 +198,20 @@ def lockstep_servo(core: Core, parts: Sequence[Part], mode: Mode | None, control
     return _Lockstep(core, setpoints, requests)
 
 
-async def start_servo(core: Core, parts: Sequence[Part], mode: Mode | None, control: Control) -> Servo:
-    setpoints, streams = _lay_out(parts, control), [part.streaming_type() for part in parts]
+async def start_servo(core: Core, parts: Sequence[Part], mode: Mode | None, control: Control, reliable: bool) -> Servo:
+    setpoints, streams = _lay_out(parts, control), [part.streaming_type(reliable) for part in parts]
     await core.until(lambda: not (core.attaching or core.link.lost))
     requests = [
-        (part.id, action_type, _params(layout, mode))
-        for part, (action_type, _), layout in zip(parts, streams, setpoints.layouts, strict=True)
+        (
+            part.id,
+            action_type,
+            _params(layout, mode) | ({"first_seq": _last_seq(core, channel) + 1} if reliable else {}),
+        )
+        for part, (action_type, channel), layout in zip(parts, streams, setpoints.layouts, strict=True)
     ]
     action = core.actions.compose_together(requests, {})
     outlets = [
-        _Outlet(core, own, layout.packed_names, channel)
+        _Outlet(core, own, layout.packed_names, channel, reliable)
         for own, (_, channel), layout in zip(action._parts, streams, setpoints.layouts, strict=True)
     ]
     await core.actions.submit(action)

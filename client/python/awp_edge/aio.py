@@ -117,11 +117,12 @@ async def _start_servo(
     read: Callable[[float], Awaitable[object]],
     mode: _servo.Mode | None,
     control: Control,
+    reliable: bool,
 ) -> Servo:
     if core.pulse.lockstep:
-        return Servo(_servo.lockstep_servo(core, parts, mode, control))
+        return Servo(_servo.lockstep_servo(core, parts, mode, control, reliable))
     await read(_arm.STATE_TIMEOUT_S)
-    return Servo(await core.control.run_async(_servo.start_servo(core, parts, mode, control), core.pulse))
+    return Servo(await core.control.run_async(_servo.start_servo(core, parts, mode, control, reliable), core.pulse))
 
 
 class Arm(_arm.ArmBase):
@@ -133,8 +134,10 @@ class Arm(_arm.ArmBase):
     def __aiter__(self) -> AsyncIterator[JointState]:
         return aiter(self.joints)
 
-    async def servo(self, mode: _servo.Mode | None = None, control: Control = "position") -> Servo:
-        return await _start_servo(self._core, [self._part], self.read, mode, control)
+    async def servo(
+        self, mode: _servo.Mode | None = None, control: Control = "position", reliable: bool = False
+    ) -> Servo:
+        return await _start_servo(self._core, [self._part], self.read, mode, control, reliable)
 
     async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> JointState:
         core = self._core
@@ -168,8 +171,10 @@ class Group(_group.GroupBase):
         while True:
             yield await self.read()
 
-    async def servo(self, mode: _servo.Mode | None = None, control: Control = "position") -> Servo:
-        return await _start_servo(self._core, self._parts, self.read, mode, control)
+    async def servo(
+        self, mode: _servo.Mode | None = None, control: Control = "position", reliable: bool = False
+    ) -> Servo:
+        return await _start_servo(self._core, self._parts, self.read, mode, control, reliable)
 
     async def move_joints(self, q_rad: ArrayLike, speed_scale: float | None = None) -> _group.GroupState:
         chunk = self._chunk(*self._line(await self.read(_arm.STATE_TIMEOUT_S), q_rad, speed_scale), None, "replace")
