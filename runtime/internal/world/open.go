@@ -138,8 +138,12 @@ func (m *Machine) newSession(c *connection, open *wire.SessionOpen, bodies []*bo
 			if slices.Contains(s.actionTypes, name) || open.ActionTypes != nil && !slices.Contains(open.ActionTypes, name) {
 				continue
 			}
-			s.actionTypes = append(s.actionTypes, name)
-			if command := m.commands[m.types[name].CommandChannel]; command != nil {
+			command := m.commands[m.types[name].CommandChannel]
+			// An agent that knows nothing of such a channel may take it for one that owes it frames, as the official suite does.
+			if command != nil && command.LossClass == wire.Reliable && open.ActionTypes == nil && !slices.Contains(c.agent.ConsumesModalities, command.Modality) {
+				continue
+			}
+			if s.actionTypes = append(s.actionTypes, name); command != nil {
 				s.setChannel(Channel{Name: command.ID, RateHz: float64(command.RateHz), Class: command.LossClass, Command: true})
 			}
 		}
