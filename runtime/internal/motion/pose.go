@@ -119,8 +119,8 @@ func (p *poseLaw) step(int64) {
 		return
 	}
 	if p.Tracking {
-		if age, running := p.Tracker.tick(g); running {
-			p.track(pose, age)
+		if age, due, running := p.Tracker.tick(g); running {
+			p.track(pose, age, due)
 			return
 		}
 	} else if g.Kind == Stream && g.Stream.Unseen {
@@ -192,13 +192,13 @@ func (p *poseLaw) approach(pose, aim kinematics.Pose, share float64) twist {
 }
 
 // track aims at the rest point of the joint motion that the estimated motion of the tool takes.
-func (p *poseLaw) track(pose kinematics.Pose, age float64) {
+func (p *poseLaw) track(pose kinematics.Pose, age, due float64) {
 	g := p.g
 	var ahead, velocity, acceleration twist
 	bandwidth, doubt := float64(maxBandwidth), 0.0
 	for k := range ahead {
 		e := &p.Tracker.Joints[k]
-		x := e.motion(g, age)
+		x := e.motion(g, age, due)
 		ahead[k], velocity[k], acceleration[k] = x.P-e.Last, x.V, x.A
 		bandwidth, doubt = min(bandwidth, e.Bandwidth), max(doubt, e.Usual*maxTurnRate/poseLimits[k].MaxVelocity)
 	}

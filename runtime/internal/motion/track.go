@@ -8,6 +8,8 @@ const (
 	delayShare = 0.6
 	// A stream has ended after this many gaps of silence, and at least minHorizonSeconds.
 	horizonGaps, minHorizonSeconds = 2, 0.02
+	// A setpoint is overdue after this share of that.
+	overdueShare = 0.6
 	// The sender's clock is followed over this long, which irons out the jitter of arrival.
 	clockSeconds, maxClockGain = 0.1, 0.1
 
@@ -121,27 +123,33 @@ func (e *estimate) tell(velocity, seconds float64, fresh bool) {
 func (t *tracker) horizon(g *group) float64 { return max(horizonGaps*g.Stream.Gap, minHorizonSeconds) }
 
 // tick lets a period pass. It returns the age of the latest setpoint at which to aim, unless the stream has ended.
-func (t *tracker) tick(g *group) (age float64, running bool) {
+// Due is that age too, until the next setpoint is overdue.
+func (t *tracker) tick(g *group) (age, due float64, running bool) {
 	age, t.Clock = t.Clock, t.Clock+g.dt
-	if running = age <= t.horizon(g); !t.Told {
-		age -= delayShare * max(g.Stream.Gap-g.dt, 0)
+	delay := delayShare * max(g.Stream.Gap-g.dt, 0)
+	if t.Told {
+		delay = 0
 	}
-	return age, running
+	return age - delay, min(age, overdueShare*t.horizon(g)) - delay, age <= t.horizon(g)
 }
 
-// motion is the estimate at an age, per tick, without what noise could explain.
-func (e *estimate) motion(g *group, age float64) axis {
-	p, v := e.at(age)
+// motion is the estimate at an age, per tick, without what noise could explain. It gathers no more speed after due.
+func (e *estimate) motion(g *group, age, due float64) axis {
+	p, v := e.at(due)
+	a := e.A
+	if p += v * (age - due); age > due && a*v > 0 {
+		a = 0
+	}
 	doubt := e.Noise * e.Bandwidth * math.Sqrt(e.Bandwidth*max(g.Stream.Gap, g.dt))
-	v, a := shrunk(v, doubt), shrunk(e.A, doubt*e.Bandwidth/3)
+	v, a = shrunk(v, doubt), shrunk(a, doubt*e.Bandwidth/3)
 	return axis{p, (v - a*g.dt/2) * g.dt, a * g.dt * g.dt} // the first difference lies half a tick back
 }
 
 func (t *tracker) aim(g *group) {
-	age, running := t.tick(g)
+	age, due, running := t.tick(g)
 	for i := range t.Joints {
 		if e := &t.Joints[i]; running {
-			g.chase(i, e.motion(g, age), e.Bandwidth, e.Usual)
+			g.chase(i, e.motion(g, age, due), e.Bandwidth, e.Usual)
 		} else {
 			g.goal[i] = e.Last
 		}
