@@ -38,10 +38,11 @@ func replayFails(t *testing.T, instance *rig.Instance, says string, args ...stri
 
 func TestReplayReproducesALockstepSession(t *testing.T) {
 	t.Parallel()
-	config := rig.Robot(t) + rig.Tolerant + keepPayloads + `redact_paths = ["/task/content"]`
+	const imu = "[[sensor]]\nid = 'imu'\ndriver = 'sim'\ndtype = 'float32'\nshape = [6]\nrate_hz = 200\n"
+	config := rig.Robot(t) + imu + rig.Tolerant + keepPayloads + `redact_paths = ["/task/content"]`
 	instance, ctx := rig.Start(t, rig.Options{Config: config, Args: []string{"--mode", "lockstep"}}), rig.Context(t)
 	options := client.Options{
-		Embodiments: []string{"arm_01", "gripper_01"}, Subscribe: []string{"proprio", "joints", "gripper_state", "camera"},
+		Embodiments: []string{"arm_01", "gripper_01"}, Subscribe: []string{"proprio", "joints", "gripper_state", "camera", "imu"},
 		Admin: []string{wire.AdminSnapshot, wire.AdminRestore, wire.AdminReset}, Task: "Tidy up.",
 	}
 	var session *client.Session

@@ -240,3 +240,27 @@ func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestSensorsShowTheirNumbersAndGoStale(t *testing.T) {
+	const sensors = `[[sensor]]
+id = "wrench"
+driver = "sim"
+dtype = "float32"
+shape = [2]
+rate_hz = 100
+options.value = [1.5, -5]
+[[sensor]]
+id = "depth"
+driver = "sim"
+kind = "depth"
+dtype = "uint16"
+shape = [48, 64]
+rate_hz = 10
+`
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + sensors + patient + noWebRTC})
+	c := open(t, link(instance))
+	c.says(".sensor .values", "1.500 -5.000")
+	c.says(".sensor + .sensor", "uint16 48 × 64")
+	instance.Panel("wrench").Freeze(true)
+	c.says(".sensor.stale", "Stale")
+}

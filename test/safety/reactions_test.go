@@ -93,20 +93,26 @@ func TestDriverFaultLatchesTheEStopWithItsReason(t *testing.T) {
 	s.move()
 }
 
-func TestStaleRequiredCameraStopsTheArm(t *testing.T) {
-	for name, fail := range map[string]func(*sim.Panel, bool){"frozen": (*sim.Panel).Freeze, "unplugged": (*sim.Panel).Fault} {
+func TestStaleRequiredCameraOrSensorStopsTheArm(t *testing.T) {
+	for name, c := range map[string]struct {
+		id, table string // the built-in file ends with its camera's table
+		fail      func(*sim.Panel, bool)
+	}{
+		"frozen":    {"camera", "", (*sim.Panel).Freeze},
+		"unplugged": {"camera", "", (*sim.Panel).Fault},
+		"sensor":    {"imu", "[[sensor]]\nid = 'imu'\ndriver = 'sim'\ndtype = 'float32'\nshape = [6]\nrate_hz = 200\n", (*sim.Panel).Freeze},
+	} {
 		t.Run(name, func(t *testing.T) {
-			// The built-in file ends with its camera's table.
-			s := newScene(t, rig.Options{Config: rig.SlowRobot(t) + "required = true\nstale_after_ms = 1000\n" + rig.Tolerant})
-			camera := s.Panel("camera")
-			s.brakesAfter(func() { fail(camera, true) })
-			failsWith(t, s.action, wire.ReasonWorldError, "camera is stale")
+			s := newScene(t, rig.Options{Config: rig.SlowRobot(t) + c.table + "required = true\nstale_after_ms = 1000\n" + rig.Tolerant})
+			device := s.Panel(c.id)
+			s.brakesAfter(func() { c.fail(device, true) })
+			failsWith(t, s.action, wire.ReasonWorldError, c.id+" is stale")
 			rest := rig.AwaitRest(t, s.arm)
 			cursor := s.arm.Written()
-			s.refuses(wire.CodeBusy, "camera is stale")
+			s.refuses(wire.CodeBusy, c.id+" is stale")
 
-			fail(camera, false)
-			rig.Eventually(t, "the camera to recover", func() bool { return s.Instance.Output.Has("recovered") })
+			c.fail(device, false)
+			rig.Eventually(t, "it to recover", func() bool { return s.Instance.Output.Has("recovered") })
 			rig.StaysAt(t, s.arm, cursor, rest.Position)
 			s.move()
 		})

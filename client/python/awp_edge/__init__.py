@@ -7,6 +7,7 @@ from ._errors import ActionFailed, Closed, Overflow, Refused, Stopped
 from ._group import Group, GroupState
 from ._native import Error, Frame, Image, JointState, Sample
 from ._servo import Servo
+from ._newest import Newest
 from ._session import Session, connect
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Image",
     "JointState",
     "Limit",
+    "Newest",
     "Overflow",
     "Refused",
     "Sample",

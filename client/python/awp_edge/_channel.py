@@ -44,6 +44,11 @@ class Channel(Receiver[F_co]):
         self.name: str = declared["id"]
         self.declared = declared
         """The channel's entry in the manifest."""
+        schema = declared.get("schema") or {}
+        self.frame_name: str | None = schema.get("frame")
+        """The coordinate frame of what it carries."""
+        self.intrinsics: dict[str, Any] | None = schema.get("intrinsics")
+        """A camera's fx_px, fy_px, cx_px, cy_px and perhaps distortion."""
         self.binding = "inline"
         """What carries its frames at the moment."""
         self._reliable = declared["loss_class"] == "reliable"
@@ -53,10 +58,20 @@ class Channel(Receiver[F_co]):
         # The control thread's own.
         self._newest_topic: Topic | None = None
         self._tick: int | None = None
+        if declared.get("rate_hz") is None:  # in lockstep, waiting would bring no other frame
+            self._newest = None
 
     def __iter__(self) -> Iterator[F_co]:
         while True:
             yield self.read()
+
+    def _poll_newest(self) -> F_co | None:
+        """From now on the channel keeps its last frame, whoever takes it."""
+        if self._newest is None:
+            self._newest = None
+        while self.poll() and self._reliable:
+            pass
+        return self._newest
 
     def _take_queued(self) -> F_co | None:
         error = self._error
@@ -152,6 +167,7 @@ class Channel(Receiver[F_co]):
             topic.end()
 
     def _end(self, error: Error) -> None:
+        del self._newest  # which holds this channel, unseen by the collector
         self._detach()
         if not self._reliable:
             self._queue.clear()

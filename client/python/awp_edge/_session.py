@@ -14,6 +14,7 @@ from ._core import Core
 from ._group import Group, find_parts
 from ._loop import detach
 from ._native import Frame, Image, Sample
+from ._newest import Newest, gather
 from ._options import Keywords, Options
 from ._params import plain
 from ._part import find_part
@@ -58,6 +59,12 @@ class SessionBase:
     def binding(self) -> str:
         """How frames travel at the moment: "shm", "ws" or "inline"."""
         return self._core.binding
+
+    @property
+    def frame_tree(self) -> dict[str, dict[str, Any]]:
+        """The coordinate frames by id, each with its parent and, if it is fixed there, its transform."""
+        tree = (self._core.protocol.ready or {}).get("frame_tree", {})
+        return {frame["id"]: frame for frame in tree.get("frames", ())}
 
     def now_ns(self) -> int:
         """The session clock, which is that of every timestamp. It has no meaning in lockstep."""
@@ -109,6 +116,15 @@ class Session(SessionBase):
     def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
         """Subscribes, or changes a rate. Every call with one name returns the same Channel."""
         return self._control.run(_requests.subscribe(self._core, name, rate_hz))
+
+    def newest(self, *names: str, timeout: float | None = None) -> Newest:
+        """The newest frame of each channel, read before or not. It waits only for a channel's first."""
+        channels = [self._core.channels.get(name) or self.channel(name) for name in names]
+        while True:
+            frames, silent = gather(channels)
+            if not silent:
+                return frames
+            silent.read(timeout)
 
     def submit(
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]

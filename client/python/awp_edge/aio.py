@@ -13,6 +13,7 @@ from ._channel import F_co
 from ._controls import Control
 from ._core import Core
 from ._native import Frame, Image, JointState, Sample
+from ._newest import Newest, gather
 from ._options import Keywords, Options
 from ._params import plain
 from ._session import SessionBase
@@ -29,6 +30,7 @@ def _interrupted() -> bool:
 class Channel(Generic[F_co]):
     def __init__(self, channel: _channel.Channel[F_co]) -> None:
         self.name, self.declared, self.poll = channel.name, channel.declared, channel.poll
+        self.frame_name, self.intrinsics = channel.frame_name, channel.intrinsics
         self._channel = channel
 
     @property
@@ -207,6 +209,15 @@ class Session(SessionBase):
 
     async def channel(self, name: str, rate_hz: float | None = None) -> Channel[Frame]:
         return Channel(await self._control.run_async(_requests.subscribe(self._core, name, rate_hz)))
+
+    async def newest(self, *names: str, timeout: float | None = None) -> Newest:
+        channels = [self._core.channels.get(name) or (await self.channel(name))._channel for name in names]
+        await asyncio.sleep(0)  # as a read does
+        while True:
+            frames, silent = gather(channels)
+            if not silent:
+                return frames
+            await Channel(silent).read(timeout)
 
     async def submit(
         self, action_type: str, params: Mapping[str, Any] | None = None, **options: Unpack[Submission]

@@ -35,6 +35,7 @@ func (serialArm) Describe(arm hal.ArmConfig) (hal.ArmInfo, error) {
 var drivers = hal.Drivers{
 	Arms:    map[string]hal.ArmDriver{"sim": sim.ArmDriver{}, "serial": serialArm{}},
 	Cameras: map[string]hal.CameraDriver{"sim": sim.CameraDriver{}},
+	Sensors: map[string]hal.SensorDriver{"sim": sim.SensorDriver{}},
 }
 
 // anArm takes lines 1 to 3.

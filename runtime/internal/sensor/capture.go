@@ -87,7 +87,12 @@ func (s *Sensor) publish(capturedNS int64, frame []byte) error {
 	if s.Converter != nil {
 		return s.Converter.Publish(capturedNS, frame)
 	}
-	s.Alive()
+	// Readers must learn of a recovery before its frame. Otherwise the frame goes first, since a timer is slow to set.
+	if s.health.stale.Load() {
+		s.Alive()
+	} else {
+		defer s.Alive()
+	}
 	return s.Native.Commit(capturedNS, len(frame))
 }
 

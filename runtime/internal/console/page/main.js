@@ -7,6 +7,7 @@ import { note, noteChanges, noteEvent } from "./events.js";
 import { ArmPlots, JOINTS_RATE_HZ } from "./joints.js";
 import { Link } from "./link.js";
 import { showApprovals, showEStop, wireEStop } from "./safety.js";
+import { isSensor, isSmall, SENSOR_RATE_HZ, SensorView } from "./sensor.js";
 import { showSessions } from "./sessions.js";
 import { Timing } from "./timing.js";
 
@@ -15,15 +16,17 @@ const PACKED = "x-awpedge.joints_packed";
 const SHOWN = {
   [PACKED]: { rateHz: JOINTS_RATE_HZ, latency: "Joints to this page" },
   "image/jpeg": { rateHz: CAMERA_RATE_HZ, latency: "Picture to this page" },
+  "x-awpedge.array": { rateHz: SENSOR_RATE_HZ, latency: "Sensors to this page" },
 };
 
-const shownChannels = (manifest) => manifest.observation_channels.filter(({ modality }) => SHOWN[modality]);
+const shownChannels = (manifest) => manifest.observation_channels.filter((channel) => SHOWN[channel.modality] && (!isSensor(channel) || isSmall(channel)));
 const subscriptions = (manifest) =>
   shownChannels(manifest).map(({ id, modality, rate_hz }) => ({ channel: id, rate_hz: rate_hz ? Math.min(rate_hz, SHOWN[modality].rateHz) : undefined }));
 
 const timing = new Timing();
 let views = new Map(); // by channel
 let arms = [];
+let sensors = new Map(); // by channel, those too large to show among them
 
 const link = new Link({
   subscribe: subscriptions,
@@ -51,6 +54,7 @@ const link = new Link({
     showEStop(status);
     showApprovals(link, status);
     showSessions(status, link.session);
+    sensors.forEach((view) => view.show(status));
     noteChanges(status);
     draw(); // a hidden tab's title cannot wait for a timer
   },
@@ -62,14 +66,15 @@ const link = new Link({
 
 function buildViews({ embodiments, ...manifest }) {
   const owner = (channel) => embodiments.find(({ channels }) => channels.includes(channel.id)).id;
+  sensors = new Map(manifest.observation_channels.filter(isSensor).map((channel) => [channel.id, new SensorView(channel)]));
   views = new Map(shownChannels(manifest).map((channel) => {
-    const view = channel.modality === PACKED ? new ArmPlots(owner(channel), channel) : new CameraView(channel);
+    const view = channel.modality === PACKED ? new ArmPlots(owner(channel), channel) : sensors.get(channel.id) ?? new CameraView(channel);
     return [channel.id, { view, latency: SHOWN[channel.modality].latency }];
   }));
   const all = (kind) => [...views.values()].map(({ view }) => view).filter((view) => view instanceof kind);
   arms = all(ArmPlots);
   byId("arms").replaceChildren(...arms.map(({ element }) => element));
-  byId("cameras").replaceChildren(...all(CameraView).map(({ element }) => element));
+  byId("cameras").replaceChildren(...[...all(CameraView), ...sensors.values()].map(({ element }) => element));
 }
 
 /** A tab that nobody sees costs the robot no frames. */
