@@ -126,9 +126,9 @@ def main() -> None:
     for variable in ("AWP_URL", "AWP_TOKEN"):  # never reach a robot that the environment names
         os.environ.pop(variable, None)
     for source, text in ROBOTS.items():
-        with connect(arguments.binary, text) as robot:
-            with linked_device(robot) if source == "link" else contextlib.nullcontext():
-                measure(robot, source, arguments.duration / ROUNDS / 8)
+        device = linked_device if source == "link" else contextlib.nullcontext
+        with connect(arguments.binary, text) as robot, device(robot):
+            measure(robot, source, arguments.duration / ROUNDS / 8)
 
 
 if __name__ == "__main__":

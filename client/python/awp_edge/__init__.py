@@ -6,8 +6,8 @@ from ._channel import Channel
 from ._errors import ActionFailed, Closed, Overflow, Refused, Stopped
 from ._group import Group, GroupState
 from ._native import Error, Frame, Image, JointState, Sample
-from ._servo import Servo
 from ._newest import Newest
+from ._servo import Servo
 from ._session import Session, connect
 
 __all__ = [
