@@ -1,12 +1,17 @@
 package link
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/hal/link"
+	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
@@ -75,4 +80,65 @@ func TestTheVersionsTakeTurnsOnOneLink(t *testing.T) {
 		p.expect("1", "hold")
 		expectError(t, p.read(), "it has restarted")
 	}
+}
+
+func runPolicy(t *testing.T, instance *rig.Instance, script string) {
+	rig.Check(t, rig.Spawn(t, instance.Command(testenv.Python(t, "python"), "-c", "import awp_edge\nwith awp_edge.connect() as robot:"+script)).Wait())
+}
+
+func TestABaseDrivesOverALinkOnceItsControllerTakesVelocities(t *testing.T) {
+	t.Parallel()
+	name := newName(t)
+	wrong := startMasses(t, name, "1", "x", "y", "yaw")
+	instance := rig.Start(t, rig.Options{Config: fmt.Sprintf("[[base]]\ndriver = 'link'\noptions = { name = %q, timeout_ms = 60000 }", name) + rig.Tolerant})
+	awaitOutput(t, wrong, "does not take")
+	rig.Eventually(t, "the reason", func() bool {
+		return strings.Contains(statusOf(t, instance).Arms[0].Fault, `must take all of ["velocity"]`)
+	})
+	if output, err := tryRelease(t, instance); err == nil {
+		t.Errorf("the e-stop was released: %s", output)
+	}
+	wrong.Signal(syscall.SIGKILL)
+	_ = wrong.Wait()
+
+	controller := startMasses(t, name, "4", "x", "y", "yaw")
+	release(t, instance)
+	runPolicy(t, instance, `
+    base = robot.arm()
+    with base.servo(control="twist") as servo:
+        while (state := base.read()).q_rad[0] < 0.02:
+            servo.send([0.1, 0, 0, 0, 0, 0.2])
+    assert state.q_rad[1] == 0 and state.q_rad[2] > 0.02, state.q_rad`)
+	rig.Eventually(t, "the policy to be out of command", func() bool {
+		return strings.HasSuffix(controller.Output.String(), "kind 4, stiffness 0, in command 1\nkind 4, stiffness 0, in command 0\n")
+	})
+}
+
+func TestImpedancesReachTheLastOf64JointsAndItsEffortComesBack(t *testing.T) {
+	t.Parallel()
+	name, file, urdf := newName(t), filepath.Join(t.TempDir(), "body.urdf"), `<robot name="body"><link name="root"/>`
+	var joints []string
+	for i := range 64 {
+		joints = append(joints, fmt.Sprint("j", i))
+		urdf += fmt.Sprintf(`<link name="l%d"/><joint name="j%[1]d" type="revolute"><parent link="root"/><child link="l%[1]d"/><limit lower="-3" upper="3"/></joint>`, i)
+	}
+	rig.Check(t, os.WriteFile(file, []byte(urdf+"</robot>"), 0o600))
+	controller := startMasses(t, name, "3", joints...)
+	instance := rig.Start(t, rig.Options{Config: fmt.Sprintf(`[[arm]]
+kind = "body"
+driver = "link"
+urdf = %q
+options = { name = %q, timeout_ms = 60000, rate_hz = 250, takes = ["position", "impedance"], measures_effort = true }`, file, name) + rig.Tolerant})
+	release(t, instance)
+	runPolicy(t, instance, `
+    body, felt = robot.arm(), False
+    with body.servo(control="impedance") as servo:
+        while (state := body.read()).q_rad[63] < 0.1:
+            servo.send([0] * 63 + [0.2], stiffness=7, damping=5)
+            felt |= state.effort[63] != 0
+    assert felt and not state.q_rad[:63].any() and not state.effort[:63].any(), state.q_rad`)
+	awaitOutput(t, controller, "kind 2, stiffness 7, in command 1")
+	rig.Eventually(t, "a hold by position", func() bool {
+		return strings.HasSuffix(controller.Output.String(), "kind 1, stiffness 0, in command 0\n")
+	})
 }

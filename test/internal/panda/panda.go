@@ -33,7 +33,7 @@ type Sample struct {
 
 // Panda runs until the test ends.
 type Panda struct {
-	link, urdf string
+	link, wrist, urdf string
 
 	mu      sync.Mutex
 	samples []Sample
@@ -41,10 +41,10 @@ type Panda struct {
 
 // Start returns once the model is built. The hand is open and points down, above the cube.
 func Start(t testing.TB) *Panda {
-	p := &Panda{link: controller.NewLinkName(t)}
+	p := &Panda{link: controller.NewLinkName(t), wrist: controller.NewLinkName(t)}
 	script := filepath.Join(testenv.Root(), "test/internal/panda/testdata/simulate.py")
 	rig.Must(os.ReadFile(script))(t) // for go test's cache
-	cmd := exec.Command(testenv.Python(t, "python"), script, p.link, fmt.Sprint(RateHz))
+	cmd := exec.Command(testenv.Python(t, "python"), script, p.link, p.wrist, fmt.Sprint(RateHz))
 	output, input, err := os.Pipe()
 	rig.Check(t, err)
 	t.Cleanup(func() { _ = output.Close() })
@@ -73,6 +73,11 @@ func (p *Panda) record(lines *json.Decoder) {
 func (p *Panda) Config(settings string) string {
 	return fmt.Sprintf("[[arm]]\ndriver = \"link\"\nurdf = %q\ntip = \"panda_hand_tcp\"\n%s\n[arm.options]\nname = %q\nrate_hz = %d\ntimeout_ms = 60000\n",
 		p.urdf, settings, p.link, RateHz)
+}
+
+// Wrist is the table of the sensor "wrist": the force and the torque of the arm on the hand, in the hand's frame.
+func (p *Panda) Wrist() string {
+	return fmt.Sprintf("[[sensor]]\nid = \"wrist\"\ndriver = \"link\"\ndtype = \"float64\"\nshape = [6]\nrate_hz = %d\noptions.name = %q\n", RateHz, p.wrist)
 }
 
 // Take returns the samples since the last call.

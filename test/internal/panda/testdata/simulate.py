@@ -1,6 +1,7 @@
-"""A Franka Panda on a table with a cube, in MuJoCo, as the controller of a link. Usage: simulate.py LINK RATE_HZ
+"""A Franka Panda on a table with a cube, in MuJoCo, as the controller of a link. Usage: simulate.py LINK WRIST RATE_HZ
 
 It prints the path of the URDF, and then a line of JSON for each command. Its time is that of the commands.
+WRIST is the link of a sensor of force and torque, between the arm and the hand.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ import xml.etree.ElementTree as xml
 import mujoco
 import numpy as np
 
-from awp_edge.link import Controller
+from awp_edge.link import Controller, Sensor
 
 SHARE = importlib.metadata.distribution("example-robot-data").locate_file("cmeel.prefix/share")
 URDF = SHARE / "example-robot-data/robots/panda_description/urdf/panda.urdf"
@@ -46,6 +47,9 @@ def build():
         spec.joint(name).armature = 0.1
         motor = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-effort, effort])
         motor.set_to_position(kp=stiffness, kv=damping)
+    spec.body("panda_hand").add_site(name="wrist")
+    for kind in mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE:
+        spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="wrist")
     spec.worldbody.add_geom(name="table", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[1, 1, 0.01], pos=[0, 0, 0])
     spec.add_exclude(bodyname1="world", bodyname2="panda_link0")
     cube = spec.worldbody.add_body(name="cube", pos=[*CUBE_AT_M, CUBE_HALF_M])
@@ -67,7 +71,7 @@ def sample(model, data):
     return {"Tool": tool, "Cube": cube, "OnCubeN": forces["cube"], "OnTableN": forces["table"]}
 
 
-def main(name, rate_hz):
+def main(name, wrist_name, rate_hz):
     model = build()
     model.opt.timestep = period = 1 / rate_hz
     data = mujoco.MjData(model)
@@ -76,7 +80,7 @@ def main(name, rate_hz):
     with contextlib.suppress(PermissionError):  # a controller that waits for a CPU looks like a blocked arm
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     print(json.dumps(str(URDF)), flush=True)
-    with Controller(name, ARM + FINGERS[:1], timeout=60) as link:
+    with Controller(name, ARM + FINGERS[:1], timeout=60) as link, Sensor(wrist_name, timeout=60) as wrist:
         while True:
             command = link.exchange(data.qpos[joints], data.qvel[joints])
             if command is None or command.time_ns == last_ns:
@@ -91,7 +95,8 @@ def main(name, rate_hz):
                 goal = goal + (target - goal) / left
                 data.ctrl = goal + DAMPING * velocity / STIFFNESS
                 mujoco.mj_step(model, data)
+            wrist.write(data.sensordata)
             print(json.dumps(sample(model, data)), flush=True)
 
 
-main(sys.argv[1], float(sys.argv[2]))
+main(sys.argv[1], sys.argv[2], float(sys.argv[3]))
