@@ -11,8 +11,9 @@ from lerobot.robots import Robot, RobotConfig
 from lerobot.utils.errors import DeviceAlreadyConnectedError, DeviceNotConnectedError
 
 import awp_edge
+from awp_edge.features import DEGREES, SO101_GRIPPER_RAD, Unit, gripper_percent
 
-from ._units import DEGREES, Unit, gripper_percent, range_percent
+from ._units import range_percent
 
 _STATE_TIMEOUT_S = 2.0
 _FIRST_PICTURE_TIMEOUT_S = 10.0
@@ -29,7 +30,7 @@ class AwpEdgeConfig(RobotConfig):
     # False gives -100 to 100, as older checkpoints expect, and needs the calibration file of --robot.id.
     use_degrees: bool = True
     # The gripper's limits in the URDF, closed and open.
-    gripper_range_rad: tuple[float, float] = (-0.1745, 1.7453)
+    gripper_range_rad: tuple[float, float] = SO101_GRIPPER_RAD
     # False trails the actions, and never passes the latest.
     track: bool = True
 

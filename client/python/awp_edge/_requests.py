@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import operator
-from typing import Any
+from typing import Any, Literal
 
 from ._channel import COLOURS, Channel, is_sensor, new_channel
 from ._core import Core
@@ -12,6 +12,8 @@ from ._loop import detach
 from ._native import Error, Image, Sample
 from ._options import find
 from ._params import plain
+
+Outcome = Literal["success", "failure", "discard"]
 
 
 async def subscribe(core: Core, name: str, rate_hz: float | None) -> Channel[Any]:
@@ -99,6 +101,10 @@ async def call(core: Core, method: str, params: dict[str, Any]) -> dict[str, Any
     if method in ("world.reset", "world.restore") and core.pulse.lockstep:
         core.pulse.basis_ns = -1
     return result
+
+
+async def mark_episode(core: Core, **mark: str) -> bool:
+    return bool((await call(core, "x-awpedge.episode", mark))["recorded"])
 
 
 async def e_stop_through_gateway(core: Core, obstacle: OSError) -> None:

@@ -150,6 +150,14 @@ class Session(SessionBase):
         """Advances a lockstep world, and returns the tick reached once every channel holds its frame."""
         return self._control.run(_requests.tick(self._core, count))
 
+    def start_episode(self, task: str) -> bool:
+        """Marks a start in recordings. Returns whether `awp-edge record` is running."""
+        return self._control.run(_requests.mark_episode(self._core, task=task))
+
+    def end_episode(self, outcome: _requests.Outcome = "success") -> bool:
+        """Marks the end. An episode that outlives its session ends as "interrupted"."""
+        return self._control.run(_requests.mark_episode(self._core, outcome=outcome))
+
     def call(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Sends any other request, such as world.reset. It is not repeated if the connection is lost."""
         return self._control.run(_requests.call(self._core, method, plain(params)))

@@ -242,6 +242,12 @@ class Session(SessionBase):
     async def tick(self, count: int = 1) -> int:
         return await self._control.run_async(_requests.tick(self._core, count))
 
+    async def start_episode(self, task: str) -> bool:
+        return await self._control.run_async(_requests.mark_episode(self._core, task=task))
+
+    async def end_episode(self, outcome: _requests.Outcome = "success") -> bool:
+        return await self._control.run_async(_requests.mark_episode(self._core, outcome=outcome))
+
     async def call(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
         return await self._control.run_async(_requests.call(self._core, method, plain(params)))
 

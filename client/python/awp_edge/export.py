@@ -81,20 +81,21 @@ class _Exporter:
     def _add_frame(self, body: dict[str, Any], logged_ns: int) -> None:
         channel, captured_ns = self._declared[body["channel"]], self._anchor_ns + body["ts_mono_ns"]
         payload = base64.b64decode(body["payload_b64"])
-        ros_type: str | None = None
-        if converted := _ros_messages.convert(channel, captured_ns, payload):
-            ros_type, payload = converted
-        elif channel["modality"].endswith("json"):
-            json.loads(payload)
-        else:
-            payload = json.dumps({"payload_b64": body["payload_b64"]}).encode()
         topic = f"/{channel['id']}"
-        if channel["modality"] in (STATE_MODALITY, FULL_STATE_MODALITY):  # one topic, whichever the policy read
-            topic = topic.replace("/joints_full", "/joints", 1)
-            if self._last_state_ns.get(topic) == captured_ns:
-                return
-            self._last_state_ns[topic] = captured_ns
-        self._write(topic, ros_type, payload, logged_ns, captured_ns)
+        is_state = channel["modality"] in (STATE_MODALITY, FULL_STATE_MODALITY)
+        if is_state:  # one topic, whichever the policy read
+            topic = _ros_messages.joints_topic(channel["id"])
+        converted = _ros_messages.convert(channel, captured_ns, payload)
+        for suffix, ros_type, message in converted:
+            if not is_state or self._last_state_ns.get(topic + suffix) != captured_ns:
+                self._write(topic + suffix, ros_type, message, logged_ns, captured_ns)
+                self._last_state_ns[topic + suffix] = captured_ns
+        if not converted:
+            if channel["modality"].endswith("json"):
+                json.loads(payload)
+            else:
+                payload = json.dumps({"payload_b64": body["payload_b64"]}).encode()
+            self._write(topic, None, payload, logged_ns, captured_ns)
 
     def _write(self, topic: str, ros_type: str | None, data: bytes, logged_ns: int, captured_ns: int) -> None:
         writer = self._writer

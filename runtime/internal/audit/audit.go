@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/awp-edge/awp-edge/internal/auditlog"
 	"github.com/awp-edge/awp-edge/internal/status"
 )
 
@@ -44,7 +45,8 @@ type Config struct {
 
 // Log is the audit directory. Its methods, and a Session's, are safe for concurrent use.
 type Log struct {
-	config Config
+	config   Config
+	redactor redactor
 
 	// newest heads the queue, which is a stack that the writer takes whole and reverses.
 	newest      atomic.Pointer[entry]
@@ -70,7 +72,12 @@ func Open(config Config) (*Log, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("audit directory: %w", err)
 	}
+	redactor, err := newRedactor(config.RedactPaths)
+	if err != nil {
+		return nil, err
+	}
 	l := &Log{
+		redactor: redactor,
 		config:   config,
 		hashJobs: make(chan hashJob),
 		opened:   make(chan struct{}, 1),
@@ -97,6 +104,12 @@ func (l *Log) Close(ctx context.Context) error {
 	case <-ctx.Done():
 		return fmt.Errorf("audit log: %d bytes were not written: %w", l.queuedBytes.Load(), ctx.Err())
 	}
+}
+
+// Redact gives a message as the log would hold it, which is always JSON.
+func (l *Log) Redact(message []byte) []byte {
+	body, _ := l.redactor.appendBody(nil, &entry{kind: auditlog.KindMessage, data: message})
+	return body
 }
 
 // Stats never blocks.

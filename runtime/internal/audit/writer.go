@@ -19,7 +19,6 @@ const (
 // writer is the one goroutine that touches the disk.
 type writer struct {
 	log      *Log
-	redactor redactor
 	store    *store
 	sessions map[*Session]struct{}
 	body     []byte
@@ -30,15 +29,11 @@ type writer struct {
 }
 
 func newWriter(l *Log) (*writer, error) {
-	redactor, err := newRedactor(l.config.RedactPaths)
-	if err != nil {
-		return nil, err
-	}
 	store, err := openStore(l)
 	if err != nil {
 		return nil, err
 	}
-	return &writer{log: l, redactor: redactor, store: store, sessions: map[*Session]struct{}{}}, nil
+	return &writer{log: l, store: store, sessions: map[*Session]struct{}{}}, nil
 }
 
 func (w *writer) run() {
@@ -85,7 +80,7 @@ func (w *writer) take(e *entry) {
 		return
 	}
 	var kind auditlog.Kind
-	w.body, kind = w.redactor.appendBody(w.body[:0], e)
+	w.body, kind = w.log.redactor.appendBody(w.body[:0], e)
 	if e.kind == auditlog.KindHeader {
 		c.header, c.part = append([]byte(nil), w.body...), 1
 		w.sessions[s] = struct{}{}

@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -98,12 +99,15 @@ func (t *tap) end() {
 	}
 }
 
-// AuditDirect records a frame of a topic from AddTopic for the sessions that read it in place. Call it
+// AuditDirect records a frame of a topic from AddTopic for the sessions that read it in place, and for recorders. Call it
 // for every frame, in order, from one goroutine, within 50 ms. Times are monotonic. It keeps nothing.
 func (s *Source) AuditDirect(seq uint64, capturedNS, sentNS int64, payload []byte) {
 	f := frame{seq: seq, capturedNS: capturedNS}
 	s.hub.routing.Lock()
 	tapped := s.tapped(&f, max(sentNS, capturedNS))
+	if len(s.routing.tracks) > 0 {
+		s.record(&frame{seq: seq, capturedNS: capturedNS, payload: bytes.Clone(payload)})
+	}
 	s.hub.routing.Unlock()
 	if len(tapped) > 0 {
 		record(tapped, s.hub.config.Audit.Digest(payload))

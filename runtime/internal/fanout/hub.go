@@ -9,10 +9,12 @@ package fanout
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/audit"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -51,11 +53,13 @@ type Hub struct {
 	routing struct {
 		sync.Mutex
 		// sessions holds the open ones, and closed ones whose logs still linger.
-		sessions map[*Session]struct{}
-		tokens   map[tokenHash]*Session
-		events   []Event
-		lockstep lockstep
+		sessions  map[*Session]struct{}
+		tokens    map[tokenHash]*Session
+		events    []Event
+		lockstep  lockstep
+		recorders []*Recorder
 	}
+	recording atomic.Bool
 
 	wakeWatch, tickOwed chan struct{}
 	running             context.Context
@@ -92,6 +96,20 @@ func (h *Hub) Close() {
 	for _, source := range h.sources {
 		source.free()
 	}
+}
+
+// NowNS reads the world clock.
+func (h *Hub) NowNS() int64 {
+	h.routing.Lock()
+	defer h.routing.Unlock()
+	return h.clockNS()
+}
+
+func (h *Hub) clockNS() int64 {
+	if h.config.Lockstep {
+		return h.routing.lockstep.tick.ClockNS
+	}
+	return rt.Now()
 }
 
 func signal(wake chan struct{}) {

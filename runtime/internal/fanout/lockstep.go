@@ -59,7 +59,9 @@ func (s *Source) PublishTick(payload []byte) error {
 }
 
 func (s *Source) owesTick() bool {
-	return slices.ContainsFunc(s.routing.subscribers, func(sub *subscription) bool { return sub.lastOffered < s.hub.routing.lockstep.moment })
+	moment := s.hub.routing.lockstep.moment
+	return slices.ContainsFunc(s.routing.subscribers, func(sub *subscription) bool { return sub.lastOffered < moment }) ||
+		slices.ContainsFunc(s.routing.tracks, func(t *track) bool { return t.lastSeq < moment })
 }
 
 // lastPast is the seq after which frames are news to a reader that starts without one.
@@ -78,18 +80,21 @@ func (s *Source) askForFrame() {
 
 // Flush waits until every frame so far is with its connection, so that a result sent next follows
 // the inline ones. Give ctx a deadline. Channels that miss it are degraded: their frames stay
-// queued, but no Flush waits for them until they have caught up.
+// queued, but no Flush waits for them until they have caught up. The same goes for a recorder that is far behind.
 func (h *Hub) Flush(ctx context.Context) error {
 	h.routing.Lock()
 	defer h.routing.Unlock()
 	for {
 		behind := h.behind()
-		if len(behind) == 0 {
+		if len(behind) == 0 && !slices.ContainsFunc(h.routing.recorders, (*Recorder).behind) {
 			return nil
 		}
 		if err := ctx.Err(); err != nil {
 			for _, sub := range behind {
 				sub.degrade("its reader does not keep up with the ticks")
+			}
+			for _, r := range h.routing.recorders {
+				r.routing.stalled = r.routing.stalled || r.behind()
 			}
 			return err
 		}

@@ -186,12 +186,7 @@ func (s *Session) endLog() {
 	delete(s.hub.routing.sessions, s)
 }
 
-func (s *Session) clockNS() int64 {
-	if s.hub.config.Lockstep {
-		return s.hub.routing.lockstep.tick.ClockNS - s.originNS
-	}
-	return rt.Now() - s.originNS
-}
+func (s *Session) clockNS() int64 { return s.hub.clockNS() - s.originNS }
 
 func (s *Session) openInlineFeed(sub *subscription) *feed {
 	f, sender := newFeed(sub, Inline), s.routing.inline

@@ -44,6 +44,7 @@ type Source struct {
 	routing struct { // under Hub.routing
 		subscribers []*subscription
 		taps        []*tap
+		tracks      []*track
 		latest      *frame
 		seq         uint64
 		stale       bool
@@ -87,7 +88,7 @@ func (s *Source) publish(capturedNS int64, payload []byte, essential bool) error
 	defer f.release()
 	s.hub.routing.Lock()
 	defer s.hub.routing.Unlock()
-	if len(s.routing.subscribers) > 0 {
+	if s.hasReaders() {
 		s.routing.seq++
 		f.seq = s.routing.seq
 		s.offer(f, essential)
@@ -128,7 +129,12 @@ func (s *Source) offer(f *frame, essential bool) {
 	for _, sub := range s.routing.subscribers {
 		sub.offer(f, essential)
 	}
+	if s.routing.probe == nil { // else only AuditDirect sees every frame
+		s.record(f)
+	}
 }
+
+func (s *Source) hasReaders() bool { return len(s.routing.subscribers)+len(s.routing.tracks) > 0 }
 
 func (s *Source) retain(f *frame) {
 	if f != nil {
@@ -155,7 +161,7 @@ func (s *Source) current(session *Session) *frame {
 
 // noteDemand follows any change of the subscribers or of what they are owed.
 func (s *Source) noteDemand() {
-	wanted := len(s.routing.subscribers) > 0
+	wanted := s.hasReaders()
 	if s.hub.config.Lockstep {
 		wanted = s.owesTick()
 	} else if !wanted && s.shared == nil {

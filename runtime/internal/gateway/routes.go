@@ -72,6 +72,7 @@ func (g *Gateway) serveOperator() error {
 	listener.SetUnlinkOnClose(false) // the claim removes it, if it is still ours
 	routes := http.NewServeMux()
 	g.mountReports(routes, func(route http.Handler) http.Handler { return route })
+	g.mountRecording(routes)
 	routes.HandleFunc("POST /estop/release", func(w http.ResponseWriter, r *http.Request) {
 		if err := g.releaseEStop(r.Context()); err != nil {
 			writeJSON(w, http.StatusConflict, map[string]string{"error": err.Error()})

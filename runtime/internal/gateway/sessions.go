@@ -121,6 +121,7 @@ func (all *sessions) Measure(s *world.Session, telemetry *wire.Telemetry) {
 
 func (all *sessions) Audit(s *world.Session, sessionNS int64, from world.Direction, message []byte) {
 	all.open[s.ID].log.Message(sessionNS, auditlog.Direction(from), message)
+	all.record(s, sessionNS, from, message)
 }
 
 // frameEvent runs on a goroutine of the hub's.

@@ -40,6 +40,7 @@ var methods = map[string]method{
 	wire.MethodSubmit:          {needOpenSession, (*Machine).submit},
 	wire.MethodCancel:          {needOpenSession, (*Machine).cancel},
 	wire.MethodTaskUpdate:      {needOpenSession, (*Machine).updateTask},
+	wire.MethodEpisode:         {needOpenSession, (*Machine).markEpisode},
 	wire.MethodTick:            {needOpenSession, (*Machine).requestTick},
 	wire.MethodReset:           {needOpenSession, (*Machine).requestReset},
 	wire.MethodSnapshot:        {needOpenSession, (*Machine).requestSnapshot},

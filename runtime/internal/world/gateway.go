@@ -58,6 +58,8 @@ type Sessions interface {
 	// Audit records a control message, which is valid JSON and not yet redacted.
 	// Frames are left to whatever carries them.
 	Audit(s *Session, sessionNS int64, from Direction, message []byte)
+	// Episode passes a mark on to the recorders, and reports whether there are any.
+	Episode(s *Session, sessionNS int64, mark wire.Episode) (recorded bool)
 }
 
 // Robot is what moves.

@@ -99,6 +99,7 @@ func (*quietGateway) Grant(*Session, Channel)                     {}
 func (*quietGateway) Revoke(*Session, Channel)                    {}
 func (*quietGateway) CommandFrame(*Session, Channel, *wire.Frame) {}
 func (*quietGateway) Measure(*Session, *wire.Telemetry)           {}
+func (*quietGateway) Episode(*Session, int64, wire.Episode) bool  { return false }
 func (*quietGateway) Audit(*Session, int64, Direction, []byte)    {}
 func (*quietGateway) Check(*Action) (Verdict, bool)               { return Verdict{}, false }
 func (*quietGateway) Start(*Action)                               {}

@@ -18,6 +18,7 @@ type session struct {
 	admin         []string
 	lastChannelID uint16
 	task          *wire.Task
+	inEpisode     bool
 	standing      []standing
 	transfers     []transfer
 
@@ -199,6 +200,7 @@ func (m *Machine) beginClose(s *session, cause string) {
 		return
 	}
 	s.closing = cause
+	m.interruptEpisode(s)
 	m.dropTickCall(s, refuse(wire.CodeSessionExpired, "the session is closing"))
 	m.abortAll(s, wire.ReasonSessionClosed)
 }
