@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -9,6 +10,9 @@ import (
 )
 
 func init() { register(newInitCommand) }
+
+// starterNote is a comment that the user should see although the file is redirected.
+var starterNote = regexp.MustCompile(`(?m)^# ((?:Guessed|Left out).*)$`)
 
 func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,8 +25,12 @@ func newInitCommand() *cobra.Command {
 	tip := cmd.Flags().String("tip", "", "the tool's link (default: guessed)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		text, err := edge.StarterConfig(*urdf, *tip)
-		if err == nil {
-			_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+		for _, note := range starterNote.FindAllStringSubmatch(text, -1) {
+			cmd.PrintErrln(note[1])
 		}
 		return err
 	}

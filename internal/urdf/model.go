@@ -1,5 +1,5 @@
 // Package urdf reads the links and joints of a URDF file. It ignores meshes,
-// inertias and everything else that kinematics do not need.
+// masses and most else that kinematics do not need.
 package urdf
 
 import (
@@ -37,6 +37,8 @@ type Link struct {
 	Name   string
 	Parent int // index in Model.Links; -1 for the root, whose Joint is fixed and nameless
 	Joint  Joint
+	// Centre is the centre of mass, or the origin if the file gives none that can be read.
+	Centre [3]float64
 }
 
 // Joint is in radians or metres.
@@ -64,8 +66,11 @@ type Mimic struct {
 	Multiplier, Offset float64
 }
 
-// Actuated reports whether the joint has a position of its own.
-func (j *Joint) Actuated() bool { return j.Type != Fixed && j.Mimic == nil }
+// Actuated reports whether the joint has a position of its own, and room to change it.
+func (j *Joint) Actuated() bool { return j.Type != Fixed && j.Mimic == nil && !j.Still() }
+
+// Still reports whether the joint would be actuated if its limits left it any travel. It counts as fixed there.
+func (j *Joint) Still() bool { return j.Type != Fixed && j.Mimic == nil && j.Lower == j.Upper }
 
 // Link is the index of the named link, or -1.
 func (m *Model) Link(name string) int {
@@ -129,12 +134,11 @@ func (m *Model) Moving(link int) []string {
 	var names []string
 	for _, i := range m.Path(link) {
 		joint := &m.Links[i].Joint
-		name := joint.Name
 		if joint.Mimic != nil {
-			name = joint.Mimic.Joint
+			joint = m.Joint(joint.Mimic.Joint)
 		}
-		if joint.Type != Fixed && !slices.Contains(names, name) {
-			names = append(names, name)
+		if joint.Actuated() && !slices.Contains(names, joint.Name) {
+			names = append(names, joint.Name)
 		}
 	}
 	return names

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/html/charset"
@@ -19,7 +20,7 @@ const maxDepth = 64
 
 const expandXacro = "this is an unexpanded xacro file: run `xacro FILE > robot.urdf` and use robot.urdf"
 
-// element is an XML element, kept down to the children of links and joints.
+// element is an XML element, kept down to the grandchildren of links and joints.
 type element struct {
 	xml.StartElement
 	line     int
@@ -33,6 +34,16 @@ func (e *element) attribute(name string) (value string, present bool) {
 		}
 	}
 	return "", false
+}
+
+// child is the first with this tag, or an empty element.
+func (e *element) child(tag string) *element {
+	for _, child := range e.children {
+		if child.Name.Local == tag {
+			return child
+		}
+	}
+	return &element{}
 }
 
 func (e *element) text(name string) string {
@@ -62,10 +73,21 @@ func Parse(data []byte) (*Model, error) {
 	return buildTree(robot)
 }
 
+// unparsed matches a comment, or CDATA, in which none starts.
+var unparsed = regexp.MustCompile(`(?s)<!--.*?(?:-->|\z)|<!\[CDATA\[.*?(?:\]\]>|\z)`)
+
+// blankComment keeps only a comment's line breaks. XML forbids "--" in one, but ROS allows it and vendors write it.
+func blankComment(text []byte) []byte {
+	if !bytes.HasPrefix(text, []byte("<!--")) || !bytes.HasSuffix(text[4:], []byte("-->")) {
+		return text
+	}
+	return []byte("<!--" + strings.Repeat("\n", bytes.Count(text, []byte("\n"))) + "-->")
+}
+
 // newDecoder goes by the byte-order mark if there is one, else by the XML declaration.
 func newDecoder(data []byte) *xml.Decoder {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	decoder := xml.NewDecoder(bytes.NewReader(text))
+	decoder := xml.NewDecoder(bytes.NewReader(unparsed.ReplaceAllFunc(text, blankComment)))
 	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
 		if !bytes.Equal(text, data) {
 			return input, nil
@@ -96,7 +118,7 @@ func readRobot(decoder *xml.Decoder) (*element, error) {
 				return nil, errorAt(line, "elements are nested more than %d deep", maxDepth)
 			}
 			child, parent := &element{StartElement: token, line: line}, open[len(open)-1]
-			if len(open) <= 3 {
+			if len(open) <= 4 {
 				parent.children = append(parent.children, child)
 			}
 			open = append(open, child)

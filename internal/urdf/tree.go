@@ -7,9 +7,10 @@ import (
 
 // graph is the file's links and joints, not yet known to form a tree.
 type graph struct {
-	links []string       // in the file's order
-	lines map[string]int // of each link
-	edges []edge
+	links   []string       // in the file's order
+	lines   map[string]int // of each link
+	edges   []edge
+	centres map[string][3]float64
 }
 
 func buildTree(robot *element) (*Model, error) {
@@ -40,6 +41,7 @@ func buildTree(robot *element) (*Model, error) {
 	var descend func(link Link)
 	descend = func(link Link) {
 		index := len(model.Links)
+		link.Centre = g.centres[link.Name]
 		model.Links = append(model.Links, link)
 		for _, e := range below[link.Name] {
 			descend(Link{Name: e.child, Parent: index, Joint: e.Joint})
@@ -53,7 +55,7 @@ func buildTree(robot *element) (*Model, error) {
 }
 
 func readGraph(robot *element) (*graph, error) {
-	g := &graph{lines: map[string]int{}}
+	g := &graph{lines: map[string]int{}, centres: map[string][3]float64{}}
 	lines := map[string]map[string]int{"link": g.lines, "joint": {}}
 	for _, e := range robot.children {
 		kind, name := e.Name.Local, e.text("name")
@@ -72,7 +74,7 @@ func readGraph(robot *element) (*graph, error) {
 		}
 		seen[name] = e.line
 		if kind == "link" {
-			g.links = append(g.links, name)
+			g.links, g.centres[name] = append(g.links, name), readCentre(e)
 			continue
 		}
 		joint, err := readEdge(e)
@@ -85,6 +87,15 @@ func readGraph(robot *element) (*graph, error) {
 		return nil, errorAt(robot.line, "<robot> has no <link>")
 	}
 	return g, nil
+}
+
+// readCentre refuses nothing, since only guesses rest on it.
+func readCentre(link *element) (centre [3]float64) {
+	r := &jointReader{element: link}
+	if r.vector(link.child("inertial").child("origin"), "xyz", &centre); r.err != nil {
+		return [3]float64{}
+	}
+	return centre
 }
 
 // findRoot climbs from every link. In a tree, each climb ends at the same one.

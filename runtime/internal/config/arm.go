@@ -14,6 +14,7 @@ import (
 	"github.com/awp-edge/awp-edge/internal/kinematics"
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/internal/urdf"
+	"github.com/awp-edge/awp-edge/runtime/internal/anatomy"
 )
 
 const builtinURDF = "builtin"
@@ -58,10 +59,10 @@ func (l *loader) arm(t *table, index int) Arm {
 		return arm
 	}
 	if arm.Device.Tip = model.Links[0].Name; kind == Manipulator {
-		arm.Device.Tip = t.text("tip", guessTip(model))
+		arm.Device.Tip = t.text("tip", anatomy.Tip(model))
 	}
 	if model.Link(arm.Device.Tip) < 0 {
-		t.fail("tip", "the URDF has no link %q; its likeliest tool link is %q", arm.Device.Tip, guessTip(model))
+		t.fail("tip", "the URDF has no link %q; its likeliest tool link is %q", arm.Device.Tip, anatomy.Tip(model))
 	}
 	gripper := t.table("gripper")
 	armJoints, gripperJoints := readJointNames(t, gripper, model, arm.Device.Tip)
@@ -135,11 +136,15 @@ func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints
 	read := func(from *table, fallback []string) []string {
 		names := from.texts("joints", fallback)
 		for _, name := range names {
-			if !slices.Contains(actuated, name) {
+			if slices.Contains(stillJoints(model), name) {
+				from.fail("joints", "%s", noTravel([]string{name}))
+			} else if !slices.Contains(actuated, name) {
 				from.fail("joints", "%q is not an actuated joint of the URDF, which has %s", name, strings.Join(actuated, ", "))
 			}
 		}
-		if len(names) == 0 {
+		if still := stillJoints(model); len(names) == 0 && len(still) > 0 {
+			from.fail("joints", "%s", noTravel(still))
+		} else if len(names) == 0 {
 			from.fail("joints", "there must be at least one actuated joint")
 		}
 		return names
@@ -164,12 +169,27 @@ func readJointNames(t, gripper *table, model *urdf.Model, tip string) (armJoints
 	return armJoints, gripperJoints
 }
 
+func stillJoints(model *urdf.Model) (names []string) {
+	for _, link := range model.Links {
+		if link.Joint.Still() {
+			names = append(names, link.Joint.Name)
+		}
+	}
+	return names
+}
+
+func noTravel(names []string) string {
+	return fmt.Sprintf("the URDF gives no travel to %s: set lower and upper in each <limit> there, or make the joint continuous", quoted(names))
+}
+
+func quoted(names []string) string { return strings.Trim(fmt.Sprintf("%q", names), "[]") }
+
 // readGrasping takes the gripper's and the hand's joints, unless the file lists others.
 func readGrasping(t *table, model *urdf.Model, tip string, armJoints, gripperJoints []string) []string {
 	driven := slices.Concat(armJoints, gripperJoints)
 	hand := gripperJoints
 	if tip != model.Links[0].Name {
-		hand = without(driven, without(armJoints, guessGripper(model, model.Link(tip))))
+		hand = without(driven, without(armJoints, anatomy.Gripper(model, model.Link(tip))))
 	}
 	names := t.texts("grasping", hand)
 	for _, name := range without(names, driven) {

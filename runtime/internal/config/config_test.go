@@ -221,7 +221,7 @@ func TestAJointWithoutTravelIsBlamedOnTheURDF(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := config.Parse(path+".toml", []byte("[[arm]]\ndriver = 'sim'\nurdf = 'exported.urdf'"), drivers, false)
-	if err == nil || !strings.Contains(err.Error(), "arm.joint.j.min_rad: the URDF gives this joint no travel") {
+	if err == nil || !strings.Contains(err.Error(), "arm.joints: the URDF gives no travel to \"j\"") {
 		t.Error(err)
 	}
 }

@@ -117,9 +117,7 @@ func readJoint(t *table, described *urdf.Joint, unit string, shared motion.Joint
 	if high > described.Upper {
 		t.fail("max_"+unit, "%g is above the URDF's limit of %g", high, described.Upper)
 	}
-	if described.Lower == described.Upper {
-		t.fail("min_"+unit, "the URDF gives this joint no travel: set lower and upper in its <limit> there, or make it continuous or fixed")
-	} else if low >= high {
+	if low >= high {
 		t.fail("min_"+unit, "the range from %g to %g leaves the joint no travel", low, high)
 	} else if math.IsInf(low, 0) != math.IsInf(high, 0) {
 		t.fail("min_"+unit, "a continuous joint takes both min_rad and max_rad, or neither")

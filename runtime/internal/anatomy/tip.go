@@ -1,4 +1,4 @@
-package config
+package anatomy
 
 import (
 	"regexp"
@@ -18,19 +18,22 @@ var (
 	}
 )
 
-// guessTip names the likeliest tool link. Of the links that the most joints move,
+// Tip names the likeliest tool link. Of the links that the most joints move,
 // leaving out a gripper's jaws, it is the one with the most telling name.
-func guessTip(model *urdf.Model) string {
+// The geometry tells a hand's fingers. A lone jaw is shaped like one more joint of the arm, so only its name tells it.
+func Tip(model *urdf.Model) string {
 	depths, onJaw := make([]int, len(model.Links)), make([]bool, len(model.Links))
-	best, bestScore := 0, 0
+	s, best, bestScore := measure(model), 0, 0
 	for i := 1; i < len(model.Links); i++ {
 		link := &model.Links[i]
 		depths[i], onJaw[i] = depths[link.Parent], onJaw[link.Parent]
+		named := jawLink.MatchString(link.Name)
 		if link.Joint.Type != urdf.Fixed {
 			depths[i]++
-			onJaw[i] = onJaw[i] || jawJoint.MatchString(link.Joint.Name)
+			named = (named || jawJoint.MatchString(link.Joint.Name)) && !s.isRoll(i)
+			onJaw[i] = onJaw[i] || s.isPalm(s.bones[link.Parent].part)
 		}
-		onJaw[i] = onJaw[i] || jawLink.MatchString(link.Name)
+		onJaw[i] = onJaw[i] || named
 		telling := 0
 		for rank, name := range toolNames {
 			if name.MatchString(link.Name) {
