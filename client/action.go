@@ -51,46 +51,48 @@ type Action struct {
 	withdrawn  atomic.Bool   // it must not be sent, nor sent again
 	settled    chan struct{} // closed when Submit will send it no more
 	done       chan struct{}
+	// A group's action has a part for each of its embodiments, of which it is the whole.
+	parts       []*Action
+	embodiments []string
+	whole       *Action
 
 	// Guarded by session.mu. Err is fixed once done is closed.
 	status wire.ActionStatus
 	err    error
+	failed *Action // the first part to fail
 }
 
 // Submit asks for an action and returns once it is admitted. A refusal wraps a
 // *wire.Error. If the context ends first, the action is cancelled. The action
 // runs at most once, even if the connection is lost meanwhile.
 func (s *Session) Submit(ctx context.Context, request Request) (*Action, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	submit, err := s.compose(request)
-	if err != nil {
-		return nil, err
-	}
-	a := &Action{session: s, actionType: request.Type, settled: make(chan struct{}), done: make(chan struct{})}
-	defer close(a.settled)
-	s.mu.Lock()
+	return s.submitTogether(ctx, []Request{request})
+}
+
+func (s *Session) newActionLocked(request Request, submit *wire.Submit) *Action {
 	s.submitted++
-	a.id = "a" + strconv.FormatUint(s.submitted, 10)
+	a := &Action{session: s, id: "a" + strconv.FormatUint(s.submitted, 10), actionType: request.Type, settled: make(chan struct{}), done: make(chan struct{})}
 	submit.ActionID, a.status.ActionID = a.id, a.id
 	s.live = append(s.live, a)
 	if request.BasisNS == 0 && submit.BasisNS != nil {
 		s.decisions.add(agentNow() - s.basis.readNS.Load())
 	}
-	s.mu.Unlock()
+	return a
+}
 
-	err = a.admit(ctx, submit)
+func (a *Action) send(ctx context.Context, submit *wire.Submit) error {
+	defer close(a.settled)
+	err := a.admit(ctx, submit)
 	if err == nil {
-		return a, nil
+		return nil
 	}
-	err = explainRefusal(request.Type, err)
+	err = explainRefusal(a.actionType, err)
 	if wire.CodeOf(err) == 0 && ctx.Err() != nil || errors.Is(err, errLinkLost) { // the world may have it
 		a.abandon()
 	} else {
 		a.end(err)
 	}
-	return nil, err
+	return err
 }
 
 // Do submits an action and waits for it to complete. If the context ends first, the action is cancelled.
@@ -212,7 +214,7 @@ func (a *Action) Status() wire.ActionStatus {
 func (a *Action) statusNow() wire.ActionStatus {
 	a.session.mu.Lock()
 	defer a.session.mu.Unlock()
-	return a.status
+	return a.speakerLocked().status
 }
 
 // Wait returns nil when the action completes, and an *ActionError when it ends
@@ -252,6 +254,9 @@ func (a *Action) endLocked(err error) {
 		s.live = slices.Delete(s.live, i, i+1)
 		a.err, s.lastFailure = err, err
 		close(a.done)
+		if a.whole != nil {
+			a.whole.partEndedLocked(a)
+		}
 		s.announceLocked()
 	}
 }

@@ -2,15 +2,15 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/awp-edge/awp-edge/internal/packed"
-	"github.com/awp-edge/awp-edge/wire"
 )
 
 // JointState is one tick of an arm's servo, in SI units. Reading into the same
-// JointState again reuses its slices.
+// JointState again reuses its slices. A group's has its parts' joints in their order, the oldest
+// time, the longest lag, each flag that any part has, and the first part's tool and sequence numbers.
 type JointState struct {
 	Seq        uint64
 	MonoTimeNS int64 // when it was measured, on the session clock
@@ -27,84 +27,156 @@ type JointState struct {
 	Active   bool // an action may move the arm
 	Moving   bool // the commanded velocity is not zero
 	Clamped  bool // a limit altered this tick's request
+	Damped   bool // the joints only resist motion, after a stop by damping
+
+	// The rest are empty if the arm is read from a channel `joints`.
+	Effort []float64 // measured, in N m or N
+	LagS   float64   // by which Applied trails the request
+	Limits []Limit   // what holds each joint back
 }
 
-// Arm is the fast path to one of awp-edge's arms. One goroutine reads it at a time.
+// Limit names what holds a joint back.
+type Limit uint8
+
+// The limits.
+const (
+	NoLimit Limit = iota
+	PositionLimit
+	VelocityLimit
+	AccelerationLimit
+	JerkLimit
+	ToolPositionLimit
+	ToolSpeedLimit
+	FollowingErrorLimit
+	TargetDistanceLimit
+	StiffnessLimit
+	DampingLimit
+	EffortLimit
+	EffortRateLimit
+	ReachLimit
+)
+
+// Arm is the fast path to an arm, a gripper, a body or a base, or to a group of them. One goroutine reads it at a time.
 type Arm struct {
 	// JointNames gives the order of the joints in states and setpoints.
 	JointNames []string
-	// Joints is the channel that Read decodes. Set its Timed or Spin for the lowest latency.
+	// Joints is the channel that Read decodes, or a group's first. Set its Timed or Spin for the lowest latency.
 	Joints *Channel
 
-	embodiment wire.Embodiment
-	frame      Frame
-	state      packed.State
+	parts []*part
 }
 
-// Arm subscribes to an arm's packed state. An empty id means the first arm that the session can read.
-func (s *Session) Arm(ctx context.Context, id string) (*Arm, error) {
-	for _, embodiment := range s.manifest.Embodiments {
-		if id != embodiment.ID && (id != "" || !s.options.Observer && !oneOf(embodiment.ID, s.embodiments...)) {
+// Arm subscribes to an embodiment's packed state. An empty id means the first that the session can read, grippers aside.
+func (s *Session) Arm(ctx context.Context, id string) (*Arm, error) { return s.Group(ctx, id) }
+
+// Group makes one arm of several embodiments, with their joints in that order. When one stops short, all stop.
+func (s *Session) Group(ctx context.Context, ids ...string) (*Arm, error) {
+	a := new(Arm)
+	for _, id := range ids {
+		p, err := s.findPart(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		a.parts = append(a.parts, p)
+	}
+	if len(ids) == 0 || len(union(a.ids())) < len(ids) {
+		return nil, fmt.Errorf("a group names one embodiment or more, each once, not %q", ids)
+	}
+	for _, p := range a.parts {
+		a.JointNames = append(a.JointNames, a.qualified(p, p.schema.JointNames)...)
+	}
+	a.Joints = a.parts[0].joints
+	return a, nil
+}
+
+func (a *Arm) ids() (ids []string) {
+	for _, p := range a.parts {
+		ids = append(ids, p.ID)
+	}
+	return ids
+}
+
+// qualified tells one part's names from another's.
+func (a *Arm) qualified(p *part, names []string) []string {
+	names = slices.Clone(names)
+	for i := 0; len(a.parts) > 1 && i < len(names); i++ {
+		names[i] = p.ID + "/" + names[i]
+	}
+	return names
+}
+
+// params completes those of one part's action.
+func (a *Arm) params(own map[string]any) map[string]any {
+	if len(a.parts) > 1 {
+		own["together"] = a.ids()
+	}
+	return own
+}
+
+// Read waits until every part has a state that it has not returned before, and gives the newest.
+func (a *Arm) Read(ctx context.Context, into *JointState) error {
+	for _, p := range a.parts {
+		if p.unread {
 			continue
 		}
-		for _, name := range embodiment.Channels {
-			if declared, _ := findChannel(s.manifest.ObservationChannels, name); declared.Modality == packed.StateModality {
-				return s.openArm(ctx, embodiment, declared)
-			}
+		if err := p.joints.Read(ctx, &p.frame); err != nil {
+			return err
+		}
+		if err := p.decode(); err != nil {
+			return err
 		}
 	}
-	return nil, fmt.Errorf("%s gives this session no arm %q with packed joint state; read a proprio/json Channel instead", s.manifest.World.Name, id)
-}
-
-func (s *Session) openArm(ctx context.Context, embodiment wire.Embodiment, declared wire.Channel) (*Arm, error) {
-	var schema struct {
-		JointNames []string `json:"joint_names"`
-	}
-	if err := json.Unmarshal(declared.Schema, &schema); err != nil || len(schema.JointNames) == 0 {
-		return nil, fmt.Errorf("the schema of channel %s lists no joint_names", declared.ID)
-	}
-	channel, err := s.Channel(ctx, declared.ID)
-	if err != nil {
-		return nil, err
-	}
-	return &Arm{JointNames: schema.JointNames, Joints: channel, embodiment: embodiment}, nil
-}
-
-// Read waits for a state that it has not returned before, and gives the newest.
-func (a *Arm) Read(ctx context.Context, into *JointState) error {
-	if err := a.Joints.Read(ctx, &a.frame); err != nil {
+	if len(a.parts) > 1 { // the first may have a newer one by now
+		_, err := a.Poll(into)
 		return err
 	}
-	return a.decode(into)
+	a.join(into)
+	return nil
 }
 
 // Poll is Read without the wait. It reports whether there was a new state.
 func (a *Arm) Poll(into *JointState) (bool, error) {
-	if got, err := a.Joints.Poll(&a.frame); !got {
-		return false, err
+	complete := true
+	for _, p := range a.parts {
+		got, err := p.joints.Poll(&p.frame)
+		if got {
+			err = p.decode()
+		}
+		if err != nil {
+			return false, err
+		}
+		complete = complete && p.unread
 	}
-	err := a.decode(into)
-	return err == nil, err
+	if complete {
+		a.join(into)
+	}
+	return complete, nil
 }
 
-func (a *Arm) decode(into *JointState) error {
-	state := &a.state
-	if err := state.Decode(a.frame.Payload); err != nil {
-		return fmt.Errorf("channel %s: %w", a.Joints.info.Name, err)
-	}
-	n := state.Joints
+func (a *Arm) join(into *JointState) {
+	first := a.parts[0]
 	*into = JointState{
-		Seq: a.frame.Seq, MonoTimeNS: a.frame.MonoTimeNS,
-		Position:     append(into.Position[:0], state.Position[:n]...),
-		Velocity:     append(into.Velocity[:0], state.Velocity[:n]...),
-		Requested:    append(into.Requested[:0], state.Requested[:n]...),
-		Applied:      append(into.Applied[:0], state.Applied[:n]...),
-		ToolPosition: state.ToolPosition, ToolOrientation: state.ToolOrientation, SetpointSeq: state.SetpointSeq,
-		EStopped: state.Status&packed.EStopped != 0,
-		Faulted:  state.Status&packed.Faulted != 0,
-		Active:   state.Status&packed.Active != 0,
-		Moving:   state.Status&packed.Moving != 0,
-		Clamped:  state.Status&packed.Clamped != 0,
+		Seq: first.frame.Seq, MonoTimeNS: first.frame.MonoTimeNS, SetpointSeq: first.state.SetpointSeq,
+		ToolPosition: first.state.ToolPosition, ToolOrientation: first.state.ToolOrientation,
+		Position: into.Position[:0], Velocity: into.Velocity[:0], Requested: into.Requested[:0], Applied: into.Applied[:0],
+		Effort: into.Effort[:0], Limits: into.Limits[:0],
 	}
-	return nil
+	var status packed.Status
+	detailed := true
+	for _, p := range a.parts {
+		state, n := &p.state, p.state.Joints
+		p.unread, status, detailed = false, status|state.Status, detailed && p.detailed()
+		into.MonoTimeNS, into.LagS = min(into.MonoTimeNS, p.frame.MonoTimeNS), max(into.LagS, state.LagS)
+		into.Position, into.Velocity = append(into.Position, state.Position[:n]...), append(into.Velocity, state.Velocity[:n]...)
+		into.Requested, into.Applied = append(into.Requested, state.Requested[:n]...), append(into.Applied, state.Applied[:n]...)
+		into.Effort = append(into.Effort, state.Effort[:n]...)
+		for _, limit := range state.Limits[:n] {
+			into.Limits = append(into.Limits, Limit(limit))
+		}
+	}
+	if !detailed {
+		into.Effort, into.Limits, into.LagS = into.Effort[:0], into.Limits[:0], 0
+	}
+	into.EStopped, into.Faulted, into.Active = status&packed.EStopped != 0, status&packed.Faulted != 0, status&packed.Active != 0
+	into.Moving, into.Clamped, into.Damped = status&packed.Moving != 0, status&packed.Clamped != 0, status&packed.Damped != 0
 }

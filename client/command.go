@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -49,6 +51,14 @@ type Stream struct {
 // Stream submits a streaming action and returns when it executes.
 // Send the first setpoint within the action type's watchdog_ms.
 func (s *Session) Stream(ctx context.Context, request Request) (*Stream, error) {
+	streams, err := s.streams(ctx, []Request{request})
+	if err != nil {
+		return nil, err
+	}
+	return streams[0], nil
+}
+
+func (s *Session) commandOf(ctx context.Context, request Request) (*commandChannel, error) {
 	declared, err := s.findActionType(request.Type)
 	if err != nil {
 		return nil, err
@@ -71,18 +81,33 @@ func (s *Session) Stream(ctx context.Context, request Request) (*Stream, error) 
 	if s.options.Binding != "" && stream != nil && !stream.carries(command.info) {
 		return nil, fmt.Errorf("the world does not carry channel %s on %s", command.info.Name, stream.name())
 	}
-	action, err := s.Submit(ctx, request)
+	return command, nil
+}
+
+// streams starts streaming actions together. All the results have the one Action.
+func (s *Session) streams(ctx context.Context, requests []Request) (started []*Stream, err error) {
+	for _, request := range requests {
+		command, err := s.commandOf(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		started = append(started, &Stream{command: command})
+	}
+	action, err := s.submitTogether(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
 	s.activity.waiting.Add(1)
 	defer s.activity.waiting.Add(-1)
-	if err := s.until(ctx, func() bool { return action.status.State == wire.Executing || isClosed(action.done) }); err != nil {
+	starting := func(a *Action) bool { return a.status.State != wire.Executing && !isClosed(a.done) }
+	if err := s.until(ctx, func() bool { return !slices.ContainsFunc(action.members(), starting) }); err != nil {
 		action.abandon()
 		return nil, err
 	}
-	started := &Stream{Action: action, command: command}
-	if err := started.ended(); err != nil {
+	for _, stream := range started {
+		stream.Action = action
+	}
+	if err := started[0].ended(); err != nil {
 		return nil, err
 	}
 	return started, nil
@@ -95,6 +120,8 @@ func (t *Stream) ended() error {
 	switch {
 	case t.withdrawn.Load():
 		return ErrStopped
+	case t.parts != nil && slices.ContainsFunc(t.parts, func(part *Action) bool { return part.withdrawn.Load() || isClosed(part.done) }):
+		return cmp.Or(t.cause(), ErrStopped)
 	case !isClosed(t.done):
 		return nil
 	case t.err == nil:

@@ -16,6 +16,9 @@ func (s *Session) Tick(ctx context.Context, count int) (uint64, error) {
 	if count < 1 {
 		return 0, errors.New("the count of ticks must be at least 1")
 	}
+	if err := s.submitSetpoints(ctx); err != nil {
+		return 0, err
+	}
 	s.mu.Lock()
 	from := s.tick
 	for _, channel := range s.channels {
@@ -35,6 +38,31 @@ func (s *Session) Tick(ctx context.Context, count int) (uint64, error) {
 		}
 		return true
 	})
+}
+
+// unsent is a servo's newest setpoint, which awaits a tick.
+type unsent struct {
+	servo    *Servo
+	requests []Request
+}
+
+func (s *Session) submitSetpoints(ctx context.Context) error {
+	s.mu.Lock()
+	waiting := s.unsent
+	s.unsent = nil
+	s.mu.Unlock()
+	for _, u := range waiting {
+		if u.servo.endedInLockstep() != nil { // its next Send tells
+			continue
+		}
+		action, err := s.submitTogether(ctx, u.requests)
+		if err != nil {
+			u.servo.abandon()
+			return err
+		}
+		u.servo.Action = action
+	}
+	return nil
 }
 
 // advance asks only for the ticks that a lost connection left undone.

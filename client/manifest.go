@@ -18,7 +18,7 @@ var registeredModalities = []string{
 }
 
 func (o *Options) modalities() []string {
-	return union(registeredModalities, []string{packed.StateModality, packed.SetpointModality, packed.ArrayModality}, o.Modalities)
+	return union(registeredModalities, []string{packed.StateModality, packed.FullStateModality, packed.SetpointModality, packed.ArrayModality}, o.Modalities)
 }
 
 func union(lists ...[]string) []string {

@@ -38,7 +38,8 @@ type Session struct {
 	clock    clock
 	activity activity
 	basis    basis
-	routing  sync.Mutex // held while channels move to a stream; taken before mu
+	stops    atomic.Uint64 // calls of Stop
+	routing  sync.Mutex    // held while channels move to a stream; taken before mu
 
 	mu sync.Mutex
 	// changed is closed and replaced whenever something that until may wait for changes.
@@ -52,6 +53,7 @@ type Session struct {
 	channels      map[uint16]*Channel
 	commands      map[string]*commandChannel
 	live          []*Action // oldest first
+	unsent        []unsent
 	submitted     uint64
 	lastFailure   error // of the newest action to end, if it did not complete
 	eStopped      bool

@@ -16,6 +16,7 @@ import (
 // returns without waiting, since braking takes ticks. The context bounds only the
 // wait: the cancels are still delivered once a lost connection is resumed.
 func (s *Session) Stop(ctx context.Context) error {
+	s.stops.Add(1)
 	s.mu.Lock()
 	actions := slices.Clone(s.live)
 	s.mu.Unlock()
@@ -24,7 +25,10 @@ func (s *Session) Stop(ctx context.Context) error {
 }
 
 // Cancel is Stop for one action. It returns nil for one that has already ended.
-func (a *Action) Cancel(ctx context.Context) error { return a.session.cancel(ctx, a) }
+func (a *Action) Cancel(ctx context.Context) error {
+	a.withdrawn.Store(true)
+	return a.session.cancel(ctx, a.members()...)
+}
 
 // abandon cancels an action whose caller has left.
 func (a *Action) abandon() {

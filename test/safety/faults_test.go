@@ -13,13 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/awp-edge/awp-edge/client"
 	"github.com/awp-edge/awp-edge/hal/sim"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
 
 var (
-	faults = flag.Int("faults", 24, "how many faults TestRandomFaults injects")
+	faults = flag.Int("faults", 30, "how many faults TestRandomFaults injects")
 	seed   = flag.Uint64("seed", 1, "of their order and moments")
 )
 
@@ -29,12 +30,16 @@ const (
 	lease           = 100 * time.Millisecond
 	quickSuccession = "[safety]\nsession_watchdog_ms = 400\nreconnect_window_ms = 400\n"
 	faultsPerBatch  = 12
+	kindsOfFault    = 6
 	answerWait      = 300 * time.Microsecond
 )
+
+var controls = []client.Control{client.PositionControl, client.ImpedanceControl, client.PoseControl, client.VelocityControl, client.TwistControl}
 
 // TestRandomFaults kills and freezes the policy, the gateway and the servo. Each batch keeps
 // one state directory, which nobody cleans, and must move its arm again after every fault.
 // In every other batch the servo waits for answers, and half of the policies give theirs just too late.
+// Every 30 faults meet each kind of command with each kind of fault.
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
 	times := &reactions{byName: map[string][]time.Duration{}}
@@ -52,6 +57,7 @@ func TestRandomFaults(t *testing.T) {
 			b.panel = b.gateway.Panel("arm_01")
 			for _, n := range b.random.Perm(min(faultsPerBatch, *faults-first)) {
 				b.signal = []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP}[n%2]
+				b.control = controls[(first+n)/kindsOfFault%len(controls)]
 				b.awaitMoment()
 				[]func(){b.strikePolicy, b.strikeGateway, b.strikeServo}[n/2%3]()
 			}
@@ -79,6 +85,7 @@ type batch struct {
 	// startUp is how long the last policy took to cruise.
 	startUp time.Duration
 	signal  syscall.Signal
+	control client.Control
 	// streaming is false if the fault meets a policy that may still be starting.
 	streaming bool
 	// writes are all that reached the driver.
@@ -92,9 +99,9 @@ func (b *batch) sleepUpTo(d time.Duration) { time.Sleep(time.Duration(b.random.I
 
 func (b *batch) startPolicy() *rig.Process {
 	if b.heads() {
-		return b.gateway.StartSlowPolicy(answerWait * 11 / 10)
+		return b.gateway.StartPolicyOf(b.control, answerWait*11/10)
 	}
-	return b.gateway.StartPolicy()
+	return b.gateway.StartPolicyOf(b.control, 0)
 }
 
 func (b *batch) startGateway() {
@@ -141,9 +148,17 @@ func (b *batch) getCruising() {
 		}
 		from := b.collect()
 		time.Sleep(5 * time.Millisecond)
-		return slices.ContainsFunc(b.writes[from:b.collect()], cruises)
+		return slices.ContainsFunc(b.writes[from:b.collect()], b.underWay)
 	})
 	b.startUp = time.Since(started)
+}
+
+// underWay allows for the tool's laws, which keep a margin to the joints' limits.
+func (b *batch) underWay(w sim.Write) bool {
+	if b.control == client.PoseControl || b.control == client.TwistControl {
+		return rig.Speed(w) > rig.CruiseRadps/2
+	}
+	return cruises(w)
 }
 
 // awaitMoment returns while the arm cruises or, one time in three, while a policy
@@ -184,7 +199,7 @@ func (b *batch) restsWithin(victim string, sentNS int64, next int, limit time.Du
 	due := b.await(second, "the limit to pass", func(w sim.Write) bool { return w.TimeNS > b.writes[second].TimeNS+int64(limit) })
 	rest := b.await(due+brakingTicks, "the time to brake", func(sim.Write) bool { return true })
 	if !stands(b.writes[rest]) {
-		b.Fatalf("the arm moves at %v, %v after the %s was %v", b.writes[rest].Velocity, time.Duration(b.writes[rest].TimeNS-sentNS), victim, b.signal)
+		b.Fatalf("the arm moves at %v, %v after the %s was %v in a stream of %s commands", b.writes[rest].Velocity, time.Duration(b.writes[rest].TimeNS-sentNS), victim, b.signal, b.control)
 	}
 	if last := b.lastWhere(rest, cruises); last >= 0 && b.writes[last+1].ArrivedNS > sentNS {
 		b.note(victim, "braking", sentNS, last+1)

@@ -31,7 +31,12 @@ func (i *Instance) StartPolicy() *Process { return i.StartSlowPolicy(0) }
 
 // StartSlowPolicy is StartPolicy for one that answers each state when it is so old.
 func (i *Instance) StartSlowPolicy(delay time.Duration) *Process {
-	cmd := role.Command(policyRole, delay.String())
+	return i.StartPolicyOf(client.PositionControl, delay)
+}
+
+// StartPolicyOf is StartSlowPolicy for any kind of command. Under a pose or a twist the joints may stay below CruiseRadps.
+func (i *Instance) StartPolicyOf(control client.Control, delay time.Duration) *Process {
+	cmd := role.Command(policyRole, delay.String(), string(control))
 	cmd.Env = i.environment(cmd.Env)
 	return Spawn(i.t, cmd)
 }
@@ -55,19 +60,40 @@ func cruise(args []string) error {
 	if err := arm.Read(ctx, &state); err != nil {
 		return err
 	}
-	target := slices.Clone(state.Position)
-	if target[0] = 2.5; state.Position[0] > 1 {
-		target[0] = -2.5
-	}
-	servo, err := arm.Servo(ctx)
+	control := client.Control(args[1])
+	vector := cruisingVector(control, &state)
+	servo, err := arm.ServoWith(ctx, client.ServoOptions{Control: control})
 	for err == nil {
-		if err = servo.Send(target); err == nil {
+		if control == client.ImpedanceControl {
+			err = servo.SendImpedance(client.Impedance{Position: state.Position, Velocity: vector, Stiffness: []float64{0}, Damping: []float64{2}})
+		} else {
+			err = servo.Send(vector)
+		}
+		if err == nil {
 			err = arm.Read(ctx, &state)
 		}
 		for session.Now() < state.MonoTimeNS+int64(delay) { // a sleep is too coarse
 		}
 	}
 	return err
+}
+
+// cruisingVector turns the first joint, or moves the tool sideways. For an impedance it is the velocities.
+func cruisingVector(control client.Control, state *client.JointState) []float64 {
+	direction, tool := 1.0, state.ToolPosition
+	if state.Position[0] > 1 {
+		direction = -1
+	}
+	switch control {
+	case client.PositionControl:
+		return slices.Concat([]float64{2.5 * direction}, state.Position[1:])
+	case client.PoseControl:
+		sin, cos := math.Sincos(direction / 2)
+		return slices.Concat([]float64{cos*tool[0] - sin*tool[1], sin*tool[0] + cos*tool[1], tool[2]}, state.ToolOrientation[:])
+	case client.TwistControl:
+		return []float64{-direction * CruiseRadps * tool[1], direction * CruiseRadps * tool[0], 0, 0, 0, direction * CruiseRadps}
+	}
+	return slices.Concat([]float64{direction * CruiseRadps}, make([]float64, len(state.Position)-1))
 }
 
 // Speed is that of a write's fastest joint.
