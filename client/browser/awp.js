@@ -74,7 +74,7 @@ class Session {
     this.manifest = await this.call("initialize", {
       protocol_versions: ["0.1"],
       agent: { name, version: "1", vendor: "awp-edge" },
-      consumes_modalities: ["proprio/json", "text/event+json", "image/jpeg", "image/raw", "audio/pcm", "pointcloud/xyz32", "x-awpedge.array", "x-awpedge.joints_packed"],
+      consumes_modalities: ["proprio/json", "text/event+json", "image/jpeg", "image/raw", "audio/pcm", "pointcloud/xyz32", "x-awpedge.array", "x-awpedge.joints_packed", "x-awpedge.joints_full"],
     });
     if (typeof subscribe === "function") subscribe = subscribe(this.manifest);
     this.ready = await this.call("session.open", { mode: this.manifest.time_models[0], embodiment, subscribe });

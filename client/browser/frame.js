@@ -79,11 +79,12 @@ export function encodeInlineFrame({ payload, ...frame }) {
   return { ...frame, flags: KEYFRAME, payload_b64: btoa(String.fromCharCode(...payload)) };
 }
 
-/** Reads the payload of a channel whose modality is x-awpedge.joints_packed. */
+/** Reads the payload of a channel whose modality is x-awpedge.joints_packed or x-awpedge.joints_full. */
 export function decodeJoints(payload) {
   const view = viewOf(payload);
-  need(payload.length >= 72 && payload.length === 72 + 32 * view.getUint32(0, true), "not a packed joint state");
-  const joints = view.getUint32(0, true);
+  const joints = payload.length >= 72 ? view.getUint32(0, true) : 0;
+  const full = payload.length === 80 + 41 * joints;
+  need(full || payload.length === 72 + 32 * joints, "not a packed joint state");
   const status = view.getUint32(4, true);
   let at = 8;
   const floats = (count) => Array.from({ length: count }, () => view.getFloat64((at += 8), true));
@@ -93,11 +94,13 @@ export function decodeJoints(payload) {
     moving: Boolean(status & 4),
     clamped: Boolean(status & 8),
     faulted: Boolean(status & 16),
+    damped: Boolean(status & 32),
     toolPosition: floats(3),
     toolOrientation: floats(4),
     position: floats(joints),
     velocity: floats(joints),
     applied: floats(joints),
     requested: floats(joints),
+    ...(full && { lagS: floats(1)[0], effort: floats(joints), limits: Array.from(payload.subarray(payload.length - joints)) }),
   };
 }

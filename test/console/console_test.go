@@ -40,6 +40,8 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	c.says("#timings", "Picture to this page")
 	c.changes(picture)
 	c.changes(firstJoint)
+	c.says(".joint .effort", "N·m")
+	c.says(".arm:nth-child(2) h2", "gripper_01")
 	for _, line := range []string{"requested", "applied", "measured"} {
 		c.Await(fmt.Sprintf(`document.querySelector("path.%s").getBBox().height > 30`, line))
 	}

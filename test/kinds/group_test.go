@@ -22,7 +22,7 @@ func sixAndAJaw(t *testing.T, driver, settings string) string {
 	urdf, file := `<robot name="arm"><link name="l0"/>`, filepath.Join(t.TempDir(), "arm.urdf")
 	for i := 1; i <= 7; i++ {
 		urdf += fmt.Sprintf(`<link name="l%d"/><joint name="j%[1]d" type="revolute"><parent link="l%d"/><child link="l%[1]d"/>
-			<origin xyz="0.02 0 0.05"/><axis xyz="0 %d %d"/><limit lower="-2" upper="2" velocity="2" effort="5"/></joint>`, i, i-1, 1-i%2, i%2)
+			<origin xyz="0.02 0 0.05"/><axis xyz="0 %[3]d %[4]d"/><limit lower="-2" upper="2" velocity="2" effort="5"/></joint>`, i, i-1, 1-i%2, i%2)
 	}
 	rig.Check(t, os.WriteFile(file, []byte(urdf+"</robot>"), 0o600))
 	return fmt.Sprintf("[[arm]]\ndriver = %q\nurdf = %q\ntip = \"l6\"\ngripper = {joints = [\"j7\"], closed = [-1], open = [0]}\n%s", driver, file, settings)

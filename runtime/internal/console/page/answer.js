@@ -29,5 +29,6 @@ export function answer(link, arms) {
   const idle = (id) => world.embodiments.find((embodiment) => embodiment.id === id).idle;
   const tell = (answers) => answers.map(({ embodiment, text }) => `${embodiment}: ${text}`).join("\n");
   if (moving.length > 0) return say("moving", "Moving", tell(moving.filter(({ embodiment }) => !idle(embodiment))));
-  return say("idle", "Not moving", tell(why.filter(({ embodiment }) => plotOf(embodiment) || !idle(embodiment))));
+  const ownsServo = (id) => plotOf(id) && plotOf(id).kind !== "gripper";
+  return say("idle", "Not moving", tell(why.filter(({ embodiment }) => ownsServo(embodiment) || !idle(embodiment))));
 }

@@ -1,4 +1,4 @@
-// Plots of one arm's requested, applied and measured positions.
+// Plots of one embodiment's requested, applied and measured positions.
 
 import { decodeJoints } from "../client/awp.js";
 import { el, setText, svg } from "./dom.js";
@@ -26,10 +26,11 @@ export class ArmPlots {
   #streaming;
   #tool = el("span");
 
-  constructor(id, { schema, rate_hz }) {
+  constructor({ id, kind }, { schema, rate_hz }) {
     this.id = id;
+    this.kind = kind;
     this.#streaming = Boolean(rate_hz);
-    this.#rows = schema.joint_names.map((name) => new JointRow(name, schema.prismatic_joints?.includes(name) ? "m" : "rad"));
+    this.#rows = schema.joint_names.map((name) => new JointRow(name, schema.prismatic_joints?.includes(name) ? "m" : "rad", schema.measures_effort));
     const legend = ["requested", "applied", "measured", "limited"].map((line) => el(`span.key.${line}`, line));
     this.element = el("section.card.arm",
       el("h2", id, el("small.legend", legend)),
@@ -68,7 +69,12 @@ export class ArmPlots {
     const starts = samples.map(({ timeNs }, i) => `${i === 0 || timeNs - samples[i - 1].timeNs > GAP_NS ? "M" : "L"}${xs[i]} `);
     const limited = samples.map(({ clamped }, i) => (clamped && i > 0 ? `M${xs[i - 1]} ${HEIGHT}H${xs[i]}` : "")).join("");
     this.#rows.forEach((row, joint) => row.draw(samples, joint, starts, limited));
-    if (!stale) setText(this.#tool, `tool at ${newest.toolPosition.map(signed).join(", ")} m`);
+    if (!stale) setText(this.#tool, this.#summary(newest));
+  }
+
+  #summary({ damped, toolPosition }) {
+    if (damped) return "stopped by damping";
+    return this.kind === "manipulator" ? `tool at ${toolPosition.map(signed).join(", ")} m` : "";
   }
 }
 
@@ -77,15 +83,18 @@ const signed = (value) => (Math.abs(value) < 0.0005 ? 0 : value).toFixed(3).repl
 class JointRow {
   #paths = Object.fromEntries(["limited", ...Object.keys(LINES)].map((line) => [line, svg("path", { class: line })]));
   #value = el("b");
+  #effort = el("small.effort");
+  #effortUnit;
   #high = el("span");
   #low = el("span");
 
-  constructor(name, unit) {
+  constructor(name, unit, measuresEffort) {
+    this.#effortUnit = measuresEffort && (unit === "m" ? "N" : "N·m");
     const seconds = Array.from({ length: 9 }, (_, i) => `M${(WIDTH * (i + 1)) / 10} 0V${HEIGHT}`).join("");
     const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true },
       svg("path", { class: "grid", d: seconds }), ...Object.values(this.#paths));
     this.element = el("div.joint",
-      el("div.reading", Object.assign(el("span", name), { title: name }), el("div", this.#value, el("small", ` ${unit}`))),
+      el("div.reading", Object.assign(el("span", name), { title: name }), el("div", this.#value, el("small", ` ${unit}`)), this.#effort),
       el("div.plot", plot),
       el("div.scale", this.#high, this.#low));
   }
@@ -101,6 +110,7 @@ class JointRow {
     }
     this.#paths.limited.setAttribute("d", limited);
     setText(this.#value, signed(samples.at(-1).position[joint]));
+    if (this.#effortUnit) setText(this.#effort, `${signed(samples.at(-1).effort[joint])} ${this.#effortUnit}`);
     setText(this.#high, signed(middle + span / 2));
     setText(this.#low, signed(middle - span / 2));
   }

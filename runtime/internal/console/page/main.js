@@ -12,7 +12,7 @@ import { showSessions } from "./sessions.js";
 import { Timing } from "./timing.js";
 
 const DRAW_MS = 1000 / CAMERA_RATE_HZ;
-const PACKED = "x-awpedge.joints_packed";
+const PACKED = "x-awpedge.joints_full";
 const SHOWN = {
   [PACKED]: { rateHz: JOINTS_RATE_HZ, latency: "Joints to this page" },
   "image/jpeg": { rateHz: CAMERA_RATE_HZ, latency: "Picture to this page" },
@@ -65,7 +65,7 @@ const link = new Link({
 });
 
 function buildViews({ embodiments, ...manifest }) {
-  const owner = (channel) => embodiments.find(({ channels }) => channels.includes(channel.id)).id;
+  const owner = (channel) => embodiments.find(({ channels }) => channels.includes(channel.id));
   sensors = new Map(manifest.observation_channels.filter(isSensor).map((channel) => [channel.id, new SensorView(channel)]));
   views = new Map(shownChannels(manifest).map((channel) => {
     const view = channel.modality === PACKED ? new ArmPlots(owner(channel), channel) : sensors.get(channel.id) ?? new CameraView(channel);
