@@ -31,6 +31,7 @@ type Chunk struct {
 }
 
 // Only the world knows how fast a chunk moves a tool, so a group's that it finds too fast is sent again, slower.
+// Lockstep admits no second try within a tick.
 const slower, mostTries = 1.5, 10
 
 // Follow submits a chunk, and returns without waiting for its rows. One that is too fast for a part of a group is slowed for all.
@@ -45,11 +46,11 @@ func (a *Arm) Follow(ctx context.Context, chunk Chunk) (*Action, error) {
 	clock = a.sharedClock(&chunk)
 	for tries, stops := 1, s.stops.Load(); ; tries++ {
 		action, err := s.submitTogether(ctx, a.chunkRequests(&chunk, clock))
-		if wire.CodeOf(err) != wire.CodeEnvelopeExceeded || !strings.Contains(err.Error(), "keep step") || tries == mostTries {
+		if wire.CodeOf(err) != wire.CodeEnvelopeExceeded || !strings.Contains(err.Error(), "keep step") || tries == mostTries || s.lockstep {
 			return action, err
 		}
 		// The parts that were admitted are being cancelled, which would stop their successors too.
-		if s.until(ctx, func() bool { return s.lockstep || !slices.ContainsFunc(s.live, leaving) }) != nil || stops != s.stops.Load() {
+		if s.until(ctx, func() bool { return !slices.ContainsFunc(s.live, leaving) }) != nil || stops != s.stops.Load() {
 			return nil, err
 		}
 		clock.slowed *= slower

@@ -33,6 +33,9 @@ func (s *Session) submitTogether(ctx context.Context, requests []Request) (*Acti
 	failures[0] = whole.members()[0].send(ctx, submits[0])
 	sending.Wait()
 	if failure := cmp.Or(failures...); failure != nil {
+		if s.lockstep && whole.parts != nil { // before the next tick
+			_ = s.cancel(ctx, whole.parts...)
+		}
 		return nil, cmp.Or(whole.cause(), failure)
 	}
 	return whole, nil

@@ -59,27 +59,36 @@ func TestOneVectorDrivesTwoArmsWithTheirGrippers(t *testing.T) {
 	})
 }
 
-// In lockstep all parts' states are of one instant. The second arm is the slower, in its joints or in its tool.
+// In lockstep all parts' states are of one instant. The second arm is the slower.
 func TestAGroupKeepsStep(t *testing.T) {
 	t.Parallel()
-	for name, limit := range map[string]string{"joints": "max_velocity_radps = 0.4", "tool": "max_tool_speed_mps = 0.04"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := start(t, "lockstep", sixAndAJaw(t, "sim", slowTicks)+sixAndAJaw(t, "sim", "limits = {"+limit+"}\n"+slowTicks), everyPart...)
-			inStep := func(goal []float64) {
-				t.Helper()
-				r.until(func() bool {
-					t.Helper()
-					wantNear(t, "the first arm", r.state.Applied[:7], r.state.Applied[7:], 0.01)
-					return distance(r.state.Applied, goal) < 1e-6 && !r.state.Active
-				})
-			}
-			goal := firstJointsAt(0.5)
-			rig.Must(r.arm.Move(rig.Context(t), goal, 1))(t)
-			inStep(goal)
-			rig.Must(r.arm.Follow(rig.Context(t), ramp(goal, firstJointsAt(0), 40, 20*time.Millisecond)))(t)
-			inStep(firstJointsAt(0))
+	r := start(t, "lockstep", sixAndAJaw(t, "sim", slowTicks)+sixAndAJaw(t, "sim", "limits = {max_velocity_radps = 0.4}\n"+slowTicks), everyPart...)
+	inStep := func(goal []float64) {
+		t.Helper()
+		r.until(func() bool {
+			t.Helper()
+			wantNear(t, "the first arm", r.state.Applied[:7], r.state.Applied[7:], 0.01)
+			return distance(r.state.Applied, goal) < 1e-6 && !r.state.Active
 		})
+	}
+	goal := firstJointsAt(0.5)
+	rig.Must(r.arm.Move(rig.Context(t), goal, 1))(t)
+	inStep(goal)
+	rig.Must(r.arm.Follow(rig.Context(t), ramp(goal, firstJointsAt(0), 40, 20*time.Millisecond)))(t)
+	inStep(firstJointsAt(0))
+}
+
+func TestAGroupsMoveIsSlowedForOneTool(t *testing.T) {
+	t.Parallel()
+	r := start(t, "shm", sixAndAJaw(t, "sim", slowTicks)+sixAndAJaw(t, "sim", "limits = {max_tool_speed_mps = 0.03}\n"+slowTicks), everyPart...)
+	move := rig.Must(r.arm.Move(rig.Context(t), firstJointsAt(0.2), 1))(t)
+	var apart []float64
+	r.until(func() bool {
+		apart = append(apart, distance(r.state.Applied[:7], r.state.Applied[7:]))
+		return distance(r.state.Applied, firstJointsAt(0.2)) < 1e-6
+	})
+	if rig.Check(t, move.Wait(rig.Context(t))); rig.Median(apart) > 0.01 {
+		t.Fatalf("the arms were typically %.3f rad apart", rig.Median(apart))
 	}
 }
 
@@ -134,9 +143,7 @@ func stopsBoth(t *testing.T, trouble, action string, troubled int) {
 		}
 	}
 	err := running.Wait(ctx)
-	if err == nil || ctx.Err() != nil {
-		t.Fatalf("the action ended with %v", err)
-	}
+	wantError(t, err, map[string]string{"jam": "following error of j1", "fault": "simulated fault"}[trouble])
 	rest := rig.AwaitRest(t, other).Position
 	if t.Logf("the other arm stopped at %.3f rad: %v", rest[0], err); rest[0] < troubleAt || rest[0] > 0.6 {
 		t.Fatalf("the other arm went to %.3f rad, with the trouble at %g", rest[0], troubleAt)

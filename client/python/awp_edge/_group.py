@@ -150,7 +150,7 @@ class _Chunk:
         return action
 
     async def submit(self) -> Action:
-        for _ in range(_MOST_TRIES - 1):
+        for _ in range(0 if self._core.pulse.lockstep else _MOST_TRIES - 1):  # lockstep admits one in a tick
             try:
                 return await self._core.actions.submit(self.action)
             except Refused as refusal:

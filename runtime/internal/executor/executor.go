@@ -52,6 +52,8 @@ type Executor struct {
 	estop   estopState
 	// leaseNS is the deadline last granted, and lapsedNS the last one that passed before its renewal.
 	leaseNS, lapsedNS int64
+	// togetherWhy is set while stopPartners runs.
+	togetherWhy string
 }
 
 // arm is one servo.
@@ -75,6 +77,8 @@ type lane struct {
 	// aborted is the action that the machine last ended, and abortedEpoch its order's, whose last report has its final counts.
 	aborted      world.ActionKey
 	abortedEpoch uint64
+	// endingWhy is set while the machine hears of a breach, since it then aborts the action.
+	endingWhy string
 	// remark is told with the action's completion.
 	remark string
 	// resting is set from the report that epoch is at rest until the next order.

@@ -28,7 +28,9 @@ func (e *Executor) motionReport(l *lane, report *motion.Report) {
 		e.machine.Progressed(e.Now(), l.aborted, l.progress(report))
 	}
 	if report.Event == motion.Ended && report.Cause == motion.MeasuredBreach {
-		e.machine.EnvelopeViolated(e.Now(), l.ID, l.explain(report))
+		l.endingWhy = l.explain(report)
+		e.machine.EnvelopeViolated(e.Now(), l.ID, l.endingWhy)
+		l.endingWhy = ""
 	}
 	if report.Epoch != l.epoch {
 		return
