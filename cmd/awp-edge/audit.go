@@ -16,7 +16,7 @@ func newAuditCommand() *cobra.Command {
 		Use:   "verify FILE",
 		Short: "Check a session's audit log",
 		Long: `Checks the hash chain and every stored payload, from FILE through the session's later parts.
-It fails if the log was altered. A log that was cut short, or that admits to lost records, passes and says so.`,
+It fails if the log was altered or a later part is missing. A log that was cut short, or that admits to lost records, passes and says so.`,
 		Args: cobra.ExactArgs(1),
 	}
 	asJSON := jsonFlag(verify)
@@ -52,9 +52,13 @@ func printAuditReport(out io.Writer, r *auditlog.Report) {
 	if r.OmittedPayloads > 0 {
 		fmt.Fprintf(out, "incomplete: %d frames have their hash but no payload\n", r.OmittedPayloads)
 	}
-	if r.NextPartMissing {
-		fmt.Fprintln(out, "unfinished: the session goes on in a part that is not beside this one")
-	} else if !r.Ended {
+	if r.RemovedParts > 0 {
+		fmt.Fprintf(out, "incomplete: %d part(s) were deleted, moved or cut while the session ran\n", r.RemovedParts)
+	}
+	if r.Summary {
+		fmt.Fprintln(out, "summary: each run of frames has one record")
+	}
+	if !r.Ended {
 		fmt.Fprintln(out, "unfinished: the session still runs, the runtime was killed, or the file's end was removed")
 	}
 	if r.TornBytes > 0 {

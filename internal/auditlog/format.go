@@ -22,6 +22,9 @@ const (
 	ClassReplayBundle = "replay_bundle"
 )
 
+// FramesSummary marks the header of a log that has a Run in place of its frames.
+const FramesSummary = "summary"
+
 // Direction names the side that a record came from.
 type Direction string
 
@@ -41,6 +44,7 @@ const (
 	KindMessage   Kind = "message"   // a JSON-RPC message, redacted
 	KindUnparsed  Kind = "unparsed"  // the hash of a message that could not be redacted
 	KindFrame     Kind = "frame"     // a Frame
+	KindRun       Kind = "frames"    // a Run
 	KindNote      Kind = "note"      // something that happened without a message
 	KindSnapshot  Kind = "snapshot"  // a Snapshot
 	KindGap       Kind = "gap"       // a Gap
@@ -50,9 +54,10 @@ const (
 
 // Record is one line.
 type Record struct {
-	// Class, Format, SessionID, Part and StartedUTC are set in a header only.
+	// Class, Format, Frames, SessionID, Part and StartedUTC are set in a header only.
 	Class      string `json:"class,omitempty"`
 	Format     int    `json:"format,omitempty"`
+	Frames     string `json:"frames,omitempty"`
 	SessionID  string `json:"session_id,omitempty"`
 	Part       int    `json:"part,omitempty"`
 	StartedUTC string `json:"started_utc,omitempty"`
@@ -90,6 +95,23 @@ type Frame struct {
 	Payload []byte `json:"payload_b64"`
 }
 
+// Run is the body of a record that stands for one channel's frames of about a second.
+type Run struct {
+	Method          string            `json:"method"`
+	Channel         string            `json:"channel"`
+	Binding         string            `json:"binding"`
+	ChannelID       uint16            `json:"channel_id"`
+	Frames          uint64            `json:"frames"`
+	FirstSeq        uint64            `json:"first_seq"`
+	LastSeq         uint64            `json:"last_seq"`
+	FirstMonoTimeNS int64             `json:"first_ts_mono_ns"`
+	LastMonoTimeNS  int64             `json:"last_ts_mono_ns"`
+	PayloadBytes    uint64            `json:"payload_bytes"`
+	Verdicts        map[string]uint64 `json:"verdicts,omitempty"`
+	// SHA256 is over each frame's seq and ts_mono_ns, as little-endian u64, and its payload's SHA-256.
+	SHA256 string `json:"frames_sha256"`
+}
+
 // Snapshot is the body of a snapshot record.
 type Snapshot struct {
 	// Token is redacted, and so equals the token in the messages that use it.
@@ -98,6 +120,13 @@ type Snapshot struct {
 	Initial bool   `json:"initial"`
 	State   []byte `json:"snapshot_b64"`
 }
+
+// The reasons that a gap record gives.
+const (
+	GapOverload  = "overload"
+	GapDiskError = "disk_error"
+	GapRemoved   = "removed" // the part before was taken away while it was being written
+)
 
 // Gap is the body of a record that stands for lost ones.
 type Gap struct {

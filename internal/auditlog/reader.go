@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // MaxLineBytes bounds one record. It fits the largest frame in base64.
@@ -35,7 +36,8 @@ type Reader struct {
 	lastKind Kind
 	lastHash string
 	// tornBytes is the length of a last line that lacks its newline.
-	tornBytes int
+	tornBytes   int
+	partMissing bool
 }
 
 // Open starts reading at any part of a log.
@@ -94,9 +96,11 @@ func (r *Reader) Next() (Record, error) {
 	case r.lastKind != KindContinued:
 		return Record{}, io.EOF
 	}
-	switch err := r.open(nextPath(r.file.Name())); {
+	next := nextPath(r.file.Name())
+	switch err := r.open(next); {
 	case errors.Is(err, fs.ErrNotExist):
-		return Record{}, io.EOF
+		r.partMissing = true
+		return Record{}, r.damage("a part is missing: the session goes on in %s", filepath.Base(next))
 	case err != nil:
 		return Record{}, err
 	}

@@ -22,14 +22,18 @@ type Report struct {
 	Records  int `json:"records"`
 	Messages int `json:"messages"`
 	Frames   int `json:"frames"`
+	// Summary is true if Frames were counted from runs, and have no records of their own.
+	Summary bool `json:"summary,omitempty"`
 	// OmittedPayloads counts a replay bundle's frames that have only their hash.
 	OmittedPayloads int    `json:"omitted_payloads"`
 	Gaps            int    `json:"gaps"`
 	LostRecords     uint64 `json:"lost_records"`
+	// RemovedParts were taken away under the running session.
+	RemovedParts int `json:"removed_parts,omitempty"`
 
 	// Ended is false for a session that still runs, or whose runtime was killed.
 	Ended bool `json:"ended"`
-	// NextPartMissing is true if the last file read says that another follows.
+	// NextPartMissing is true if the last file read says that another follows. That is damage.
 	NextPartMissing bool `json:"next_part_missing"`
 	TornBytes       int  `json:"torn_bytes"`
 	// LastHash, kept elsewhere, vouches for every record up to the last.
@@ -57,7 +61,7 @@ func Verify(path string) (Report, error) {
 	}
 	report.Files, report.TornBytes, report.LastHash = reader.paths, reader.tornBytes, reader.lastHash
 	report.Ended = reader.lastKind == KindEnd
-	report.NextPartMissing = report.Intact && reader.lastKind == KindContinued
+	report.NextPartMissing = reader.partMissing
 	return report, nil
 }
 
@@ -66,6 +70,7 @@ func (report *Report) count(reader *Reader, record *Record) error {
 	case KindHeader:
 		if report.Records == 0 {
 			report.SessionID, report.Class, report.FirstPart = record.SessionID, record.Class, record.Part
+			report.Summary = record.Frames == FramesSummary
 		}
 	case KindMessage, KindUnparsed:
 		report.Messages++
@@ -76,6 +81,15 @@ func (report *Report) count(reader *Reader, record *Record) error {
 		}
 		report.Gaps++
 		report.LostRecords += gap.Records
+		if gap.Reason == GapRemoved {
+			report.RemovedParts++
+		}
+	case KindRun:
+		var run Run
+		if err := json.Unmarshal(record.Body, &run); err != nil {
+			return reader.damage("malformed frames record: %v", err)
+		}
+		report.Frames += int(run.Frames)
 	case KindFrame:
 		var frame Frame
 		if err := json.Unmarshal(record.Body, &frame); err != nil {

@@ -30,6 +30,8 @@ type Config struct {
 	Dir string
 	// Payloads makes each log a replay bundle.
 	Payloads bool
+	// Summary makes one record of each run of frames.
+	Summary bool
 	// BudgetBytes bounds all logs together. The oldest files go first.
 	BudgetBytes int64
 	// Retention is the age at which a file is deleted. Zero keeps files until the budget needs their room.

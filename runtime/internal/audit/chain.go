@@ -6,18 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/auditlog"
-)
-
-// The reasons that a gap record gives.
-const (
-	gapOverload  = "overload"
-	gapDiskError = "disk_error"
 )
 
 type file interface {
@@ -43,13 +38,17 @@ type chain struct {
 	// refused is fixed by Begin, for a session that found the queue hopelessly full.
 	refused bool
 
-	header  []byte // its body, which every part repeats
-	part    int
-	file    file
-	path    string
-	size    int64
-	created time.Time
-	written link // the last line on disk
+	header   []byte // its body, which every part repeats
+	part     int
+	file     file
+	path     string
+	identity fs.FileInfo // the file's, by which it is told from another at its path
+	size     int64
+	records  uint64 // in the file, its header included
+	created  time.Time
+	written  link // the last line on disk
+
+	runs []*run // in a summary
 
 	batch        []byte
 	batchEnd     link   // the last line of the batch
@@ -64,9 +63,13 @@ type chain struct {
 
 // add appends one line to the batch. Fields, if any, come first and end in a comma.
 func (c *chain) add(fields []byte, direction auditlog.Direction, kind auditlog.Kind, body []byte) {
+	c.addAt(c.lastNS, fields, direction, kind, body)
+}
+
+func (c *chain) addAt(timeNS int64, fields []byte, direction auditlog.Direction, kind auditlog.Kind, body []byte) {
 	start := len(c.batch)
 	line := append(append(c.batch, '{'), fields...)
-	line = appendInt(line, `"ts_mono_ns":`, c.lastNS)
+	line = appendInt(line, `"ts_mono_ns":`, timeNS)
 	line = appendText(line, `,"direction":`, string(direction))
 	line = appendText(line, `,"kind":`, string(kind))
 	line = append(append(line, `,"body":`...), body...)
@@ -98,11 +101,14 @@ func (s *Session) beginBatch() {
 			class = auditlog.ClassReplayBundle
 		}
 		fields := fmt.Appendf(nil, `"class":%q,"format":%d`, class, auditlog.Format)
+		if s.log.config.Summary {
+			fields = appendText(fields, `,"frames":`, auditlog.FramesSummary)
+		}
 		fields = appendText(fields, `,"session_id":`, s.id)
 		fields = fmt.Appendf(fields, `,"part":%d,"started_utc":%q,`, c.part, s.started.UTC().Format(time.RFC3339Nano))
 		c.add(fields, FromWorld, auditlog.KindHeader, c.header)
 	}
-	c.addGap(c.unwritten, gapDiskError)
+	c.addGap(c.unwritten, auditlog.GapDiskError)
 	c.unwritten = 0
 }
 
@@ -112,6 +118,7 @@ func (s *Session) writeBatch() error {
 	err := s.appendToFile()
 	if err == nil {
 		c.size += int64(len(c.batch))
+		c.records += c.batchRecords
 		c.written = c.batchEnd
 		s.log.diskBytes.Add(int64(len(c.batch)))
 		s.log.records.Add(c.batchRecords)
@@ -128,6 +135,15 @@ func (s *Session) writeBatch() error {
 	return err
 }
 
+// removed reports whether someone has deleted, moved, replaced or cut the open file.
+func (c *chain) removed() bool {
+	if c.file == nil {
+		return false
+	}
+	info, err := os.Stat(c.path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && (!os.SameFile(info, c.identity) || info.Size() < c.size)
+}
+
 func (s *Session) appendToFile() error {
 	c := &s.chain
 	if c.file == nil {
@@ -136,7 +152,8 @@ func (s *Session) appendToFile() error {
 		if err != nil {
 			return err
 		}
-		c.file, c.path, c.created = created, path, time.Now()
+		c.file, c.path, c.created, c.records = created, path, time.Now(), 1
+		c.identity, _ = os.Stat(path)
 	}
 	if _, err := c.file.WriteAt(c.batch, c.size); err != nil {
 		return errors.Join(err, c.file.Truncate(c.size))

@@ -34,11 +34,8 @@ func (r redactor) appendBody(dst []byte, e *entry) ([]byte, auditlog.Kind) {
 
 // appendFrame writes an auditlog.Frame by hand, since nearly every record is one.
 func appendFrame(dst []byte, e *entry) []byte {
-	header, method := &e.frame.Header, auditlog.ObservationFrame
-	if e.direction == FromAgent {
-		method = auditlog.CommandFrame
-	}
-	dst = appendText(dst, `{"method":`, method)
+	header := &e.frame.Header
+	dst = appendText(dst, `{"method":`, frameMethod(e.direction))
 	dst = appendText(dst, `,"channel":`, e.frame.Channel)
 	dst = appendText(dst, `,"binding":`, e.frame.Binding)
 	dst = appendInt(dst, `,"channel_id":`, int64(header.ChannelID))
@@ -65,6 +62,13 @@ func appendFrame(dst []byte, e *entry) []byte {
 		dst = base64.StdEncoding.AppendEncode(append(dst, `","payload_b64":"`...), e.data)
 	}
 	return append(dst, `"}`...)
+}
+
+func frameMethod(direction auditlog.Direction) string {
+	if direction == FromAgent {
+		return auditlog.CommandFrame
+	}
+	return auditlog.ObservationFrame
 }
 
 func appendInt(dst []byte, key string, value int64) []byte {

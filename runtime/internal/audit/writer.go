@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"os"
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/auditlog"
@@ -57,6 +58,11 @@ func (w *writer) run() {
 }
 
 func (w *writer) writeQueued() {
+	for s := range w.sessions {
+		if s.chain.removed() {
+			w.replaceRemoved(s)
+		}
+	}
 	for e := w.log.takeQueued(); e != nil; e = e.next {
 		w.take(e)
 		e.session.queuedBytes.Add(-e.cost)
@@ -65,7 +71,7 @@ func (w *writer) writeQueued() {
 	for s := range w.sessions {
 		if s.queuedBytes.Load() == 0 && s.lost.Load() > 0 { // no later record has come to carry the count
 			s.beginBatch()
-			s.chain.addGap(s.lost.Swap(0), gapOverload)
+			s.chain.addGap(s.lost.Swap(0), auditlog.GapOverload)
 		}
 		w.flush(s)
 	}
@@ -79,6 +85,14 @@ func (w *writer) take(e *entry) {
 		w.log.lost.Add(1)
 		return
 	}
+	if e.kind == auditlog.KindFrame && w.log.config.Summary {
+		if c.lastNS = e.timeNS; e.lostSince > 0 {
+			s.beginBatch()
+			c.addGap(e.lostSince, auditlog.GapOverload)
+		}
+		s.summarize(e)
+		return
+	}
 	var kind auditlog.Kind
 	w.body, kind = w.log.redactor.appendBody(w.body[:0], e)
 	if e.kind == auditlog.KindHeader {
@@ -89,7 +103,7 @@ func (w *writer) take(e *entry) {
 	}
 	c.lastNS = e.timeNS
 	s.beginBatch()
-	c.addGap(e.lostSince, gapOverload)
+	c.addGap(e.lostSince, auditlog.GapOverload)
 	if e.kind == auditlog.KindEnd {
 		c.ended = true
 		return
@@ -105,6 +119,7 @@ func (w *writer) take(e *entry) {
 // flush writes a session's batch, then ends its file if the session or the part is over.
 func (w *writer) flush(s *Session) {
 	c := &s.chain
+	s.endRuns()
 	if c.ended || c.unwritten > 0 {
 		s.beginBatch()
 	}
@@ -140,7 +155,22 @@ func (w *writer) rotate(s *Session) bool {
 	w.store.retire(c)
 	c.part++
 	s.beginBatch()
+	w.write(s) // at once, since a part that is promised and missing fails verification
 	return true
+}
+
+// replaceRemoved goes on in a new part, which owns up to what the last one held.
+func (w *writer) replaceRemoved(s *Session) {
+	c := &s.chain
+	w.log.config.Logger.Error().Str("file", c.path).Uint64("lost_records", c.records).
+		Msg("the audit log of an open session was deleted, moved or cut; it goes on in a new part")
+	w.log.lost.Add(c.records)
+	w.warnedLost += c.records
+	w.store.retire(c)
+	_ = os.Mkdir(w.log.config.Dir, 0o700) // in case that went too; the write tells of a failure
+	c.part++
+	s.beginBatch()
+	c.addGap(c.records, auditlog.GapRemoved)
 }
 
 // keepBudget deletes old files, and then the largest open ones' past.

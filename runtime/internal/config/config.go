@@ -135,7 +135,9 @@ type Binding struct {
 // Audit is the log's policy.
 type Audit struct {
 	// Payloads makes each log a replay bundle.
-	Payloads    bool
+	Payloads bool
+	// Summary makes one record of each run of frames.
+	Summary     bool
 	BudgetBytes int64
 	Retention   time.Duration
 	RedactPaths []string

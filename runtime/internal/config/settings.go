@@ -28,9 +28,13 @@ func readSafety(t *table, hardware bool) Safety {
 func readAudit(t *table) Audit {
 	audit := Audit{
 		Payloads:    t.flag("payloads", false),
+		Summary:     t.choice("frames", "each", "summary") == "summary",
 		BudgetBytes: int64(t.whole("budget_mib", 1024, 1, 1<<30)) << 20,
 		Retention:   time.Duration(t.between("retention_days", 30, 0.00001, 36500) * 24 * float64(time.Hour)),
 		RedactPaths: t.texts("redact_paths", nil),
+	}
+	if audit.Summary && audit.Payloads {
+		t.fail("frames", `a summary keeps no frame, so it cannot go with payloads = true`)
 	}
 	for _, path := range audit.RedactPaths {
 		if !strings.HasPrefix(path, "/") {

@@ -155,7 +155,7 @@ func (g *Gateway) describe() (err error) {
 func (g *Gateway) openAudit() (err error) {
 	policy := g.Robot.Audit
 	g.audit, err = audit.Open(audit.Config{
-		Dir: g.Dir.Audit(), Payloads: policy.Payloads, BudgetBytes: policy.BudgetBytes,
+		Dir: g.Dir.Audit(), Payloads: policy.Payloads, Summary: policy.Summary, BudgetBytes: policy.BudgetBytes,
 		Retention: policy.Retention, RedactPaths: policy.RedactPaths, Logger: g.Log,
 	})
 	if err != nil {
