@@ -241,6 +241,11 @@ func (p *stopProbe) timeBraking(sentNS int64, took func(ns int64)) error {
 	return err
 }
 
+// dueAfter is when a tick is due: at the first deadline after the last one began.
+func dueAfter(lastNS, anyDeadlineNS int64) int64 {
+	return lastNS - (lastNS-anyDeadlineNS)%int64(loopPeriod) + int64(loopPeriod)
+}
+
 // await returns the next write whose speed satisfies a condition.
 func (p *stopProbe) await(holds func(speed float64) bool) (sim.Write, error) {
 	for deadline := time.Now().Add(probePatience); time.Now().Before(deadline); pauseUpTo(loopPeriod) {
@@ -249,9 +254,8 @@ func (p *stopProbe) await(holds func(speed float64) bool) (sim.Write, error) {
 			return sim.Write{}, errors.New("the client has fallen too far behind the servo")
 		}
 		for _, write := range writes {
-			if p.last.TimeNS != 0 { // a tick is due at the first deadline after the last one began
-				period := int64(loopPeriod)
-				p.lateness(write.TimeNS - (p.last.TimeNS - (p.last.TimeNS-p.dueNS)%period + period))
+			if p.last.TimeNS != 0 {
+				p.lateness(write.TimeNS - dueAfter(p.last.TimeNS, p.dueNS))
 			}
 			if p.cursor, p.last = p.cursor+1, write; holds(math.Abs(write.Velocity[0])) {
 				return write, nil

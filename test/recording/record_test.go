@@ -3,6 +3,7 @@ package recording
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -24,5 +25,12 @@ func TestAGoPolicyMarksAnEpisode(t *testing.T) {
 	content := string(rig.Must(os.ReadFile(file))(t))
 	if !strings.Contains(content, `{"task":"wave","session":`) || !recorder.Output.Has("1 episodes, 0 dropped") {
 		t.Error("the recording lacks the episode")
+	}
+}
+
+func TestTheBenchmarkRecords(t *testing.T) {
+	output, err := new(rig.Instance).Command(rig.Binary(t), "bench", "record-long", "--duration", "500ms").CombinedOutput()
+	if err != nil || !regexp.MustCompile(`with [1-9]\d* states`).Match(output) || !strings.Contains(string(output), "MB an hour") {
+		t.Errorf("%v: %s", err, output)
 	}
 }
