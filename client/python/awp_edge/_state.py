@@ -1,6 +1,7 @@
 """What the parts of a session share: its actions, heartbeat and streams know this, and Core knows them."""
 
 import asyncio
+import functools
 import os
 import sys
 import time
@@ -9,6 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 import awp
+import awp.schema
 
 from ._address import locate
 from ._channel import Channel
@@ -21,6 +23,11 @@ from ._params import plain
 
 # CLOCK_MONOTONIC itself passes the protocol's limit of 2^53 ns on a machine that is up for 104 days.
 EPOCH_NS = time.monotonic_ns()
+
+# The pinned library leaves its schemas unindexed, and so walks them all for each part of a manifest.
+# That takes a second or more, in which the session's heartbeat is silent.
+_unindexed_schemas = awp.schema._registry
+awp.schema._registry = functools.cache(lambda sender: _unindexed_schemas(sender).crawl())
 
 
 def _agent_now_ns() -> int:
