@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,10 +27,11 @@ const (
 	tickSlackNS = 3000
 )
 
-// policyLoop is a world with peers/policy.py as its agent. It is frozen between its turns.
+// policyLoop is a world with peers/policy.py or peers/policy.cpp as its agent. It is frozen between its turns.
 type policyLoop struct {
 	name   string // of its results, before the condition
 	robot  string
+	agent  string // the program, if not the Python one
 	link   string // if peers/controller.py is the device
 	early  bool   // a state shows the tick before it
 	world  *isolatedWorld
@@ -42,7 +44,7 @@ type policyLoop struct {
 // cycle is one command: when its state left the device, when its tick began, and when it reached the device.
 type cycle struct{ sensedNS, tickNS, arrivedNS int64 }
 
-// openPolicy times the loop from a device through a Python policy and back, in three kinds of world.
+// openPolicy times the loop from a device through a Python policy and back, in three kinds of world, and through a C++ one.
 func openPolicy(ctx context.Context, peersDir string) (*plan, error) {
 	c := newContest(peersDir)
 	if !installed(peersDir, "policy") {
@@ -54,6 +56,13 @@ func openPolicy(ctx context.Context, peersDir string) (*plan, error) {
 		{name: "policy/read-to-write/", robot: isolatedRobot},
 		{name: "policy/same-tick/", robot: waitingRobot, early: true},
 		{name: "policy/same-cycle/", robot: strings.Replace(waitingRobot, `driver = "sim"`, linked, 1), early: true, link: link},
+	}
+	if installed(peersDir, "policy-cpp") {
+		cpp := &policyLoop{name: "policy/same-tick-cpp/", robot: waitingRobot, agent: "policy-cpp", early: true}
+		for _, condition := range []string{"spin/idle", "wake/idle"} {
+			c.targets = append(c.targets, target{name: cpp.name + condition, baseline: loops[1].name + condition, percentile: 50, atMost: 1})
+		}
+		loops = append(loops, cpp)
 	}
 	c.plot = nil
 	c.close = func() {
@@ -94,7 +103,7 @@ func (l *policyLoop) open(ctx context.Context, peersDir string) (err error) {
 		err = l.release(ctx)
 	}
 	if err == nil {
-		err = l.policy.start(exec.Command(filepath.Join(peersDir, "policy"), string(l.world.dir)))
+		err = l.policy.start(exec.Command(filepath.Join(peersDir, cmp.Or(l.agent, "policy")), string(l.world.dir)))
 	}
 	if err != nil {
 		return err
