@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ import pytest
 import awp_edge
 
 ROOT = Path(__file__).parents[3]
+BUILTIN = "runtime/internal/config/builtin.toml"
 PATIENCE_S = 60
 # Timeouts that a loaded machine does not trip by accident.
 TOLERANT = {
@@ -40,9 +42,9 @@ def skip(reason):
 
 
 class Instance:
-    def __init__(self, binary, directory, *arguments, tables="", replace=None, **safety):
+    def __init__(self, binary, directory, *arguments, base=BUILTIN, tables="", replace=None, **safety):
         self.binary, self.dir = binary, Path(directory)
-        builtin = (ROOT / "runtime/internal/config/builtin.toml").read_text()
+        builtin = (ROOT / base).read_text()
         settings = "".join(f"{key} = {value}\n" for key, value in (TOLERANT | safety).items())
         config = self.dir / "robot.toml"
         for old, new in ({"640": "160", "480": "120"} | (replace or {})).items():
@@ -103,3 +105,30 @@ def start(binary):
 @pytest.fixture
 def instance(start):
     return start()
+
+
+@pytest.fixture
+def link_name():
+    name = f"/awp-test-{uuid.uuid4().hex[:12]}"
+    yield name
+    for path in Path("/dev/shm").glob(name[1:] + "*"):
+        path.unlink()
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes that the test's end kills."""
+    with contextlib.ExitStack() as cleanup:
+
+        def spawn(*command, **options):
+            process = cleanup.enter_context(subprocess.Popen(command, text=True, **options))
+            cleanup.callback(process.kill)
+            return process
+
+        yield spawn
+
+
+def release(instance):
+    """Waits until a linked arm's controller lets the e-stop be released."""
+    command = [instance.binary, "estop", "--release"]
+    eventually(lambda: subprocess.run(command, env=instance.env, capture_output=True).returncode == 0)

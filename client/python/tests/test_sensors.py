@@ -4,8 +4,6 @@ import asyncio
 import json
 import os
 import time
-import uuid
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,11 +14,8 @@ from awp_edge import aio, link
 
 
 @pytest.fixture
-def name():
-    name = f"/awp-test-{uuid.uuid4().hex[:12]}"
-    yield name
-    for path in Path("/dev/shm").glob(name[1:] + "*"):
-        path.unlink()
+def name(link_name):
+    return link_name
 
 
 def table(id, dtype, shape, more="", link=None, stale_after_ms=60000):
