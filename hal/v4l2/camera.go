@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/mjpeg"
 	"github.com/awp-edge/awp-edge/rt"
 )
 
@@ -93,7 +94,7 @@ func (c *camera) develop(into []byte, b *buffer) (image hal.Image, err error) {
 	case c.picture.PixelFormat == pixelsYUYV:
 		image.Bytes, err = convertYUYV(into, memory[:b.BytesUsed], &c.picture)
 	default:
-		image.Bytes, err = completeJPEG(into, memory[:b.BytesUsed])
+		image.Bytes, err = mjpeg.Complete(into, memory[:b.BytesUsed])
 	}
 	return image, err
 }

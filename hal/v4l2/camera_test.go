@@ -14,6 +14,7 @@ import (
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/hal/haltest"
+	"github.com/awp-edge/awp-edge/internal/mjpeg"
 	"github.com/awp-edge/awp-edge/internal/testenv"
 	"github.com/awp-edge/awp-edge/rt"
 )
@@ -98,13 +99,13 @@ func TestACameraThatSendsOnlyBadPicturesFails(t *testing.T) {
 
 func TestNoDamageToAPictureCrashes(t *testing.T) {
 	picture, into := withoutTables(t, SamplePicture(t)), make([]byte, 8192)
-	for at := range len(picture) - 9 {
-		if _, err := completeJPEG(into, picture[:at]); err == nil {
+	for at := range len(picture) - 9 - 3 { // the padding, the end marker and the last, partial byte
+		if _, err := mjpeg.Complete(into, picture[:at]); err == nil {
 			t.Fatalf("took the first %d bytes for a picture", at)
 		}
 		damaged := bytes.Clone(picture)
 		damaged[at] = 0xff
-		_, _ = completeJPEG(into, damaged)
+		_, _ = mjpeg.Complete(into, damaged)
 	}
 }
 
@@ -120,7 +121,7 @@ Image.merge("RGB", (picture, picture.rotate(90), picture.rotate(180))).save(sys.
 		t.Fatal(err)
 	}
 	into := make([]byte, 8192)
-	n, err := completeJPEG(into, withoutTables(t, whole))
+	n, err := mjpeg.Complete(into, withoutTables(t, whole))
 	if err != nil || !bytes.Equal(DecodeRGB(t, into[:n]), DecodeRGB(t, whole)) {
 		t.Errorf("the completed picture differs: %v", err)
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"image"
-	"image/draw"
 	"image/jpeg"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/mjpeg"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 )
 
@@ -84,9 +84,10 @@ func (c *camera) Run(ctx context.Context) {
 
 // converter makes JPEG from RGB, or RGB from JPEG.
 type converter struct {
-	from   hal.PixelFormat
-	bounds image.Rectangle
-	canvas *image.RGBA // the form for which image/jpeg and image/draw have fast paths
+	from    hal.PixelFormat
+	bounds  image.Rectangle
+	canvas  *image.RGBA // the form for which image/jpeg has a fast path
+	decoder mjpeg.Decoder
 }
 
 func newConverter(settings *config.Camera) *converter {
@@ -94,9 +95,6 @@ func newConverter(settings *config.Camera) *converter {
 }
 
 func (c *converter) Convert(dst, src []byte) (int, error) {
-	if c.canvas == nil {
-		c.canvas = image.NewRGBA(c.bounds)
-	}
 	if c.from == hal.JPEG {
 		return c.decode(dst, src)
 	}
@@ -104,6 +102,9 @@ func (c *converter) Convert(dst, src []byte) (int, error) {
 }
 
 func (c *converter) encode(dst, rgb []byte) (int, error) {
+	if c.canvas == nil {
+		c.canvas = image.NewRGBA(c.bounds)
+	}
 	for pixels := c.canvas.Pix; len(pixels) >= 4 && len(rgb) >= 3; pixels, rgb = pixels[4:], rgb[3:] {
 		pixels[0], pixels[1], pixels[2], pixels[3] = rgb[0], rgb[1], rgb[2], 0xff
 	}
@@ -118,17 +119,9 @@ func (c *converter) encode(dst, rgb []byte) (int, error) {
 }
 
 func (c *converter) decode(dst, encoded []byte) (int, error) {
-	// The size is checked first, since the decoder allocates whatever a corrupt header asks for.
 	if err := checkOutline(encoded, c.bounds.Dx(), c.bounds.Dy()); err != nil {
 		return 0, err
 	}
-	decoded, err := jpeg.Decode(bytes.NewReader(encoded))
-	if err != nil {
-		return 0, err
-	}
-	draw.Draw(c.canvas, c.bounds, decoded, image.Point{}, draw.Src)
-	for pixels, rgb := c.canvas.Pix, dst; len(pixels) >= 4 && len(rgb) >= 3; pixels, rgb = pixels[4:], rgb[3:] {
-		rgb[0], rgb[1], rgb[2] = pixels[0], pixels[1], pixels[2]
-	}
-	return 3 * c.bounds.Dx() * c.bounds.Dy(), nil
+	size := 3 * c.bounds.Dx() * c.bounds.Dy()
+	return size, c.decoder.Decode(dst[:size], encoded)
 }

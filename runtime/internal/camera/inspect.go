@@ -1,14 +1,12 @@
 package camera
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"image/jpeg"
 	"sync/atomic"
 	"time"
 
 	"github.com/awp-edge/awp-edge/hal"
+	"github.com/awp-edge/awp-edge/internal/mjpeg"
 )
 
 // Decoding is dear, so a camera whose pictures nobody wants decoded has only one in each of these periods tried.
@@ -58,16 +56,14 @@ func (c *camera) decoded(p *picture, err error) {
 	}
 }
 
-// checkOutline finds what is wrong with a JPEG's header or its end, which takes no decoding.
+// checkOutline finds what is wrong with a JPEG's header or its end.
 func checkOutline(encoded []byte, width, height int) error {
-	header, err := jpeg.DecodeConfig(bytes.NewReader(encoded))
+	header, err := mjpeg.Inspect(encoded)
 	switch {
 	case err != nil:
 		return err
 	case header.Width != width || header.Height != height:
 		return fmt.Errorf("the picture is %d×%d, not the configured %d×%d", header.Width, header.Height, width, height)
-	case bytes.LastIndex(encoded, []byte{0xff, 0xd9}) < 0:
-		return errors.New("the picture is cut short")
 	}
 	return nil
 }
