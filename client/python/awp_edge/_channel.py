@@ -49,6 +49,7 @@ class Channel(Receiver[F_co]):
         """The coordinate frame of what it carries."""
         self.intrinsics: dict[str, Any] | None = schema.get("intrinsics")
         """A camera's fx_px, fy_px, cx_px, cy_px and perhaps distortion."""
+        self._origin = Origin(pulse, declared)
         self.binding = "inline"
         """What carries its frames at the moment."""
         self._reliable = declared["loss_class"] == "reliable"
@@ -72,6 +73,10 @@ class Channel(Receiver[F_co]):
         while self.poll() and self._reliable:
             pass
         return self._newest
+
+    def _reduce(self, frame: Frame) -> tuple[Any, ...]:
+        """Is Frame.__reduce__."""
+        return _revive, (self._origin, frame._header, frame.data.tobytes())
 
     def _take_queued(self) -> F_co | None:
         error = self._error
@@ -191,3 +196,27 @@ def new_channel(pulse: Pulse, declared: dict[str, Any]) -> Channel[Frame]:
     if declared["modality"] == "image/raw" and schema.get("encoding") in COLOURS:
         return Channel(pulse, declared, Image, (schema["height"], schema["width"], COLOURS[schema["encoding"]]))
     return Channel(pulse, declared, Frame)
+
+
+class Origin:
+    """What gives a copied or pickled frame its kind, names, shape and clock. A pickle holds it once for all frames."""
+
+    def __init__(self, pulse: Pulse, declared: dict[str, Any]) -> None:
+        self.pulse, self.declared = pulse, declared
+        self.maker: Channel[Frame] | None = None
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.declared, self.pulse.offset_ns, self.pulse.basis_ns, self.pulse.lockstep
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.pulse, self.maker = Pulse(), None
+        self.declared, self.pulse.offset_ns, self.pulse.basis_ns, self.pulse.lockstep = state
+
+    def __deepcopy__(self, _: object) -> "Origin":
+        return self
+
+
+def _revive(origin: Origin, header: tuple[int, int, int, int, int, int], payload: bytes) -> Frame:
+    """Stored pickles name this function and Origin."""
+    origin.maker = origin.maker or new_channel(origin.pulse, origin.declared)
+    return origin.maker._make(*header, payload)

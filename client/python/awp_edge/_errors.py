@@ -34,7 +34,18 @@ class Overflow(Error):
     """A reliable channel was read too slowly and lost frames here. Later frames follow."""
 
 
-class Refused(Error):
+def _blank(kind: type[Error], args: tuple[object, ...]) -> Error:
+    return kind.__new__(kind, *args)
+
+
+class _Composed(Error):
+    """Makes its own message, so a copy cannot be made by calling the class with that."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self), self.args), vars(self)
+
+
+class Refused(_Composed):
     """The world refused a request."""
 
     def __init__(self, what: str, cause: AwpError) -> None:
@@ -49,7 +60,7 @@ class Refused(Error):
         super().__init__(text)
 
 
-class ActionFailed(Error):
+class ActionFailed(_Composed):
     """An action ended without completing."""
 
     def __init__(self, action_type: str, status: dict[str, Any]) -> None:

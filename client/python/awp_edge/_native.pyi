@@ -33,16 +33,22 @@ class Frame:
     def data(self) -> NDArray[np.uint8]:
         """The payload."""
     def json(self) -> Any: ...
+    @property
+    def _header(self) -> tuple[int, int, int, int, int, int]: ...
 
 class Image(Frame):
     @property
     def pixels(self) -> NDArray[np.uint8]:
-        """Height by width by colours."""
+        """Height by width by colours. To edit it through torch.from_numpy() ends the process: use tensor()."""
+    def tensor(self) -> Any:
+        """A copy of the pixels as a torch.Tensor, which may be edited."""
 
 class Sample(Frame):
     @property
     def array(self) -> NDArray[Any]:
         """With the sensor's dtype and shape."""
+    def tensor(self) -> Any:
+        """A copy of the array as a torch.Tensor, which may be edited."""
 
 class JointState(Frame):
     """One tick of an arm's servo. A prismatic joint is in metres."""
@@ -144,6 +150,10 @@ class Receiver(Generic[_F_co]):
         """Is read() without the wait."""
     def _shape_like(self, model: NDArray[Any], /) -> None:
         """Gives each Sample the dtype and shape of model."""
+    def _make(
+        self, seq: int, ts_mono_ns: int, ts_send_ns: int, tick: int, flags: int, fields: int, payload: Any, /
+    ) -> _F_co:
+        """Makes a frame of its kind over bytes or an array, which does not count as read."""
     def _take_from(self, queue: deque[Any], /) -> _F_co | None:
         """Pops until it has a frame or a topic, or raises an exception that it finds there."""
 

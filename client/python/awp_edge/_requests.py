@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ._channel import COLOURS, Channel, is_sensor, new_channel
 from ._core import Core
+from ._jpeg import DecodedCamera
 from ._link import LinkLost
 from ._loop import detach
 from ._native import Error, Image, Sample
@@ -54,14 +55,19 @@ async def _request_channel(core: Core, wanted: dict[str, Any]) -> None:
 
 
 async def subscribe_camera(core: Core, name: str | None, rate_hz: float | None) -> Channel[Image]:
-    cameras = [
+    channels = core.manifest["observation_channels"]
+    raw = [
         declared
-        for declared in core.manifest["observation_channels"]
+        for declared in channels
         if declared["modality"] == "image/raw" and (declared.get("schema") or {}).get("encoding") in COLOURS
     ]
+    cameras = raw + [declared for declared in channels if declared["modality"] == "image/jpeg"]
     if not cameras:
-        raise Error("the world has no camera with raw images; channel() reads any other channel")
-    return await subscribe(core, find(cameras, "raw camera", name or cameras[0]["id"])["id"], rate_hz)
+        raise Error("the world has no camera with raw or JPEG images; channel() reads any other channel")
+    camera = find(cameras, "camera", name or cameras[0]["id"])
+    if camera in raw:
+        return await subscribe(core, camera["id"], rate_hz)
+    return DecodedCamera(await subscribe(core, camera["id"], rate_hz))
 
 
 async def subscribe_sensor(core: Core, name: str, rate_hz: float | None) -> Channel[Sample]:

@@ -106,7 +106,7 @@ class Session(SessionBase):
         return Group(self._core, self._control.run(find_parts(self._core, names)))
 
     def camera(self, name: str | None = None, rate_hz: float | None = None) -> Channel[Image]:
-        """By default the first."""
+        """By default the first. Given a name that ends in `_jpeg`, this process decodes the pictures, and faster."""
         return self._control.run(_requests.subscribe_camera(self._core, name, rate_hz))
 
     def sensor(self, name: str, rate_hz: float | None = None) -> Channel[Sample]:

@@ -80,6 +80,17 @@ static PyObject *frame_json(Frame *self, PyObject *Py_UNUSED(ignored)) {
     return value;
 }
 
+/* The inverse of Receiver._make, without the payload. */
+static PyObject *frame_header(Frame *self, void *Py_UNUSED(closure)) {
+    const awp_header *header = &self->frame.header;
+    return Py_BuildValue("KLLKBB", (unsigned long long)header->seq, (long long)header->ts_mono_ns,
+                         (long long)header->ts_send_ns, (unsigned long long)header->tick, header->flags, header->fields);
+}
+
+static PyObject *frame_reduce(Frame *self, PyObject *Py_UNUSED(ignored)) {
+    return PyObject_CallMethod((PyObject *)self->source, "_reduce", "O", self);
+}
+
 static PyObject *frame_repr(Frame *self) {
     const awp_header *header = &self->frame.header;
     return PyUnicode_FromFormat("<frame seq=%llu ts_mono_ns=%lld, %u bytes>", (unsigned long long)header->seq,
@@ -99,10 +110,15 @@ static PyGetSetDef frame_attributes[] = {
     {"ts_send_ns", (getter)frame_sent, NULL, NULL, NULL},
     {"resync", (getter)frame_flag, NULL, NULL, (void *)AWP_RESYNC},
     {"lent", (getter)frame_lent, NULL, NULL, NULL},
+    {"_header", (getter)frame_header, NULL, NULL, NULL},
     {0},
 };
 
-static PyMethodDef frame_methods[] = {{"json", METHOD(frame_json), METH_NOARGS, NULL}, {0}};
+static PyMethodDef frame_methods[] = {
+    {"json", METHOD(frame_json), METH_NOARGS, NULL},
+    {"__reduce__", METHOD(frame_reduce), METH_NOARGS, NULL},
+    {0},
+};
 
 static PyType_Slot frame_slots[] = {
     {Py_tp_dealloc, frame_dealloc}, {Py_tp_repr, frame_repr},       {Py_tp_members, frame_members},
@@ -189,9 +205,26 @@ static PyObject *image_pixels(Frame *self, void *Py_UNUSED(closure)) {
     return view(self, NPY_UINT8, 0, 3, shape);
 }
 
+/* Takes over the view. PyTorch would ignore that it is read-only. */
+static PyObject *tensor_of(PyObject *array) {
+    PyObject *copy = array ? PyArray_NewCopy((PyArrayObject *)array, NPY_CORDER) : NULL;
+    PyObject *torch = copy ? PyImport_ImportModule("torch") : NULL;
+    PyObject *tensor = torch ? PyObject_CallMethod(torch, "from_numpy", "O", copy) : NULL;
+    Py_XDECREF(array);
+    Py_XDECREF(copy);
+    Py_XDECREF(torch);
+    return tensor;
+}
+
+static PyObject *image_tensor(Frame *self, PyObject *Py_UNUSED(ignored)) { return tensor_of(image_pixels(self, NULL)); }
+
+static PyMethodDef image_methods[] = {{"tensor", METHOD(image_tensor), METH_NOARGS, NULL}, {0}};
+
 static PyGetSetDef image_attributes[] = {{"pixels", (getter)image_pixels, NULL, NULL, NULL}, {0}};
 
-static PyType_Slot image_slots[] = {{Py_tp_dealloc, frame_dealloc}, {Py_tp_getset, image_attributes}, {0}};
+static PyType_Slot image_slots[] = {
+    {Py_tp_dealloc, frame_dealloc}, {Py_tp_getset, image_attributes}, {Py_tp_methods, image_methods}, {0},
+};
 
 PyType_Spec image_spec = {"awp_edge.Image", sizeof(Frame), 1, FRAME_FLAGS, image_slots};
 
@@ -206,8 +239,14 @@ static PyObject *sample_array(Frame *self, void *Py_UNUSED(closure)) {
     return view(self, source->dtype->type_num, 0, source->rank, shape);
 }
 
+static PyObject *sample_tensor(Frame *self, PyObject *Py_UNUSED(ignored)) { return tensor_of(sample_array(self, NULL)); }
+
+static PyMethodDef sample_methods[] = {{"tensor", METHOD(sample_tensor), METH_NOARGS, NULL}, {0}};
+
 static PyGetSetDef sample_attributes[] = {{"array", (getter)sample_array, NULL, NULL, NULL}, {0}};
 
-static PyType_Slot sample_slots[] = {{Py_tp_dealloc, frame_dealloc}, {Py_tp_getset, sample_attributes}, {0}};
+static PyType_Slot sample_slots[] = {
+    {Py_tp_dealloc, frame_dealloc}, {Py_tp_getset, sample_attributes}, {Py_tp_methods, sample_methods}, {0},
+};
 
 PyType_Spec sample_spec = {"awp_edge.Sample", sizeof(Frame), 1, FRAME_FLAGS, sample_slots};

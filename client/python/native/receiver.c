@@ -152,22 +152,29 @@ static PyObject *receiver_read(Receiver *self, PyObject *const *args, Py_ssize_t
     }
 }
 
-static PyObject *present_received(Receiver *self, PyObject *args) {
+/* Reads a header's fields and a payload, which is bytes or a contiguous array, and gives them to `make`. */
+static PyObject *from_tuple(Receiver *self, PyObject *args, PyObject *make(Receiver *, const awp_frame *, PyObject *)) {
     unsigned long long seq, tick;
     long long ts_mono_ns, ts_send_ns;
     awp_frame frame = {.pin = -1};
     PyObject *payload;
-    if (!PyArg_ParseTuple(args, "KLLKbbS", &seq, &ts_mono_ns, &ts_send_ns, &tick, &frame.header.flags,
-                          &frame.header.fields, &payload))
+    Py_buffer buffer;
+    if (!self->pulse) return PyErr_Format(PyExc_TypeError, "not initialized");
+    if (!PyArg_ParseTuple(args, "KLLKbbO", &seq, &ts_mono_ns, &ts_send_ns, &tick, &frame.header.flags,
+                          &frame.header.fields, &payload) ||
+        PyObject_GetBuffer(payload, &buffer, PyBUF_SIMPLE) < 0)
         return NULL;
     frame.header.seq = seq;
     frame.header.ts_mono_ns = ts_mono_ns;
     frame.header.ts_send_ns = ts_send_ns;
     frame.header.tick = tick;
-    frame.header.payload_bytes = (uint32_t)PyBytes_Size(payload);
-    frame.payload = PyBytes_AsString(payload);
-    return present(self, &frame, payload);
+    frame.header.payload_bytes = (uint32_t)buffer.len;
+    frame.payload = buffer.buf;
+    PyBuffer_Release(&buffer); /* neither kind moves while the frame refers to it */
+    return make(self, &frame, payload);
 }
+
+static PyObject *receiver_make(Receiver *self, PyObject *args) { return from_tuple(self, args, frame_new); }
 
 /* No bytecode runs between taking an item and using it, so no interrupt loses a topic and no thread overtakes a frame. */
 static PyObject *receiver_take_from(Receiver *self, PyObject *queue) {
@@ -177,7 +184,7 @@ static PyObject *receiver_take_from(Receiver *self, PyObject *queue) {
         Py_CLEAR(result);
         if (!item) break;
         if (PyTuple_Check(item))
-            result = present_received(self, item);
+            result = from_tuple(self, item, present);
         else if (PyExceptionInstance_Check(item))
             PyErr_SetObject((PyObject *)Py_TYPE(item), item);
         else if (assign_topic(&self->topic, item, false) == 0)
@@ -213,6 +220,7 @@ static PyMethodDef receiver_methods[] = {
     {"poll", METHOD(receiver_poll), METH_NOARGS, NULL},
     {"_take_from", METHOD(receiver_take_from), METH_O, NULL},
     {"_shape_like", METHOD(receiver_shape_like), METH_O, NULL},
+    {"_make", METHOD(receiver_make), METH_VARARGS, NULL},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {0},
 };
