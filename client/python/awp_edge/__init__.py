@@ -7,6 +7,7 @@ from ._errors import ActionFailed, Closed, Overflow, Refused, Stopped
 from ._group import Group, GroupState
 from ._native import Error, Frame, Image, JointState, Sample
 from ._newest import Newest
+from ._policy import PolicyRun, run_policy
 from ._servo import Servo
 from ._session import Session, connect
 
@@ -25,10 +26,12 @@ __all__ = [
     "Limit",
     "Newest",
     "Overflow",
+    "PolicyRun",
     "Refused",
     "Sample",
     "Servo",
     "Session",
     "Stopped",
     "connect",
+    "run_policy",
 ]

@@ -166,7 +166,7 @@ func TestMistakesNameKeyAndLine(t *testing.T) {
 		{anArm + anArm + "[arm.limits]\nbad = 1", "8: arm.limits.bad: unknown key"},
 		{"camera = [\n{driver = 'sim'},\n{driver = 'sim', width = 0}]\n" + anArm, "3: camera.width: must be a whole number"},
 		{anArm + "[[camera]]\ndriver = 'sim'\nid = 'joints'", "6: camera.id: "},
-		{anArm + "[safety]\nmax_basis_age_ms = 501", "5: safety.max_basis_age_ms: "},
+		{anArm + "[safety]\nmax_basis_age_ms = 10001", "5: safety.max_basis_age_ms: "},
 		{anArm + "[safety]\nreconnect_window_ms = 100", "5: safety.reconnect_window_ms: 100 is shorter"},
 		{anArm + "[network]\nlisten = ':8710'", "5: network.listen: \":8710\" is open to other machines, which needs TLS"},
 		{anArm + "[network]\nbindings = ['udp']", `5: network.bindings: "udp" is not one of`},

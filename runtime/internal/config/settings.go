@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// RoboticsBasisAge is the most that the robotics profile allows for Safety.MaxBasisAge (AWP-ROB-005).
+const RoboticsBasisAge = 500 * time.Millisecond
+
 func readSafety(t *table, hardware bool) Safety {
 	s := Safety{
 		SessionWatchdog:   t.milliseconds("session_watchdog_ms", 2000, 50, 600_000),
@@ -14,9 +17,8 @@ func readSafety(t *table, hardware bool) Safety {
 		Heartbeat:         t.milliseconds("heartbeat_ms", 1000, 100, 60_000),
 		ApprovalTimeout:   t.milliseconds("approval_timeout_ms", 30_000, 100, 3_600_000),
 		MaxActionDuration: t.milliseconds("max_action_duration_ms", 60_000, 100, 86_400_000),
-		// The robotics profile allows no older basis.
-		MaxBasisAge:  t.milliseconds("max_basis_age_ms", 500, 1, 500),
-		RequireBasis: t.flag("require_basis", hardware),
+		MaxBasisAge:       t.milliseconds("max_basis_age_ms", 500, 1, 10_000),
+		RequireBasis:      t.flag("require_basis", hardware),
 	}
 	s.ReconnectWindow = t.milliseconds("reconnect_window_ms", 3000, 50, 3_600_000)
 	if s.ReconnectWindow < s.SessionWatchdog {

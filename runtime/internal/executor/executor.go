@@ -41,6 +41,8 @@ type Options struct {
 	FirstEpoch uint64
 	// EStopChanged hears of each change of the robot's e-stop.
 	EStopChanged func(engaged bool, reason string)
+	// StreamStarved, if set, hears of each stream that the command watchdog ends.
+	StreamStarved func(embodiment, why string)
 }
 
 // Executor implements world.Robot.

@@ -80,6 +80,9 @@ func (e *Executor) ended(l *lane, action *world.Action, report *motion.Report) {
 	default:
 		outcome.Reason, outcome.Detail = cmp.Or(reasons[report.Cause], wire.ReasonWorldError), l.explain(report)
 		l.braking = append(l.braking, action.Key)
+		if report.Cause == motion.Watchdog && e.StreamStarved != nil {
+			e.StreamStarved(l.ID, outcome.Detail)
+		}
 	}
 	e.machine.Ended(e.Now(), action.Key, outcome)
 	if outcome.Reason != "" && outcome.Reason != wire.ReasonEStop { // that one stops all by itself
@@ -125,6 +128,9 @@ func (l *lane) explain(report *motion.Report) string {
 	detail := l.progress(report).Detail
 	if report.Cause == motion.DriverFault || report.Cause == motion.ServoLost {
 		detail = l.arm.servo.Fault()
+	}
+	if report.Cause == motion.Watchdog {
+		detail = joinDetails(fmt.Sprintf("command_watchdog_ms under [safety] is %d; raise it for a slower policy, or send chunks", l.Watchdog.Milliseconds()), detail)
 	}
 	return joinDetails(report.Cause.String(), detail)
 }

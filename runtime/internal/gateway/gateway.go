@@ -106,6 +106,9 @@ func Start(ctx context.Context, options Options) (*Gateway, error) {
 	// The arms brake before anything is waited for.
 	g.onClose(g.endSessions)
 	g.reportRefusals()
+	if age := g.Robot.Safety.MaxBasisAge; age > config.RoboticsBasisAge {
+		g.Log.Warn().Msgf("max_basis_age_ms lets an action rest on an observation %s old, which is outside the robotics profile", age)
+	}
 	g.Log.Info().Str("url", g.URL()).Str("mode", string(g.Mode)).Str("state_dir", string(g.Dir)).Msg("serving " + g.Robot.Name)
 	return g, nil
 }

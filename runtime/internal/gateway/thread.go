@@ -73,6 +73,9 @@ func (g *Gateway) buildMachine(c *controlState) (err error) {
 	options := executor.Options{
 		Now: rt.Now, Dir: g.Dir, Post: g.thread.Post, Lockstep: g.Mode == wire.Lockstep,
 		WorldNow: c.worldNow, ServoTime: c.servoTime, EStopChanged: c.estopChanged,
+		StreamStarved: func(embodiment, why string) {
+			g.journal.add(g.Log.Warn().Str("embodiment", embodiment), "a stream was stopped: "+why)
+		},
 	}
 	if g.Past != nil {
 		options.FirstEpoch = epochAfterAnyRun
