@@ -216,7 +216,7 @@ class Origin:
         return self
 
 
-def _revive(origin: Origin, header: tuple[int, int, int, int, int, int], payload: Any) -> Frame:
+def _revive(origin: Origin, header: tuple[int, int, int, int, int, int], payload: bytes) -> Frame:
     """Stored pickles name this function and Origin."""
     origin.maker = origin.maker or new_channel(origin.pulse, origin.declared)
     return origin.maker._make(*header, payload)

@@ -3,12 +3,11 @@
 import io
 import re
 import time
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._channel import Channel, _revive
+from ._channel import Channel
 from ._link import log
 from ._native import Error, Frame, Image
 
@@ -67,12 +66,11 @@ class DecodedCamera(Channel[Image]):
         super().__init__(source._origin.pulse, source.declared | raw, Image, self._shape)
         self.binding = source.binding
         self.damaged = 0
-        self._tried: tuple[int, Image | None] = (-1, None)  # for _poll_newest: a seq, and the last sound image
 
     def _decode(self, frame: Frame) -> Image | None:
         self.binding = self._source.binding
         try:
-            return cast(Image, _revive(self._origin, frame._header, decode(frame.data.tobytes(), self._shape)))
+            return self._make(*frame._header, decode(frame.data.tobytes(), self._shape))
         except (ValueError, OSError) as error:
             if not self.damaged:
                 log(f"{self.name} gave a damaged picture ({error}); such are skipped, and counted in `damaged`")
@@ -82,12 +80,6 @@ class DecodedCamera(Channel[Image]):
     def poll(self) -> Image | None:
         frame = self._source.poll()
         return self._decode(frame) if frame else None
-
-    def _poll_newest(self) -> Image | None:
-        frame = self._source._poll_newest()
-        if frame and frame.seq != self._tried[0]:
-            self._tried = frame.seq, self._decode(frame) or self._tried[1]
-        return self._tried[1]
 
     def read(self, timeout: float | None = None) -> Image:
         source, start_s = self._source, time.monotonic()
