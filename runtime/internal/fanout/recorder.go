@@ -9,7 +9,8 @@ import (
 
 const (
 	// What one track may have waiting, so that neither pictures nor a flood of messages crowd out the joints.
-	maxTrackFrames = 32 << 10
+	// Joints must outlast the pictures ahead of them, which a starved recorder can take a minute to encode.
+	maxTrackFrames = 256 << 10
 	maxTrackBytes  = 128 << 20
 	// A lockstep world waits for a recorder that is further behind than this.
 	recorderLagFrames = 1024
