@@ -160,14 +160,25 @@ def _full_state(schema: dict[str, Any], time_ns: int, payload: bytes) -> list[tu
     return [("", "sensor_msgs/JointState", measured), ("/command", "awp_edge/JointCommand", asked.finish())]
 
 
+def multi_array_type(dtype: str) -> str:
+    element = {"bool": "uint8", "float16": "uint16"}.get(dtype, dtype)
+    return f"{element.title().replace('Ui', 'UI')}MultiArray"
+
+
 def _multi_array(schema: dict[str, Any], payload: bytes) -> tuple[str, str, bytes]:
     samples = np.frombuffer(payload, schema["dtype"]).reshape(-1, *schema["shape"][1:])
     message = _Cdr().numbers("I", samples.ndim)
     for axis, length in enumerate(samples.shape):
         message.text("").numbers("I", length, math.prod(samples.shape[axis:]))
     message.numbers("I", 0, samples.size).aligned(samples.itemsize, payload)
-    element = {"bool": "uint8", "float16": "uint16"}.get(schema["dtype"], schema["dtype"])
-    return "", f"std_msgs/{element.title().replace('Ui', 'UI')}MultiArray", message.finish()
+    return "", f"std_msgs/{multi_array_type(schema['dtype'])}", message.finish()
+
+
+def transforms(time_ns: int, poses: Sequence[dict[str, Any]]) -> bytes:
+    message = _Cdr().numbers("I", len(poses))
+    for each in poses:
+        message.header(time_ns, each["parent"]).text(each["frame"]).numbers("d", *each["p_m"], *each["q"])
+    return message.finish()
 
 
 def convert(channel: dict[str, Any], time_ns: int, payload: bytes) -> list[tuple[str, str, bytes]]:
@@ -194,9 +205,5 @@ def convert(channel: dict[str, Any], time_ns: int, payload: bytes) -> list[tuple
     if "dtype" in schema:
         return [_multi_array(schema, payload)]
     if channel["id"] == "awp.tf":
-        transforms = json.loads(payload)["transforms"]
-        message.numbers("I", len(transforms))
-        for each in transforms:
-            message.header(time_ns, each["parent"]).text(each["frame"]).numbers("d", *each["p_m"], *each["q"])
-        return [("", "tf2_msgs/TFMessage", message.finish())]
+        return [("", "tf2_msgs/TFMessage", transforms(time_ns, json.loads(payload)["transforms"]))]
     return []
