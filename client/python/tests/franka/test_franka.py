@@ -51,7 +51,7 @@ def franka(start, spawn, link_name, tmp_path):
     replace = {'"fr3.urdf"': f'"{urdf}"', "/awp-edge.fr3": link_name, "timeout_ms = 100": "timeout_ms = 2000"}
     instance = start(base="examples/franka/robot.toml", replace=replace)
     options = "--no-realtime", "--link", link_name, "--timeout", "2"
-    controller = spawn(sys.executable, ROOT / "examples/franka/controller.py", "127.0.0.1", *options)
+    controller = spawn(sys.executable, ROOT / "examples/franka/control.py", "127.0.0.1", *options)
     release(instance)
     return SimpleNamespace(record=record, simulator=simulator, instance=instance, controller=controller)
 
