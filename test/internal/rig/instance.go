@@ -64,7 +64,6 @@ type Instance struct {
 // Start returns once the instance serves.
 func Start(t testing.TB, options Options) *Instance {
 	t.Helper()
-	i := &Instance{Dir: cmp.Or(options.Dir, statedir.Dir(testenv.StateDir(t)))}
 	args := append([]string{"run", "--listen", "127.0.0.1:0"}, options.Args...)
 	if options.Config != "" {
 		file := filepath.Join(t.TempDir(), "robot.toml")
@@ -72,10 +71,19 @@ func Start(t testing.TB, options Options) *Instance {
 		args = append(args, file)
 	}
 	args = slices.Concat(options.Under, []string{Binary(t)}, args)
-	cmd := i.Command(args[0], args[1:]...)
-	cmd.Env = append(cmd.Env, options.Env...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: options.OwnGroup}
-	i.Process = Spawn(t, cmd)
+	return StartProgram(t, cmp.Or(options.Dir, statedir.Dir(testenv.StateDir(t))), func(i *Instance) *exec.Cmd {
+		cmd := i.Command(args[0], args[1:]...)
+		cmd.Env = append(cmd.Env, options.Env...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: options.OwnGroup}
+		return cmd
+	})
+}
+
+// StartProgram is Start for any program that serves a world.
+func StartProgram(t testing.TB, dir statedir.Dir, command func(*Instance) *exec.Cmd) *Instance {
+	t.Helper()
+	i := &Instance{Dir: dir}
+	i.Process = Spawn(t, command(i))
 	Eventually(t, "the instance to start", func() bool {
 		if i.Exited() {
 			t.Fatalf("awp-edge run exited: %v", i.err)
