@@ -9,13 +9,13 @@
 
 typedef char decimal[24];
 
-static const char *spell(decimal text, uint64_t number) {
-    snprintf(text, sizeof(decimal), "%" PRIu64, number);
+static const char *spell(decimal text, int64_t number) {
+    snprintf(text, sizeof(decimal), "%" PRId64, number);
     return text;
 }
 
 static const char *spell_basis(decimal text, awp_session *session) {
-    return spell(text, (uint64_t)__atomic_load_n(&session->basis_ns, __ATOMIC_RELAXED));
+    return spell(text, __atomic_load_n(&session->basis_ns, __ATOMIC_RELAXED));
 }
 
 static awp_outcome begin(awp_session *session, const char *call, const char *const *args, size_t count, awp_action *action) {
@@ -28,16 +28,17 @@ static awp_outcome begin(awp_session *session, const char *call, const char *con
 }
 
 awp_outcome awp_submit(awp_session *session, const awp_request *request, awp_action *action) {
-    decimal basis;
-    const char *args[] = {request->type, request->params, request->embodiment, request->preempt, spell_basis(basis, session)};
-    return begin(session, "submit", args, 5, action);
+    decimal basis, newest;
+    const char *args[] = {request->type, request->params, request->embodiment, request->preempt, spell(basis, request->basis_ns),
+                          spell_basis(newest, session)};
+    return begin(session, "submit", args, 6, action);
 }
 
 awp_outcome awp_wait(awp_session *session, awp_action action, int64_t timeout_ns) {
     int64_t start = awp_now_ns(), left = timeout_ns > 0 ? timeout_ns : 0;
     for (;;) {
         decimal number, slice;
-        const char *args[] = {spell(number, action), spell(slice, (uint64_t)(left < AWP_SLICE_NS ? left : AWP_SLICE_NS))};
+        const char *args[] = {spell(number, (int64_t)action), spell(slice, left < AWP_SLICE_NS ? left : AWP_SLICE_NS)};
         awp_outcome outcome = awp_call(session, "wait", args, 2, -1, NULL);
         if (outcome != AWP_TIMED_OUT || left == 0 || (left = timeout_ns - (awp_now_ns() - start)) <= 0) return outcome;
     }
@@ -45,7 +46,7 @@ awp_outcome awp_wait(awp_session *session, awp_action action, int64_t timeout_ns
 
 awp_outcome awp_cancel(awp_session *session, awp_action action) {
     decimal number;
-    const char *args[] = {spell(number, action)};
+    const char *args[] = {spell(number, (int64_t)action)};
     return awp_call(session, "cancel", args, 1, -1, NULL);
 }
 
@@ -70,7 +71,7 @@ awp_outcome awp_stream_start(awp_stream *stream, awp_arm *arm, const awp_stream_
     stream->endings = __atomic_load_n(&session->pulse->endings, __ATOMIC_ACQUIRE);
 
     decimal first_seq, basis;
-    const char *args[] = {id, channel, control, options->mode, options->reliable ? spell(first_seq, outlet->seq + 1) : "",
+    const char *args[] = {id, channel, control, options->mode, options->reliable ? spell(first_seq, (int64_t)outlet->seq + 1) : "",
                           spell_basis(basis, session)};
     awp_outcome outcome = begin(session, "stream", args, 6, &stream->action);
     if (outcome == AWP_DONE) (stream->outlet = outlet)->action = stream->action;

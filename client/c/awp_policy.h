@@ -109,9 +109,12 @@ typedef struct awp_request {
     const char *params;     /* a JSON object */
     const char *embodiment; /* by default the first that has the type */
     const char *preempt;    /* "replace", "queue", "blend" or "reject" */
+    int64_t basis_ns;       /* the time of the frame that it relies on; by default the newest that was read */
 } awp_request;
 
-/* Returns once the action is admitted. Its basis is the newest frame that the policy has read. */
+enum { AWP_NO_BASIS = -1 }; /* it relies on no frame, and so cannot go stale in a queue */
+
+/* Returns once the action is admitted. The world refuses one whose basis is too old. */
 awp_outcome awp_submit(awp_session *session, const awp_request *request, awp_action *action);
 /* AWP_DONE means that it completed. After AWP_TIMED_OUT it runs on. */
 awp_outcome awp_wait(awp_session *session, awp_action action, int64_t timeout_ns);
@@ -135,7 +138,7 @@ typedef struct awp_stream {
     uint32_t stops, endings;
 } awp_stream;
 
-/* Returns once the arm follows. Send within the command watchdog from then on. */
+/* Read a state just before, as its basis. Returns once the arm follows. Send within the command watchdog from then on. */
 awp_outcome awp_stream_start(awp_stream *stream, awp_arm *arm, const awp_stream_options *options);
 /* Values are the control's lists, one after the other, as in docs/commands.md. A setpoint that is
  * refused here, for its length or for not being finite, leaves the stream running. */

@@ -138,8 +138,9 @@ public:
 
     Arm arm(const char *id = nullptr) { return Arm(session_, awp_arm_open(get(), id)); }
     Channel channel(const char *name) { return Channel(session_, awp_subscribe(get(), name)); }
-    Action submit(const char *type, const std::string &params = "{}", const char *embodiment = nullptr, const char *preempt = nullptr) {
-        awp_request request = {type, params.c_str(), embodiment, preempt};
+    Action submit(const char *type, const std::string &params = "{}", const char *embodiment = nullptr, const char *preempt = nullptr,
+                  int64_t basis_ns = 0) {
+        awp_request request = {type, params.c_str(), embodiment, preempt, basis_ns};
         awp_action action;
         detail::check(awp_submit(get(), &request, &action));
         return Action(session_, action);

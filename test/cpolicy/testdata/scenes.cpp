@@ -138,7 +138,7 @@ static void stop_while_submitting(awp::Robot &robot) {
     awp::Arm arm = robot.arm();
     for (useconds_t delay_us = 50; delay_us < 3000; delay_us += 100) {
         std::string params = far_move(arm);
-        awp_request request = {"move_joints", params.c_str(), nullptr, nullptr};
+        awp_request request = {"move_joints", params.c_str(), nullptr, nullptr, 0};
         awp_action action;
         leaving = 0;
         ualarm(delay_us, 0);
@@ -201,6 +201,8 @@ static void actions(awp::Robot &robot) {
     arm.read();
     REQUIRE(std::abs(arm.read().applied[0] - 0.2) < 1e-6);
     REQUIRE(robot.submit("gripper_set", R"({"opening": 0.5})").wait());
+    refused("STALE_INTENT", [&] { robot.submit("move_joints", far_move(arm), nullptr, nullptr, 1); });
+    refused("basis", [&] { robot.submit("move_joints", far_move(arm), nullptr, nullptr, AWP_NO_BASIS); });
 
     awp::Action first = robot.submit("move_joints", far_move(arm).insert(1, "\"speed_scale\": 0.02,"));
     awp::Action second = robot.submit("move_joints", far_move(arm), "arm_01", "queue");

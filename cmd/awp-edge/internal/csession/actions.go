@@ -86,16 +86,17 @@ func (h *holder) basis(actionType, newestNS string) int64 {
 	return cmp.Or(ns, client.NoBasis)
 }
 
-// submit takes the type, params, embodiment, preemption and basis. It gives the action's number.
+// submit takes the type, params, embodiment, preemption, basis and the newest frame's time. It gives the action's number.
 func (h *holder) submit(r request) ([]string, error) {
+	basisNS, _ := strconv.ParseInt(r.args[4], 10, 64)
 	request := client.Request{
 		Type: r.args[0], Params: json.RawMessage(cmp.Or(r.args[1], "{}")), Embodiment: r.args[2],
-		Preempt: wire.Preemption(r.args[3]), BasisNS: h.basis(r.args[0], r.args[4]),
+		Preempt: wire.Preemption(r.args[3]), BasisNS: cmp.Or(basisNS, h.basis(r.args[0], r.args[5])),
 	}
 	return h.begin(r.era, func(ctx context.Context) (*client.Action, error) { return h.session.Load().Submit(ctx, request) })
 }
 
-// stream takes the embodiment, command channel, control, mode, a reliable stream's first seq, and the basis.
+// stream takes the embodiment, command channel, control, mode, a reliable stream's first seq, and the newest frame's time.
 // It gives the action's number once that executes.
 func (h *holder) stream(r request) ([]string, error) {
 	session := h.session.Load()

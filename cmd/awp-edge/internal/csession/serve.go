@@ -48,7 +48,7 @@ var calls = map[string]struct {
 	"connect":   {4, (*holder).connect},
 	"subscribe": {1, (*holder).subscribe},
 	"arm":       {1, (*holder).arm},
-	"submit":    {5, (*holder).submit},
+	"submit":    {6, (*holder).submit},
 	"stream":    {6, (*holder).stream},
 	"wait":      {2, (*holder).wait},
 	"cancel":    {1, (*holder).cancel},
