@@ -47,7 +47,6 @@ int main(int, char **argv) {
     awp::Arm arm = robot.arm();
     for (size_t ticks; std::cin >> waiting >> ticks; std::fflush(stdout)) {
         arm.channel().spin(waiting == "spin" ? 10000000 : 0);
-        while (robot.now_ns() - arm.read().ts_mono_ns > 10000000) continue; // a basis from before the world was frozen is stale
         std::vector<int64_t> reply;
         {
             awp::Stream stream = arm.stream();

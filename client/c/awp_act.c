@@ -7,6 +7,8 @@
 
 #include "awp_policy_private.h"
 
+static const int64_t STATE_TIMEOUT_NS = 5000000000;
+
 typedef char decimal[24];
 
 static const char *spell(decimal text, int64_t number) {
@@ -70,6 +72,8 @@ awp_outcome awp_stream_start(awp_stream *stream, awp_arm *arm, const awp_stream_
     stream->stops = __atomic_load_n(&session->stops, __ATOMIC_SEQ_CST);
     stream->endings = __atomic_load_n(&session->pulse->endings, __ATOMIC_ACQUIRE);
 
+    awp_frame state;
+    if (awp_read(arm->state, &state, STATE_TIMEOUT_NS) != AWP_DONE) return AWP_FAILED;
     decimal first_seq, basis;
     const char *args[] = {id, channel, control, options->mode, options->reliable ? spell(first_seq, (int64_t)outlet->seq + 1) : "",
                           spell_basis(basis, session)};

@@ -84,6 +84,7 @@ static awp_outcome add_channel(awp_session *session, const message *m, int files
     bool mapped = map_offer(offer, m, files, layout.kind == AWP_RING);
     awp_result opened = mapped ? awp_reader_open(&channel->reader, offer->topic, offer->topic_bytes, offer->peer.port) : AWP_OK;
     channel->session = session;
+    channel->buffer = channel + 1;
     channel->held.pin = -1;
     channel->reader.origin_ns = m->origin_ns;
     channel->reader.seq_offset = m->seq_offset;

@@ -37,8 +37,7 @@ awp_outcome awp_read(awp_channel *channel, awp_frame *frame, int64_t timeout_ns)
     for (int64_t start = 0;;) {
         awp_result result = awp_reader_take(reader, &channel->held, channel->buffer, reader->layout.max_payload_bytes);
         if (result == AWP_OK) break;
-        /* The check is due at once, since it may know why. */
-        if (result == AWP_ENDED && awp_check_peers(channel->session, awp_now_ns() + AWP_SLICE_NS) != AWP_DONE) return AWP_FAILED;
+        if (result == AWP_ENDED) return awp_explain(AWP_FAILED, "the session has ended: the world closed %s", channel->offer.name);
         if (result != AWP_EMPTY) return awp_explain(AWP_FAILED, "%s: %s", channel->offer.name, awp_describe(result));
         int64_t now = awp_now_ns();
         if (!start) start = now;

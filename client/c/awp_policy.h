@@ -138,7 +138,7 @@ typedef struct awp_stream {
     uint32_t stops, endings;
 } awp_stream;
 
-/* Read a state just before, as its basis. Returns once the arm follows. Send within the command watchdog from then on. */
+/* Reads a state as the basis, and returns once the arm follows. Send within the command watchdog from then on. */
 awp_outcome awp_stream_start(awp_stream *stream, awp_arm *arm, const awp_stream_options *options);
 /* Values are the control's lists, one after the other, as in docs/commands.md. A setpoint that is
  * refused here, for its length or for not being finite, leaves the stream running. */

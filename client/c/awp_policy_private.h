@@ -39,7 +39,7 @@ struct awp_channel {
     int64_t spin_ns;
     awp_channel_info info;
     char *description; /* which info points into */
-    double buffer[];
+    void *buffer;      /* follows this struct */
 };
 
 /* The results of the call "arm", which are its description. */

@@ -91,8 +91,8 @@ func TestReadingFeedsTheWatchdogAndAHungPolicyDoesNot(t *testing.T) {
 
 func TestThePolicyIsToldOfADeadPeer(t *testing.T) {
 	t.Parallel()
-	for _, dead := range []string{"the world", "`awp-edge c-session`"} {
-		t.Run(strings.Trim(dead, "`"), func(t *testing.T) {
+	for _, dead := range []string{"the world", "the holder"} {
+		t.Run(dead, func(t *testing.T) {
 			t.Parallel()
 			world := rig.Start(t, rig.Options{Config: rig.SlowRobot(t) + strings.Replace(rig.Tolerant, "10000", "5000", 2)})
 			panel, p := world.Panel("arm_01"), startScene(t, world, "cruise")
@@ -103,7 +103,7 @@ func TestThePolicyIsToldOfADeadPeer(t *testing.T) {
 				rig.Check(t, syscall.Kill(holderOf(t, p), syscall.SIGKILL))
 				rig.AwaitRest(t, panel)
 			}
-			if err := p.Wait(); err == nil || !p.Output.Has(dead+" is gone") {
+			if err := p.Wait(); err == nil || !p.Output.Has("the session has ended") {
 				t.Errorf("the policy ended with %v", err)
 			}
 		})

@@ -211,6 +211,7 @@ static void actions(awp::Robot &robot) {
     refused<awp::Stopped>("cancelled", [&] { second.wait(); });
     REQUIRE(!first.wait(0));
 
+    usleep(600000); // a stream finds its own basis
     awp::Stream stream = arm.stream();
     refused<awp::Stopped>("preempted", [&] { first.wait(); });
     Values target = positions(arm.read());

@@ -69,7 +69,7 @@ def mapped(file, writable):
 class Channel:
     def __init__(self, message, files):
         kind, _, _, self.origin_ns, _, self.first_seq = struct.unpack_from("<HHIqQQ", message)
-        magic, version, self.kind, _, _, _, self.body, _, self.stride = struct.unpack("<4s8I", os.pread(files[0], 36, 0))
+        magic, version, self.kind, self.body, self.stride = struct.unpack("<4sII12xI4xI", os.pread(files[0], 36, 0))
         assert (magic, version) == (b"AWPT", 1)
         self.topic, self.port = mapped(files[0], kind == 2 or self.kind == RING), mapped(files[1], kind == 1)
         self.doorbell = socket.socket(fileno=files[2])
