@@ -117,6 +117,12 @@ func (o *Options) locate() (address, error) {
 	dial := func(ctx context.Context) (transport, error) {
 		return controlDialers[parsed.Scheme](ctx, target, token, o.TLS)
 	}
+	// The local instance's certificate is for other machines, so go round it unless told otherwise.
+	if _, err := os.Stat(dir.AgentSocket()); err == nil && parsed.Scheme == "wss" && o.TLS == nil && cmp.Or(o.URL, os.Getenv("AWP_URL")) == "" {
+		dial = func(ctx context.Context) (transport, error) {
+			return dialWebSocketOver(ctx, "ws://localhost", token, statedir.Transport(dir.AgentSocket()))
+		}
+	}
 	return address{name: parsed.Redacted(), dial: dial, resumable: true, dir: dir, local: local}, nil
 }
 

@@ -41,11 +41,15 @@ type controlDialer func(ctx context.Context, url, token string, config *tls.Conf
 type webSocketTransport struct{ conn *websocket.Conn }
 
 func dialWebSocket(ctx context.Context, url, token string, config *tls.Config) (transport, error) {
+	return dialWebSocketOver(ctx, url, token, &http.Transport{TLSClientConfig: config, DisableKeepAlives: true})
+}
+
+func dialWebSocketOver(ctx context.Context, url, token string, over *http.Transport) (transport, error) {
 	options := websocket.DialOptions{
 		Subprotocols: []string{"awp"},
 		HTTPHeader:   http.Header{},
 		HTTPClient: &http.Client{
-			Transport:     &http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
+			Transport:     over,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}

@@ -103,14 +103,6 @@ func setFIFO(threadID, priority int, flags uint64) error {
 	return unix.SchedSetAttr(threadID, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: uint32(priority), Flags: flags}, 0)
 }
 
-func priorityRefusal(priority int, err error) Refusal {
-	remedy := fmt.Sprintf("raise the rtprio limit to %[1]d (limits.conf `rtprio %[1]d`, systemd `LimitRTPRIO=%[1]d`, docker `--ulimit rtprio=%[1]d`) or grant CAP_SYS_NICE", priority)
-	if errors.Is(err, unix.EINVAL) {
-		remedy = "choose a priority from 1 to 99"
-	}
-	return Refusal{Setting: fmt.Sprintf("SCHED_FIFO priority %d", priority), Reason: err.Error(), Remedy: remedy}
-}
-
 // PrioritizeProcess gives every thread of this process, present and future, one SCHED_FIFO
 // priority. Go's scheduler passes a locked goroutine through other threads now and then,
 // so a loop is only as punctual as the least of them. Give the loop that same priority:

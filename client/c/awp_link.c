@@ -6,13 +6,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -49,14 +52,61 @@ static void close_link(awp_link *link) {
     link->fd = -1;
 }
 
+#define ACL_ATTRIBUTE "system.posix_acl_access"
+
+/* The kernel's form: a version, then a tag, rights and an id for the owner, one user, the group, the mask and others. */
+typedef struct {
+    uint32_t words[11];
+} acl;
+
+static acl acl_for(uid_t user) {
+    const uint32_t no_id = UINT32_MAX, read_write = 6 << 16;
+    return (acl){{2, 0x01 | read_write, no_id, 0x02 | read_write, user, 0x04, no_id, 0x10 | read_write, no_id, 0x20, no_id}};
+}
+
+static bool shared_with(int fd, uid_t user) {
+    acl found, wanted = acl_for(user);
+    return fgetxattr(fd, ACL_ATTRIBUTE, &found, sizeof found) == (ssize_t)sizeof found && memcmp(&found, &wanted, sizeof found) == 0;
+}
+
+static const char *named_state_dir(void) {
+    const char *dir = secure_getenv("AWP_EDGE_STATE_DIR");
+    return dir && *dir ? dir : NULL;
+}
+
+/* The one other user who may command this process: that of the instance which is named, or else of the shipped service. */
+static uid_t runtime_user(void) {
+    char path[PATH_MAX];
+    struct stat status;
+    const char *dir = named_state_dir();
+    snprintf(path, sizeof path, "%s/agent", dir ? dir : "/var/lib/awp-edge");
+    return stat(path, &status) == 0 ? status.st_uid : geteuid();
+}
+
+/* Anyone can plant an object in /dev/shm. */
+static bool trusted(int fd, const struct stat *status) {
+    if (status->st_uid == geteuid()) return (status->st_mode & 077) == 0 || shared_with(fd, runtime_user());
+    return status->st_uid == runtime_user() && shared_with(fd, geteuid());
+}
+
+/* An object made here is private, unless the environment names another user's instance. */
+static int open_object(const char *name) {
+    int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (fd < 0) return errno == EEXIST ? shm_open(name, O_RDWR, 0) : fd;
+    uid_t peer = named_state_dir() ? runtime_user() : geteuid();
+    acl access = acl_for(peer);
+    if (peer != geteuid()) (void)fsetxattr(fd, ACL_ATTRIBUTE, &access, sizeof access, 0); /* or awp-edge says that it cannot open it */
+    return fd;
+}
+
 static bool attach(awp_link *link, uint64_t kind) {
     struct stat status;
-    link->fd = shm_open(link->name, O_RDWR | O_CREAT, 0600);
-    if (link->fd < 0) return fail(link, errno == EACCES ? "only the user of awp-edge may open it" : "cannot open it", errno);
+    link->fd = open_object(link->name);
+    if (link->fd < 0)
+        return fail(link, errno == EACCES ? "only the user of awp-edge may open it, and the one in its option user" : "cannot open it", errno);
     if (fstat(link->fd, &status) != 0) return fail(link, "cannot examine it", errno);
-    /* Anyone can plant an object in /dev/shm. */
-    if (status.st_uid != geteuid() || (status.st_mode & 077) != 0)
-        return fail(link, "it must belong to this process's user, with mode 0600", 0);
+    if (!trusted(link->fd, &status))
+        return fail(link, "it must be open only to this process's user, and to that of the instance in AWP_EDGE_STATE_DIR", 0);
     int error = posix_fallocate(link->fd, 0, AWP_PAGE_BYTES);
     if (error) return fail(link, "cannot reserve 4096 bytes in /dev/shm", error);
     void *page = mmap(NULL, sizeof(awp_link_pages), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, link->fd, 0);
@@ -312,7 +362,7 @@ void *awp_link_map_pool(awp_link *link, uint64_t inode, size_t *bytes) {
     int fd = shm_open(name, O_RDWR, 0);
     if (fd < 0) return fail(link, "cannot open its pool", errno), NULL;
     struct stat status;
-    bool same = fstat(fd, &status) == 0 && status.st_ino == inode && status.st_uid == geteuid();
+    bool same = fstat(fd, &status) == 0 && status.st_ino == inode && trusted(fd, &status);
     void *pool = same ? mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0) : NULL;
     int error = errno;
     close(fd);

@@ -18,12 +18,14 @@ type ArmDriver struct{}
 
 type armOptions struct {
 	Name           string   `toml:"name"`
+	User           string   `toml:"user"`
 	RateHz         float64  `toml:"rate_hz"`
 	TimeoutMS      float64  `toml:"timeout_ms"`
 	Clock          string   `toml:"clock"`
 	Takes          []string `toml:"takes"`
 	MeasuresEffort bool     `toml:"measures_effort"`
 	kinds          hal.Kinds
+	place          place
 }
 
 func readArmOptions(config hal.ArmConfig) (armOptions, error) {
@@ -32,7 +34,7 @@ func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 	if err != nil {
 		return o, err
 	}
-	o.Name, err = objectName(o.Name, config.ID)
+	o.place, err = readPlace(o.Name, o.User, config.ID)
 	if !(o.RateHz >= 10 && o.RateHz <= 10_000) {
 		err = errors.Join(err, &hal.OptionError{Key: "rate_hz", Problem: "must be between 10 and 10000"})
 	} else if least := 2000 / o.RateHz; !(o.TimeoutMS >= least && o.TimeoutMS <= 60_000) {
@@ -61,7 +63,7 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	if err != nil {
 		return nil, err
 	}
-	link, err := openArmEnd(options.Name)
+	link, err := openArmEnd(options.place)
 	if err != nil {
 		return nil, err
 	}

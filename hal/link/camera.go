@@ -28,15 +28,16 @@ var _ hal.Sharer = CameraDriver{}
 
 var formats = map[hal.PixelFormat]uint32{hal.RGB8: rgb8Format, hal.JPEG: jpegFormat}
 
-func describeCamera(config hal.CameraConfig) (name string, info hal.CameraInfo, err error) {
+func describeCamera(config hal.CameraConfig) (at place, info hal.CameraInfo, err error) {
 	options := struct {
 		Name   string          `toml:"name"`
+		User   string          `toml:"user"`
 		Format hal.PixelFormat `toml:"format"`
 	}{Format: hal.RGB8}
 	if err := config.Options.Decode(&options); err != nil {
-		return "", info, err
+		return at, info, err
 	}
-	name, err = objectName(options.Name, config.ID)
+	at, err = readPlace(options.Name, options.User, config.ID)
 	if formats[options.Format] == 0 {
 		err = errors.Join(err, &hal.OptionError{Key: "format", Problem: `must be "rgb8" or "jpeg"`})
 	}
@@ -44,7 +45,7 @@ func describeCamera(config hal.CameraConfig) (name string, info hal.CameraInfo, 
 	if info.Format == hal.JPEG {
 		info.MaxBytes = 2*config.Width*config.Height + 4096
 	}
-	return name, info, err
+	return at, info, err
 }
 
 // Describe implements hal.CameraDriver.
@@ -92,11 +93,11 @@ type camera struct {
 }
 
 func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
-	name, info, err := describeCamera(config)
+	at, info, err := describeCamera(config)
 	if err != nil {
 		return nil, err
 	}
-	link, err := openEnd(name, cameraKind)
+	link, err := openEnd(at, cameraKind)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
 	c.withdraw()
 	if err := c.replacePool(poolBytes); err != nil {
 		_ = c.Close()
-		return nil, fmt.Errorf("link %s: %w", name, err)
+		return nil, fmt.Errorf("link %s: %w", at.name, err)
 	}
 	c.memory = c.pool
 	return c, nil
@@ -114,15 +115,15 @@ func openCamera(config hal.CameraConfig, poolBytes int) (*camera, error) {
 
 // newPool never reuses the pool of an earlier run, in which a policy may still hold
 // pictures and the device may still be writing.
-func newPool(link string, bytes int) (pool *shm.Segment, inode uint64, err error) {
-	name, deadline := link+poolSuffix, time.Now()
+func newPool(link place, bytes int) (pool *shm.Segment, inode uint64, err error) {
+	name, deadline := link.name+poolSuffix, time.Now()
 	if err := shm.Unlink(name); err == nil {
 		deadline = deadline.Add(oldPoolPatience)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, err
 	}
 	for {
-		pool, err = shm.CreateNamed(name, bytes)
+		pool, err = shm.CreateNamedWith(name, bytes, link.peer)
 		if !errors.Is(err, syscall.ENOSPC) {
 			break
 		}
@@ -142,7 +143,7 @@ func newPool(link string, bytes int) (pool *shm.Segment, inode uint64, err error
 }
 
 func (c *camera) replacePool(bytes int) error {
-	pool, inode, err := newPool(c.link.name, bytes)
+	pool, inode, err := newPool(c.link.place, bytes)
 	if err == nil {
 		c.closeStandIn()
 		c.pool, c.loan.poolInode = pool, inode
@@ -162,7 +163,7 @@ func (c *camera) mend() error {
 		if c.link.deviceAttached() {
 			return nil // the pool's name is ours only while the link's is
 		}
-		link, err := openEnd(c.link.name, cameraKind)
+		link, err := openEnd(c.link.place, cameraKind)
 		if err != nil {
 			return err
 		}

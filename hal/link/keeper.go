@@ -57,7 +57,7 @@ func (k *keeper) run(ticker *time.Ticker, current *armEnd) {
 		}
 		k.removed.Store(removed(current.segment))
 		if old == nil && k.removed.Load() && !current.deviceAttached() {
-			if next, err := openArmEnd(current.name); err == nil { // or else Read names the removal
+			if next, err := openArmEnd(current.place); err == nil { // or else Read names the removal
 				old, current = current, next
 				k.newest.Store(next)
 			}

@@ -10,7 +10,7 @@ import (
 
 func TestLookingAtALinkAllocatesNothing(t *testing.T) {
 	name := fmt.Sprintf("/awp-edge-keeper-test.%d", os.Getpid())
-	link, err := openEnd(name, armKind)
+	link, err := openEnd(place{name, os.Geteuid()}, armKind)
 	if err != nil {
 		t.Fatal(err)
 	}

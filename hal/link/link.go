@@ -7,7 +7,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -24,18 +28,35 @@ const poolSuffix = ".pool"
 
 var validName = regexp.MustCompile(`^/[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 
-// objectName is the name for shm_open: the configured one, or one made from the device's id.
-func objectName(configured, id string) (string, error) {
-	name := cmp.Or(configured, "/awp-edge."+id)
-	if !validName.MatchString(name) || strings.HasSuffix(name, poolSuffix) {
-		return "", &hal.OptionError{Key: "name", Problem: `must be like "/my-robot.arm": a slash, then at most 63 letters, digits, ".", "_" and "-", not ending in ".pool"`}
+// place is where a link is, and the user of its other end.
+type place struct {
+	name string // for shm_open
+	peer int
+}
+
+// readPlace takes the options name and user. They default to a name made from the device's id, and this process's user.
+func readPlace(name, username, id string) (p place, err error) {
+	p = place{cmp.Or(name, "/awp-edge."+id), os.Geteuid()}
+	if !validName.MatchString(p.name) || strings.HasSuffix(p.name, poolSuffix) {
+		return p, &hal.OptionError{Key: "name", Problem: `must be like "/my-robot.arm": a slash, then at most 63 letters, digits, ".", "_" and "-", not ending in ".pool"`}
 	}
-	return name, nil
+	if username == "" {
+		return p, nil
+	}
+	if account, err := user.Lookup(username); err == nil {
+		username = account.Uid
+	}
+	uid, err := strconv.ParseUint(username, 10, 32)
+	if err != nil {
+		return p, &hal.OptionError{Key: "user", Problem: `must be a name in /etc/passwd, or a user's number such as "1000"`}
+	}
+	p.peer = int(uid)
+	return p, nil
 }
 
 // end is the runtime's end of a link.
 type end struct {
-	name    string
+	place
 	segment *shm.Segment
 	page    *page
 	out     *ringbuf.SlotWriter
@@ -43,19 +64,21 @@ type end struct {
 }
 
 // openEnd makes the object unless the other side has, and locks the runtime's half of it.
-func openEnd(name string, kind uint64) (*end, error) {
+func openEnd(at place, kind uint64) (*end, error) {
 	size := pageBytes
 	if kind == armKind {
 		size = armBytes
 	}
-	segment, err := shm.CreateNamed(name, size)
-	if err != nil {
+	segment, err := shm.CreateNamedWith(at.name, size, at.peer)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%w; stop its users and remove it. A device that runs as another user needs the option user, and AWP_EDGE_STATE_DIR if it starts first", err)
+	} else if err != nil {
 		return nil, err
 	}
-	e := &end{name: name, segment: segment, page: (*page)(unsafe.Pointer(&segment.Bytes()[0]))}
+	e := &end{place: at, segment: segment, page: (*page)(unsafe.Pointer(&segment.Bytes()[0]))}
 	if err := e.attach(magic | layoutVersion<<32 | kind<<48); err != nil {
 		_ = segment.Close()
-		return nil, fmt.Errorf("link %s: %w", name, err)
+		return nil, fmt.Errorf("link %s: %w", at.name, err)
 	}
 	return e, nil
 }

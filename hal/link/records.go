@@ -88,8 +88,8 @@ type armEnd struct {
 	next     stateRecord
 }
 
-func openArmEnd(name string) (*armEnd, error) {
-	first, err := openEnd(name, armKind)
+func openArmEnd(at place) (*armEnd, error) {
+	first, err := openEnd(at, armKind)
 	if err != nil {
 		return nil, err
 	}

@@ -43,29 +43,30 @@ var _ = [...]struct{}{
 // SensorDriver takes arrays from an outside process, which never waits for the runtime.
 type SensorDriver struct{}
 
-func sensorName(config hal.SensorConfig) (string, error) {
+func sensorPlace(config hal.SensorConfig) (place, error) {
 	var options struct {
 		Name string `toml:"name"`
+		User string `toml:"user"`
 	}
 	if err := config.Options.Decode(&options); err != nil {
-		return "", err
+		return place{}, err
 	}
-	return objectName(options.Name, config.ID)
+	return readPlace(options.Name, options.User, config.ID)
 }
 
 // Check implements hal.SensorDriver.
 func (SensorDriver) Check(config hal.SensorConfig) error {
-	_, err := sensorName(config)
+	_, err := sensorPlace(config)
 	return err
 }
 
 // Open implements hal.SensorDriver.
 func (SensorDriver) Open(config hal.SensorConfig) (hal.Sensor, error) {
-	name, err := sensorName(config)
+	at, err := sensorPlace(config)
 	if err != nil {
 		return nil, err
 	}
-	link, err := openEnd(name, sensorKind)
+	link, err := openEnd(at, sensorKind)
 	if err != nil {
 		return nil, err
 	}
@@ -78,12 +79,12 @@ func (SensorDriver) Open(config hal.SensorConfig) (hal.Sensor, error) {
 	if config.Ragged {
 		s.array.ragged = 1
 	}
-	if s.pool, s.array.poolInode, err = newPool(name, ringbuf.SlotBytes(int(unsafe.Sizeof(sampleHead{}))+config.Bytes())); err == nil {
+	if s.pool, s.array.poolInode, err = newPool(at, ringbuf.SlotBytes(int(unsafe.Sizeof(sampleHead{}))+config.Bytes())); err == nil {
 		s.samples, err = ringbuf.NewSlotReader(s.pool.Bytes())
 	}
 	if err != nil {
 		_ = s.Close()
-		return nil, fmt.Errorf("link %s: %w", name, err)
+		return nil, fmt.Errorf("link %s: %w", at.name, err)
 	}
 	return s, nil
 }

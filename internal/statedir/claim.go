@@ -56,6 +56,7 @@ func (d Dir) Claim(agentGroup string) (*Claim, error) {
 // forgetInstance removes what says where an instance listened and how many arms it had.
 func (c *Claim) forgetInstance() {
 	_ = os.Remove(c.OperatorSocket())
+	_ = os.Remove(c.AgentSocket())
 	_ = os.Remove(c.InstanceFile())
 	entries, _ := os.ReadDir(c.Agent())
 	for _, entry := range entries {

@@ -61,6 +61,9 @@ func (d Dir) OperatorToken() string { return d.join("operator", "token") }
 // FrameSocket is the shm binding's socket.
 func (d Dir) FrameSocket() string { return d.join("agent", "shm.sock") }
 
+// AgentSocket serves the control channel and the reports to local programs, without TLS.
+func (d Dir) AgentSocket() string { return d.join("agent", "api.sock") }
+
 // OperatorSocket serves the operator's HTTP routes to local commands.
 func (d Dir) OperatorSocket() string { return d.join("operator", "api.sock") }
 

@@ -29,11 +29,14 @@ func FetchJSON(ctx context.Context, dir statedir.Dir, route string, into any) er
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	response, err := dir.AskOperator(ctx, http.MethodGet, route)
+	if errors.Is(err, fs.ErrPermission) {
+		response, err = dir.AskAgent(ctx, "/status")
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("no instance is running in %s: start one with `awp-edge run`, or name its directory with --state-dir", dir)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("the instance in %s belongs to another user: run this as that user, or with sudo", dir)
+		return fmt.Errorf("the instance in %s belongs to another user: run this as that user, as one in network.agent_group, or with sudo", dir)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the gateway in %s does not answer: it is frozen, and `awp-edge estop` still reaches the servos", dir)
 	case err != nil:

@@ -25,6 +25,7 @@ class Address:
     token: str | None = field(repr=False)
     agent_dir: Path
     local: bool  # agent_dir is this world's
+    control_socket: Path | None  # a way round the local instance's TLS, whose certificate is for other machines
 
     def frame_socket(self, endpoint_url: str) -> Path:
         """A container sees agent/ at another path than the world names."""
@@ -102,6 +103,8 @@ def locate(url: str | None, token: str | None, state_dir: str | os.PathLike[str]
         if not url:
             raise _explain(error, directory) from None
         local_url = ""
+    control_socket = directory / "agent" / "api.sock"
+    round_tls = not url and local_url.startswith("wss:") and control_socket.exists()
     url = url or local_url
     if not url.startswith(("ws://", "wss://")):
         raise ValueError(f"{url!r} is not the URL of a world, such as ws://127.0.0.1:8710")
@@ -114,4 +117,4 @@ def locate(url: str | None, token: str | None, state_dir: str | os.PathLike[str]
             pass
         except OSError as error:
             raise _explain(error, directory) from None
-    return Address(url, token.strip() if token else None, directory / "agent", local)
+    return Address(url, token.strip() if token else None, directory / "agent", local, control_socket if round_tls else None)

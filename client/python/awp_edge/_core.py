@@ -87,7 +87,8 @@ class Core(State):
             servo._topic = None
 
     async def _initialize(self) -> None:
-        socket = await open_websocket(self.address.url, self.address.token, self.options.tls)
+        address = self.address
+        socket = await open_websocket(address.url, address.token, self.options.tls, address.control_socket)
         self.link = Link(socket, self.protocol, self.take_event, self.announce)
         try:
             async with asyncio.timeout(_STEP_TIMEOUT_S):

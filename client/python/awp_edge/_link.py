@@ -7,6 +7,8 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
+from socket import SOCK_STREAM
 from typing import Any
 
 import awp
@@ -16,6 +18,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.typing import Subprotocol
 
+from ._address import dial
 from ._errors import Closed, Refused
 from ._loop import detach
 from ._native import Error
@@ -38,13 +41,16 @@ class LinkLost(Error):
     """A connection is down, which the session may survive."""
 
 
-async def open_websocket(url: str, token: str | None, tls: ssl.SSLContext | None) -> WebSocket:
+async def open_websocket(url: str, token: str | None, tls: ssl.SSLContext | None, local: Path | None = None) -> WebSocket:
+    """Local is a Unix socket that stands in for the URL, unless there are TLS settings to use."""
     try:
+        sock = dial(local, SOCK_STREAM) if local and not tls else None
         return await connect(
-            url,
+            "ws://localhost" if sock else url,
+            sock=sock,
             subprotocols=[Subprotocol("awp")],
             additional_headers={"Authorization": f"Bearer {token}"} if token else None,
-            ssl=(tls or True) if url.startswith("wss:") else None,
+            ssl=(tls or True) if url.startswith("wss:") and not sock else None,
             compression=None,
             proxy=None,
             ping_interval=None,

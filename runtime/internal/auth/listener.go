@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
 // MaxConnections bounds the connections that a Server holds. Control connections leave it once upgraded.
@@ -16,9 +17,9 @@ const MaxConnections = 512
 // listener makes room by closing the oldest connection that carries no stream, so that strangers
 // cannot lock an agent out. A request under way spares none: a stranger can keep one unfinished.
 type listener struct {
-	*net.TCPListener
-	limit int
-	shed  atomic.Uint64
+	net.Listener // of sockets
+	limit        int
+	shed         atomic.Uint64
 
 	mu   sync.Mutex
 	open []*conn // oldest first
@@ -26,11 +27,11 @@ type listener struct {
 
 func (l *listener) Accept() (net.Conn, error) {
 	for {
-		socket, err := l.AcceptTCP()
+		next, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
-		accepted := &conn{TCPConn: socket, stream: socket, listener: l}
+		accepted := &conn{socket: next.(socket), stream: next, listener: l}
 		surplus := l.add(accepted)
 		if surplus != nil {
 			l.shed.Add(1)
@@ -59,8 +60,15 @@ func (l *listener) track(c net.Conn, state http.ConnState) {
 	c.(*conn).upgraded.Store(state == http.StateHijacked)
 }
 
+// socket is a TCP or Unix connection.
+type socket interface {
+	net.Conn
+	syscall.Conn
+	CloseWrite() error
+}
+
 type conn struct {
-	*net.TCPConn
+	socket
 	listener *listener
 	upgraded atomic.Bool
 	calls    atomic.Int32 // gRPC calls that have shown a credential
@@ -78,5 +86,5 @@ func (c *conn) Close() error {
 	c.listener.mu.Lock()
 	c.listener.open = slices.DeleteFunc(c.listener.open, func(other *conn) bool { return other == c })
 	c.listener.mu.Unlock()
-	return c.TCPConn.Close()
+	return c.socket.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
@@ -20,7 +21,7 @@ const (
 	maxHeaderBytes = 16 << 10
 )
 
-// Server is the runtime's HTTP port.
+// Server is the runtime's HTTP port, or its local socket.
 type Server struct {
 	listener *listener
 	tls      *tls.Config
@@ -41,18 +42,37 @@ func Listen(network config.Network) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	bounded := &listener{TCPListener: socket.(*net.TCPListener), limit: MaxConnections}
-	return &Server{listener: bounded, tls: settings, origins: network.AllowedOrigins, http: http.Server{
+	server := newServer(socket)
+	server.tls, server.origins = settings, network.AllowedOrigins
+	return server, nil
+}
+
+// ListenLocal opens a Unix socket, without TLS, to all who may enter its directory. Close leaves the file.
+func ListenLocal(path string) (*Server, error) {
+	socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		return nil, err
+	}
+	socket.SetUnlinkOnClose(false)
+	if err := os.Chmod(path, 0o666); err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return newServer(socket), nil
+}
+
+func newServer(socket net.Listener) *Server {
+	bounded := &listener{Listener: socket, limit: MaxConnections}
+	return &Server{listener: bounded, http: http.Server{
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   idleTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ConnState:      bounded.track,
 		ErrorLog:       log.New(io.Discard, "", 0), // a stranger's failed handshakes must not fill the log
-	}}, nil
+	}}
 }
 
-// Addr is the address that was bound.
+// Addr is the address that Listen bound.
 func (s *Server) Addr() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
 
 // TLS is nil for plaintext. Other listeners may clone it.

@@ -39,7 +39,11 @@ func (t *Thread) HTTPHandler(credentials *auth.Credentials) http.Handler {
 			return
 		}
 		own, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-		_, _ = t.attach(socket, Peer{Role: role, Address: r.RemoteAddr, Host: r.Host, Local: IsLocal(r.RemoteAddr, own)}, true) // fails only at shutdown
+		peer := Peer{Role: role, Address: r.RemoteAddr, Host: r.Host, Local: IsLocal(r.RemoteAddr, own)}
+		if _, unix := own.(*net.UnixAddr); unix {
+			peer = Peer{Role: role, Address: "unix", Local: true}
+		}
+		_, _ = t.attach(socket, peer, true) // fails only at shutdown
 	})
 }
 

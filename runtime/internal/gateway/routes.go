@@ -53,7 +53,7 @@ func (g *Gateway) serve() error {
 			g.Log.Error().Err(err).Msg("no longer accepting connections")
 		}
 	}()
-	if err := g.serveOperator(); err != nil {
+	if err := errors.Join(g.serveOperator(), g.serveAgents()); err != nil {
 		return err
 	}
 	instance, err := json.Marshal(statedir.Instance{URL: g.URL(), PID: os.Getpid(), Arms: len(g.Robot.Arms)})
@@ -80,6 +80,21 @@ func (g *Gateway) serveOperator() error {
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 5 * time.Second}
 	go func() { _ = server.Serve(listener) }()
+	g.cleanups = append(g.cleanups, server.Close)
+	return nil
+}
+
+// serveAgents lets local programs in where TLS would ask for a name or a certificate that they lack.
+// Its reports need no token: whoever reaches the socket can read the one beside it.
+func (g *Gateway) serveAgents() error {
+	server, err := auth.ListenLocal(g.Dir.AgentSocket()) // the claim removes it
+	if err != nil {
+		return fmt.Errorf("agents' socket: %w", err)
+	}
+	routes := http.NewServeMux()
+	g.mountReports(routes, func(route http.Handler) http.Handler { return route })
+	routes.Handle("GET /{$}", g.thread.HTTPHandler(g.credentials))
+	go func() { _ = server.Serve(routes) }()
 	g.cleanups = append(g.cleanups, server.Close)
 	return nil
 }
