@@ -1,4 +1,4 @@
-"""Builds the extension on the limited API, so that one wheel serves every CPython from 3.11 on."""
+"""Builds the extension on the limited API, so that one wheel serves every CPython from 3.10 on."""
 
 from glob import glob
 
@@ -16,5 +16,5 @@ setup(
             py_limited_api=True,
         )
     ],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
 )

@@ -99,7 +99,10 @@ func TestTheWheelReadsAnArm(t *testing.T) {
 	t.Parallel()
 	python := testenv.Python(t, "python")
 	dir := release(t, "python")
-	wheels := rig.Must(filepath.Glob(filepath.Join(dir, "awp_edge-"+version.Version+"-cp311-abi3-*.whl")))(t)
+	wheels := rig.Must(filepath.Glob(filepath.Join(dir, "awp_edge-"+version.Version+"-cp310-abi3-manylinux_2_34_*.whl")))(t)
+	if len(wheels) != 1 {
+		t.Fatalf("the manylinux wheels are %q", wheels)
+	}
 	run(t, dir, nil, python, append([]string{"-m", "pip", "install", "--no-index", "--no-deps", "--target", "site"}, wheels...)...)
 	i := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
 	cmd := i.Command(python, "-c", `

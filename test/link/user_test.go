@@ -1,6 +1,7 @@
 package link
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,6 +25,7 @@ func TestTheOptionUserLetsOneOtherUserRunTheDevices(t *testing.T) {
 	rig.Check(t, os.Chmod(home.Home, 0o711))
 	binary, dir := home.Home+"/runtime", statedir.Dir(home.Home+"/awp-edge")
 	rig.Check(t, os.Rename(home.Copy(t, rig.Binary(t)), binary))
+	rig.Check(t, errors.Join(os.Mkdir(string(dir), 0o711), os.Chown(string(dir), service, service))) // as the unit has it made
 	as := func(uid int, env string, args ...string) *rig.Process {
 		script := fmt.Sprintf(`mount --bind "$0" /var/lib && exec setpriv --reuid %d --regid %[1]d --clear-groups "$@"`, uid)
 		cmd := exec.Command(testenv.Tool(t, "unshare"), append([]string{"--mount", "sh", "-c", script, home.Home}, args...)...)

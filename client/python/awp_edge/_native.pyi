@@ -3,7 +3,6 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import Buffer
 
 class Error(Exception):
     """The base of this package's errors."""
@@ -123,7 +122,7 @@ class Topic:
         """Asks for a ring of the doorbell, and says whether to wait for it."""
     def end(self) -> None:
         """Wakes the reader for good, and moves the frames that it still holds into private memory."""
-    def publish(self, seq: int, ts_mono_ns: int, payload: Buffer, /) -> bool:
+    def publish(self, seq: int, ts_mono_ns: int, payload: bytes, /) -> bool:
         """Is false if the ring is full or the channel has ended."""
 
 _F_co = TypeVar("_F_co", bound=Frame, covariant=True)

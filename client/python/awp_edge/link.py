@@ -1,16 +1,21 @@
 """Be an arm's controller, a camera or a sensor, for awp-edge's `link` drivers. The manual is docs/link.md."""
 
+from __future__ import annotations
+
 import enum
 import functools
 import math
 import time
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+
+if TYPE_CHECKING:  # this module also runs on Python 3.10
+    from typing import Self
 
 __all__ = ["Camera", "Command", "Controller", "FullCommand", "Kind", "Sensor"]
 

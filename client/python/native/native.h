@@ -2,12 +2,13 @@
 #ifndef AWP_NATIVE_H
 #define AWP_NATIVE_H
 
-#define Py_LIMITED_API 0x030B0000
+#define Py_LIMITED_API 0x030A0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <structmember.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_21_API_VERSION /* Ubuntu 22.04 has it */
 #define PY_ARRAY_UNIQUE_SYMBOL awp_numpy_api
 #ifndef AWP_IMPORTS_NUMPY
 #define NO_IMPORT_ARRAY

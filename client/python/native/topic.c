@@ -125,11 +125,11 @@ awp_result topic_write(Topic *topic, uint64_t seq, int64_t ts_mono_ns, const voi
 static PyObject *topic_publish(Topic *self, PyObject *args) {
     unsigned long long seq;
     long long ts_mono_ns;
-    Py_buffer payload;
+    const char *payload;
+    Py_ssize_t bytes;
     if (!self->writes) return PyErr_Format(PyExc_TypeError, "this end of the topic reads");
-    if (!PyArg_ParseTuple(args, "KLy*", &seq, &ts_mono_ns, &payload)) return NULL;
-    awp_result result = topic_write(self, seq, ts_mono_ns, payload.buf, (size_t)payload.len);
-    PyBuffer_Release(&payload);
+    if (!PyArg_ParseTuple(args, "KLy#", &seq, &ts_mono_ns, &payload, &bytes)) return NULL;
+    awp_result result = topic_write(self, seq, ts_mono_ns, payload, (size_t)bytes);
     if (result != AWP_OK && result != AWP_FULL && result != AWP_ENDED) return raise_result(result);
     return PyBool_FromLong(result == AWP_OK);
 }

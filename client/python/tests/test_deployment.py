@@ -56,7 +56,7 @@ def test_installs_from_git_and_from_a_wheel_and_moves_the_arm(instance, tmp_path
     # Installing from a git URL is building this wheel and installing it.
     instance.run(*pip, "wheel", "--no-deps", "--wheel-dir", wheels, f"git+file://{source}")
     (wheel,) = wheels.iterdir()
-    assert "-cp311-abi3-" in wheel.name
+    assert "-cp310-abi3-" in wheel.name
     instance.run(*pip, "--python", python, "install", "--no-compile", wheel)
     assert "image over shm" in instance.run(python, shutil.move(source / "policy.py", tmp_path), cwd=tmp_path)
     installed = next((tmp_path / "venv").glob("lib/*/site-packages/awp_edge"))
