@@ -117,4 +117,5 @@ def locate(url: str | None, token: str | None, state_dir: str | os.PathLike[str]
             pass
         except OSError as error:
             raise _explain(error, directory) from None
-    return Address(url, token.strip() if token else None, directory / "agent", local, control_socket if round_tls else None)
+    token = token.strip() if token else None
+    return Address(url, token, directory / "agent", local, control_socket if round_tls else None)

@@ -41,7 +41,9 @@ class LinkLost(Error):
     """A connection is down, which the session may survive."""
 
 
-async def open_websocket(url: str, token: str | None, tls: ssl.SSLContext | None, local: Path | None = None) -> WebSocket:
+async def open_websocket(
+    url: str, token: str | None, tls: ssl.SSLContext | None, local: Path | None = None
+) -> WebSocket:
     """Local is a Unix socket that stands in for the URL, unless there are TLS settings to use."""
     try:
         sock = dial(local, SOCK_STREAM) if local and not tls else None
