@@ -158,19 +158,19 @@ static PyObject *from_tuple(Receiver *self, PyObject *args, PyObject *make(Recei
     long long ts_mono_ns, ts_send_ns;
     awp_frame frame = {.pin = -1};
     PyObject *payload;
-    Py_buffer buffer;
+    const char *data;
+    Py_ssize_t bytes;
     if (!self->pulse) return PyErr_Format(PyExc_TypeError, "not initialized");
     if (!PyArg_ParseTuple(args, "KLLKbbO", &seq, &ts_mono_ns, &ts_send_ns, &tick, &frame.header.flags,
                           &frame.header.fields, &payload) ||
-        PyObject_GetBuffer(payload, &buffer, PyBUF_SIMPLE) < 0)
+        !PyArg_Parse(payload, "y#", &data, &bytes))
         return NULL;
     frame.header.seq = seq;
     frame.header.ts_mono_ns = ts_mono_ns;
     frame.header.ts_send_ns = ts_send_ns;
     frame.header.tick = tick;
-    frame.header.payload_bytes = (uint32_t)buffer.len;
-    frame.payload = buffer.buf;
-    PyBuffer_Release(&buffer); /* neither kind moves while the frame refers to it */
+    frame.header.payload_bytes = (uint32_t)bytes;
+    frame.payload = data; /* neither kind moves while the frame refers to it */
     return make(self, &frame, payload);
 }
 
