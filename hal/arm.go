@@ -74,6 +74,13 @@ type ArmDriver interface {
 	MakeSafe(ArmConfig) error
 }
 
+// Resetter is an ArmDriver whose simulated arms are reset by their simulator. Any other's move to their rest pose.
+type Resetter interface {
+	// Reset runs in the gateway, with no action live. It returns once the servo has read the new pose
+	// as Passive, or fails within a bounded time.
+	Reset(ArmConfig) error
+}
+
 // State is one reading. The servo owns the slices, which have one element per joint.
 type State struct {
 	Position []float64

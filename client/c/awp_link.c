@@ -310,7 +310,8 @@ bool awp_controller2_open(awp_controller2 *controller, const char *name, const c
     awp_link *link = &controller->link;
     *controller = (awp_controller2){.link.fd = -1, .state.takes = takes, .joints = joints};
     if (joints < 1 || joints > AWP_MAX_JOINTS2) return refuse(link, "an arm has 1 to 64 joints");
-    if (takes < 1 || takes > (AWP_POSITION | AWP_IMPEDANCE | AWP_VELOCITY))
+    unsigned kinds = takes & ~(unsigned)AWP_SIMULATION;
+    if (kinds < 1 || kinds > (AWP_POSITION | AWP_IMPEDANCE | AWP_VELOCITY))
         return refuse(link, "a controller takes one or more of positions, impedances and velocities");
     if (!open_arm(version2(controller), name, joint_names, joints, timeout_ns)) return false;
     awp_link_pages *pages = (awp_link_pages *)(void *)link->page;
@@ -336,6 +337,14 @@ bool awp_controller2_exchange(awp_controller2 *controller, const double *positio
     if (!fault && controller->command.takes & ~state->takes)
         return refuse(link, "awp-edge has kinds of command that this controller does not take: compare with its option `takes`");
     return following;
+}
+
+bool awp_controller2_take_reset(awp_controller2 *controller) {
+    awp_link_page *page = controller->link.page;
+    if (!page || !__atomic_exchange_n(&page->reset_asked, 0, __ATOMIC_SEQ_CST)) return false;
+    begin_run(version2(controller).state, awp_now_ns(), "it was reset");
+    __atomic_store_n(&page->reset_run, controller->state.run, __ATOMIC_SEQ_CST);
+    return true;
 }
 
 void awp_controller2_close(awp_controller2 *controller) { close_arm(version2(controller)); }

@@ -20,7 +20,8 @@ enum { AWP_RGB8 = 1, AWP_JPEG = 2 };
 typedef struct awp_link_page {
     uint64_t identity;
     uint32_t device_bell, runtime_bell;
-    unsigned char reserved[112];
+    uint64_t reset_asked, reset_run, reset_taken;
+    unsigned char reserved[88];
     unsigned char to_device[AWP_LINK_SLOT_BYTES], to_runtime[AWP_LINK_SLOT_BYTES];
 } awp_link_page;
 
@@ -46,6 +47,8 @@ typedef struct awp_command {
 enum { AWP_MAX_JOINTS2 = 64 };
 /* The kinds of command. A set of them is their sum. */
 enum { AWP_POSITION = 1, AWP_IMPEDANCE = 2, AWP_VELOCITY = 4 };
+/* Added to the kinds by a controller that moves nothing real. */
+enum { AWP_SIMULATION = 256 };
 
 typedef struct awp_link_pages {
     unsigned char first[AWP_PAGE_BYTES], to_runtime[AWP_PAGE_BYTES], to_device[2 * AWP_PAGE_BYTES];
@@ -163,6 +166,8 @@ bool awp_controller2_open(awp_controller2 *controller, const char *name, const c
 /* As awp_controller_exchange_within; with a wait of 0 it never sleeps. Effort is NULL if you measure none. */
 bool awp_controller2_exchange(awp_controller2 *controller, const double *position, const double *velocity,
                               const double *effort, const char *fault, int64_t wait_ns);
+/* A simulation calls it before each exchange. True: world.reset asks it to be in its first state by that exchange. */
+bool awp_controller2_take_reset(awp_controller2 *controller);
 void awp_controller2_close(awp_controller2 *controller);
 
 /* ---- A camera ---- */

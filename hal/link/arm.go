@@ -24,6 +24,7 @@ type armOptions struct {
 	Clock          string   `toml:"clock"`
 	Takes          []string `toml:"takes"`
 	MeasuresEffort bool     `toml:"measures_effort"`
+	Simulated      bool     `toml:"simulated"`
 	kinds          hal.Kinds
 	place          place
 }
@@ -54,7 +55,7 @@ func readArmOptions(config hal.ArmConfig) (armOptions, error) {
 // Describe implements hal.ArmDriver.
 func (ArmDriver) Describe(config hal.ArmConfig) (hal.ArmInfo, error) {
 	options, err := readArmOptions(config)
-	return hal.ArmInfo{RateHz: options.RateHz, Takes: options.kinds, MeasuresEffort: options.MeasuresEffort}, err
+	return hal.ArmInfo{RateHz: options.RateHz, Simulated: options.Simulated, Takes: options.kinds, MeasuresEffort: options.MeasuresEffort}, err
 }
 
 // Open implements hal.ArmDriver. It needs no controller: Read fails until there is one.
@@ -73,7 +74,7 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 	}
 	timeout := time.Duration(options.TimeoutMS * float64(time.Millisecond))
 	a := &arm{
-		link: link, joints: len(names), timeoutNS: int64(timeout), needsEffort: options.MeasuresEffort,
+		link: link, joints: len(names), timeoutNS: int64(timeout), needsEffort: options.MeasuresEffort, simulated: options.Simulated,
 		command:      commandRecord{commandHead: commandHead{joints: fingerprint(config.Joints)}, takes: uint32(options.kinds)},
 		errAbsent:    link.errAbsent("controller"),
 		errRemoved:   link.errRemoved("controller"),
@@ -82,6 +83,7 @@ func (ArmDriver) Open(config hal.ArmConfig) (hal.Arm, error) {
 		errNotFinite: fmt.Errorf("the controller on link %s reports a position, velocity or effort that is not finite", link.name),
 		errKinds:     fmt.Errorf("the controller on link %s must take all of %q, as the option takes says", link.name, kinds.Names(options.kinds)),
 		errEffort:    fmt.Errorf("the controller on link %s reports no effort, which the option measures_effort promises", link.name),
+		errReal:      fmt.Errorf("the controller on link %s does not say that it is a simulation, which the option simulated promises", link.name),
 	}
 	a.letGo()
 	a.keeper = keep(link)
@@ -109,6 +111,7 @@ func (d ArmDriver) MakeSafe(config hal.ArmConfig) error {
 type arm struct {
 	link        *armEnd
 	needsEffort bool
+	simulated   bool
 	keeper      *keeper
 	joints      int
 	timeoutNS   int64
@@ -123,7 +126,7 @@ type arm struct {
 	readyRun uint64
 
 	// A fault is read in every tick for as long as it stands, so its error is made once.
-	errAbsent, errRemoved, errSilent, errJoints, errKinds, errEffort, errNotFinite error
+	errAbsent, errRemoved, errSilent, errJoints, errKinds, errEffort, errReal, errNotFinite error
 	// errReason is the controller's first reason since the last good reading, however its text changes.
 	errReason error
 }
@@ -151,6 +154,9 @@ func (a *arm) conclude(err error, state *hal.State) error {
 		a.command.run, a.readyRun = 0, 0
 		return err
 	}
+	if a.command.run != a.state.run { // after a reset too, driving begins at the measured pose
+		a.command.run = 0
+	}
 	a.readyRun, a.errReason = a.state.run, nil
 	for i := range a.joints {
 		joint := &a.state.joint[i]
@@ -176,7 +182,9 @@ func (a *arm) check(nowNS int64) error {
 		return a.errJoints
 	case a.command.takes&^a.state.takes != 0:
 		return a.errKinds
-	case a.state.faulted != 0, a.command.run != 0 && a.command.run != a.state.run:
+	case a.simulated && a.state.takes&simulationBit == 0:
+		return a.errReal
+	case a.state.faulted != 0, a.command.run != 0 && a.command.run != a.state.run && !a.wasReset():
 		return a.reason()
 	case a.needsEffort && a.state.measuresEffort == 0:
 		return a.errEffort
@@ -207,6 +215,9 @@ func (a *arm) Write(nowNS int64, command *hal.Command) error {
 	}
 	a.link.sendCommand(&a.command, a.joints, a.link.version1)
 	a.ring()
+	if a.readyRun != 0 && a.wasReset() {
+		a.link.page.reset.taken.Store(a.readyRun)
+	}
 	return nil
 }
 

@@ -25,7 +25,8 @@ const (
 type page struct {
 	identity                atomic.Uint64 // magic, version and kind
 	deviceBell, runtimeBell bell
-	_                       [112]byte
+	reset                   resetWords
+	_                       [88]byte
 	toDevice, toRuntime     [slotBytes]byte
 }
 
@@ -48,6 +49,7 @@ type pictureRecord struct {
 var _ = [...]struct{}{
 	zero[unsafe.Offsetof(page{}.deviceBell)-8],
 	zero[unsafe.Offsetof(page{}.runtimeBell)-12],
+	zero[unsafe.Offsetof(page{}.reset)-16],
 	zero[unsafe.Offsetof(page{}.toDevice)-128],
 	zero[unsafe.Offsetof(page{}.toRuntime)-1664],
 	zero[unsafe.Offsetof(loanRecord{}.width)-40],

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # this module also runs on Python 3.10
 
 __all__ = ["Camera", "Command", "Controller", "FullCommand", "Kind", "Sensor"]
 
+_SIMULATION = 256
 _SLICE_S = 0.1  # of a wait, so that Ctrl-C is obeyed whichever thread got the signal
 
 
@@ -63,17 +64,25 @@ class Controller:
     """An arm's controller. It opens whether or not awp-edge runs, and outlives a restart of it."""
 
     def __init__(
-        self, name: str, joint_names: Sequence[str], *, timeout: float = 0.05, takes: Sequence[str] = ("position",)
+        self,
+        name: str,
+        joint_names: Sequence[str],
+        *,
+        timeout: float = 0.05,
+        takes: Sequence[str] = ("position",),
+        simulated: bool = False,
     ) -> None:
         """The joints are those of `awp-edge check`, in its order. Timeout is the silence that breaks the link.
 
         Takes lists the kinds of command that you obey: "position", "impedance" or "velocity".
+        Simulated confirms the option of that name: you move nothing real, and call take_reset().
         """
         kinds = {kind.name.lower(): kind for kind in Kind}
         if not takes or not set(takes) <= kinds.keys():
             raise ValueError(f"takes must list one or more of {list(kinds)}")
         self._takes = sum({kinds[kind] for kind in takes})
-        self._link = _native.LinkController(name, tuple(joint_names), self._takes, int(timeout * 1e9))
+        declared = self._takes + _SIMULATION * simulated
+        self._link = _native.LinkController(name, tuple(joint_names), declared, int(timeout * 1e9))
 
     def exchange(
         self, position: ArrayLike, velocity: ArrayLike, *, fault: str | None = None, wait: float = 0.0
@@ -100,6 +109,10 @@ class Controller:
         """exchange() with measured effort, if you have it, and for every kind of command."""
         command = self._link.exchange(position, velocity, effort, fault, int(wait * 1e9), True)
         return None if command is None else FullCommand(*command)
+
+    def take_reset(self) -> bool:
+        """Call it before each exchange. True: world.reset asks you to be in your first state by that exchange."""
+        return self._link.take_reset()
 
     @property
     def why(self) -> str:

@@ -106,6 +106,10 @@ static PyObject *controller_exchange(Controller *self, PyObject *args) {
                          e_stopped, time_ns);
 }
 
+static PyObject *controller_take_reset(Controller *self, PyObject *Py_UNUSED(args)) {
+    return exchanging(self) ? NULL : PyBool_FromLong(awp_controller2_take_reset(&self->controller));
+}
+
 static void shut_controller(Controller *self) {
     awp_link *link = &self->controller.link;
     if (!link->page) return;
@@ -126,6 +130,7 @@ static void controller_dealloc(Controller *self) {
 
 static PyMethodDef controller_methods[] = {
     {"exchange", METHOD(controller_exchange), METH_VARARGS, NULL},
+    {"take_reset", METHOD(controller_take_reset), METH_NOARGS, NULL},
     {"close", METHOD(controller_close), METH_NOARGS, NULL},
     {0},
 };

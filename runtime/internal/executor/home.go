@@ -9,8 +9,8 @@ import (
 var errHomingInterrupted = errors.New("the move to the rest pose was interrupted")
 
 // Home moves every embodiment to its rest pose, as world.reset does to a simulation
-// that runs in real time. It calls done once.
-func (e *Executor) Home(done func(error)) {
+// that runs in real time. It leaves out the arms that are placed already, and calls done once.
+func (e *Executor) Home(placed func(arm int) bool, done func(error)) {
 	waiting := 1
 	var failures error
 	arrive := func(err error) {
@@ -20,7 +20,7 @@ func (e *Executor) Home(done func(error)) {
 		}
 	}
 	for _, l := range e.lanes {
-		if l.forget(); !l.Limits.Placed() { // a base stays where it is
+		if l.forget(); !l.Limits.Placed() || placed(l.Arm.Index) { // a base stays where it is
 			continue
 		}
 		waiting++

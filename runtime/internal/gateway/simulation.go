@@ -2,8 +2,10 @@ package gateway
 
 import (
 	"errors"
+	"sync"
 	"time"
 
+	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/catalog"
 	"github.com/awp-edge/awp-edge/runtime/internal/world"
@@ -16,6 +18,8 @@ const lockstepTick = 20 * time.Millisecond
 type simulation struct {
 	*controlState
 	catalog *catalog.Catalog
+	drivers map[string]hal.ArmDriver
+	post    post
 }
 
 // snapshot holds one servo.Stepper's snapshot for each arm.
@@ -33,7 +37,7 @@ func (s simulation) Advance(to world.Moment) {
 
 func (s simulation) Reset(to world.Reset) {
 	if len(s.steppers) == 0 {
-		s.executor.Home(func(err error) { s.machine.Done(rt.Now(), err) })
+		s.resetInRealTime()
 		return
 	}
 	if to.Seed != nil {
@@ -58,6 +62,30 @@ func (s simulation) Reset(to world.Reset) {
 		s.executor.SafeStop(embodiment.ID)
 	}
 	s.observe(to.Moment)
+}
+
+// resetInRealTime has outside simulators reset their arms, off the control thread, and then moves the others home.
+func (s simulation) resetInRealTime() {
+	arms := s.robot.Arms
+	resetter := func(arm int) hal.Resetter {
+		driver, _ := s.drivers[arms[arm].Driver].(hal.Resetter)
+		return driver
+	}
+	go func() {
+		failures := make([]error, len(arms))
+		var asked sync.WaitGroup // all at once, since they may share a scene
+		for arm := range arms {
+			if driver := resetter(arm); driver != nil {
+				asked.Go(func() { failures[arm] = driver.Reset(arms[arm].Device) })
+			}
+		}
+		asked.Wait()
+		s.post(func(c *controlState) {
+			c.executor.Home(func(arm int) bool { return resetter(arm) != nil }, func(err error) {
+				c.machine.Done(rt.Now(), errors.Join(append(failures, err)...))
+			})
+		})
+	}()
 }
 
 func (s simulation) Snapshot() (any, error) {

@@ -86,7 +86,7 @@ func (g *Gateway) buildMachine(c *controlState) (err error) {
 	c.machine, err = world.New(&g.catalog.Manifest, world.Settings{
 		Heartbeat: safety.Heartbeat, ReconnectWindow: safety.ReconnectWindow, RequireBasis: safety.RequireBasis,
 		ClockHeadStart: time.Second, Tick: lockstepTick, Random: rand.Text,
-	}, effects{c.conns, &sessions{c, g.catalog, g.audit, g.hub}, robot{c.executor, c}, simulation{c, g.catalog}})
+	}, effects{c.conns, &sessions{c, g.catalog, g.audit, g.hub}, robot{c.executor, c}, simulation{c, g.catalog, g.Drivers.Arms, g.post}})
 	c.estop.Machine = c.machine
 	c.executor.Attach(&c.estop)
 	return err

@@ -90,6 +90,7 @@ func (c *Controller) Sense(r *hal.State, err error, nowNS int64) {
 	for _, g := range c.groups {
 		if !c.posed || r.Passive {
 			g.place(r.Position[g.first:])
+			clear(g.Sent[:]) // the device obeys none of them
 		}
 		g.measure(r.Position[g.first:], r.Velocity[g.first:], r.Effort[min(g.first, len(r.Effort)):])
 		if g.Placed() && g.Yield == rigid {
