@@ -3,6 +3,7 @@
 package so101
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -49,4 +50,57 @@ func TestLeRobotTeleoperatesFromItsCommandLine(t *testing.T) {
 	if script.Exited() {
 		t.Error("the script ended")
 	}
+}
+
+// twoArms are simulated SO-101s, each with a gripper of its own.
+func twoArms(t *testing.T) *rig.Instance {
+	var config string
+	for _, side := range []string{"left", "right"} {
+		config += fmt.Sprintf(`[[arm]]
+id = %q
+driver = "sim"
+urdf = %q
+tip = "tool"
+limits = {max_velocity_radps = 3, max_acceleration_radps2 = 30, max_jerk_radps3 = 1000, max_tool_speed_mps = 3}
+options.rate_hz = 100
+gripper.joints = ["gripper"]
+`, side, filepath.Join(exampleDir, "so101.urdf"))
+	}
+	return rig.Start(t, rig.Options{Config: config + `[[camera]]
+id = "front"
+driver = "sim"
+width = 64
+height = 64
+[[sensor]]
+id = "wrist"
+driver = "sim"
+dtype = "float32"
+shape = [2]
+rate_hz = 50
+` + rig.Tolerant})
+}
+
+func checkPlugin(t *testing.T, instance *rig.Instance, args ...string) {
+	cmd := instance.Command(os.Getenv("LEROBOT_PYTHON"), append([]string{"testdata/plugin_check.py", t.TempDir()}, args...)...)
+	cmd.Env = append(cmd.Env, "HF_HUB_OFFLINE=1", "HF_HOME="+t.TempDir())
+	output, err := cmd.CombinedOutput()
+	t.Logf("%s", output)
+	rig.Check(t, err)
+}
+
+func TestLeRobotRecordsAndReplaysTwoArmsWithGrippers(t *testing.T) {
+	args := []string{"record_and_replay"}
+	for _, ticks := range []int{2400, 1700} {
+		leader, calibration := ststest.StartSO101(t)
+		leader.With(0, func(s *ststest.Servo) { s.Place(ticks) })
+		leader.With(5, func(s *ststest.Servo) { s.Place(2200 + ticks/8) })
+		args = append(args, leader.Port, calibration)
+	}
+	checkPlugin(t, twoArms(t), args...)
+}
+
+func TestLeRobotSendsChunksAndKeepsTargetsNear(t *testing.T) { checkPlugin(t, twoArms(t), "chunks") }
+
+func TestLeRobotSeesAPrismaticJointInMetres(t *testing.T) {
+	checkPlugin(t, rig.Start(t, rig.Options{Config: "[[arm]]\ndriver = \"sim\"\nurdf = \"builtin\"\n" + rig.Tolerant}), "metres")
 }

@@ -1,4 +1,4 @@
-"""Gives LeRobot --robot.type=awp_edge: an SO-101 follower that awp-edge serves."""
+"""Gives LeRobot --robot.type=awp_edge: any robot that awp-edge serves."""
 
 from ._robot import AwpEdge, AwpEdgeConfig
 

@@ -1,4 +1,4 @@
-"""Between awp-edge's radians and LeRobot's units."""
+"""The one unit that needs LeRobot's calibration. awp_edge.features has the others."""
 
 import math
 

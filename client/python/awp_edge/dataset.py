@@ -43,7 +43,7 @@ class _Layout:
         self._topics |= {*self._cameras.values(), *(f"/{name}" for name in sensors)}
         if missing := sorted(self._topics - recording.topics):
             raise Error(f"{recording.path} holds no {missing[0]}")
-        readings = [f"{name}.{i}" for name, schema in self._sensors.items() for i in range(math.prod(schema["shape"]))]
+        readings = [key for name, schema in self._sensors.items() for key in features.readings(name, schema["shape"])]
         self.action = dict.fromkeys(joints, float)
         self.observation = dict.fromkeys([*joints, *readings], float) | {name: shapes[name] for name in self._cameras}
 

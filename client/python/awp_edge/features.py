@@ -8,7 +8,17 @@ from typing import Any
 
 from ._options import FULL_STATE_MODALITY, find
 
-__all__ = ["DEGREES", "METRES", "SO101_GRIPPER_RAD", "Joint", "Unit", "cameras", "gripper_percent", "joints"]
+__all__ = [
+    "DEGREES",
+    "METRES",
+    "SO101_GRIPPER_RAD",
+    "Joint",
+    "Unit",
+    "cameras",
+    "gripper_percent",
+    "joints",
+    "readings",
+]
 
 SO101_GRIPPER_RAD = (-0.1745, 1.7453)
 """Its limits in the URDF, closed and open."""
@@ -57,7 +67,7 @@ def joints(
     embodiments: Collection[str] | None = None,
     gripper_range_rad: tuple[float, float] = SO101_GRIPPER_RAD,
 ) -> dict[str, Joint]:
-    """By `<joint>.pos`, or `<embodiment>_<joint>.pos` for an embodiment that shares a joint's name with another.
+    """By `<joint>.pos`, or `<arm>_<joint>.pos` for an arm and its gripper if they share a joint's name with another.
 
     The range is for an arm's own joint whose name ends in "gripper". A separate gripper declares its range.
     """
@@ -71,9 +81,18 @@ def joints(
         for index, name in enumerate(channel["schema"]["joint_names"])
         if embodiments is None or body["id"] in embodiments
     ]
+    owners, owner = {}, ""
+    for body in manifest["embodiments"]:  # a gripper follows its arm
+        owners[body["id"]] = owner = owner if body["kind"] == "gripper" else body["id"]
     uses = Counter(joint.name for joint in found)
-    prefixes = {joint.embodiment: f"{joint.embodiment}_" for joint in found if uses[joint.name] > 1}
+    shared = {owners[joint.embodiment] for joint in found if uses[joint.name] > 1}
+    prefixes = {name: f"{owner}_" for name, owner in owners.items() if owner in shared}
     return {f"{prefixes.get(joint.embodiment, '')}{joint.name}.pos": joint for joint in found}
+
+
+def readings(sensor: str, shape: Collection[int]) -> list[str]:
+    """The names of a sensor's numbers, in the array's order."""
+    return [f"{sensor}.{i}" for i in range(math.prod(shape))]
 
 
 def _unit(schema: dict[str, Any], index: int, gripper_range_rad: tuple[float, float]) -> Unit:

@@ -27,7 +27,7 @@ with awp_edge.connect(observer=True) as marks:
 robot.disconnect()
 recorder.send_signal(signal.SIGINT)
 assert recorder.wait() == 0
-subprocess.run([sys.executable, "-m", "awp_edge.dataset", "run.mcap", "turns", "--embodiments", "arm_01"], check=True)
+subprocess.run([sys.executable, "-m", "awp_edge.dataset", "run.mcap", "turns"], check=True)
 
 dataset = LeRobotDataset("local/turns", "turns", video_backend="pyav")
 last, names = dataset[len(dataset) - 1], dataset.features["observation.state"]["names"]

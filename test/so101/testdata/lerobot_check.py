@@ -12,6 +12,7 @@ from lerobot.robots import RobotConfig, make_robot_from_config, so_follower
 from lerobot.utils.import_utils import register_third_party_plugins
 
 import awp_edge
+from awp_edge import features
 
 CHECK, PORT, BINARY = sys.argv[1:]
 KEYS = [f"{j}.pos" for j in ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")]
@@ -72,9 +73,9 @@ def conversions():
         angle = ((low + high) / 2, 2 * math.pi / 4095, 0)  # as hal/feetech: zero in ticks, scale, zero in radians
         jaw = (high if mirrored else low, (-1 if mirrored else 1) * 1.9198 / (high - low), -0.1745)
         for mode, unit, (zero, scale, zero_rad) in (
-            (MotorNormMode.DEGREES, _units.DEGREES, angle),
+            (MotorNormMode.DEGREES, features.DEGREES, angle),
             (MotorNormMode.RANGE_M100_100, _units.range_percent(calibration), angle),
-            (MotorNormMode.RANGE_0_100, _units.gripper_percent(-0.1745, 1.7453), jaw),
+            (MotorNormMode.RANGE_0_100, features.gripper_percent(-0.1745, 1.7453), jaw),
         ):
             bus = SerialMotorsBus(PORT, {"joint": Motor(1, "sts3215", mode)}, {"joint": calibration})
             for ticks in range(4096):
