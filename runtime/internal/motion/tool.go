@@ -158,17 +158,20 @@ func (t *toolGuard) canBrake(g *group) (v Violation, ok bool) {
 	if g.ToolBox != nil {
 		t.room, t.widened = g.ToolBox.grown(-vetoMargin), false
 	}
-	n, lastSpeed := len(g.Axes), 0.0
+	n, last := len(g.Axes), sample{}
 	for i, share := range brakeSamples {
 		copy(t.earlier[:n], t.columns[:n])
-		speed, v := t.probe(g, share*ticks)
-		if v.Envelope == NoEnvelope && i > 0 && g.ToolSpeed > 0 && max(speed, lastSpeed) > closeLook*g.ToolSpeed {
+		next, v := t.probe(g, math.Round(share*ticks))
+		if v.Envelope == NoEnvelope && i > 0 && g.ToolSpeed > 0 && max(next.speed, last.speed) > closeLook*g.ToolSpeed {
 			v = t.between(g, brakeSamples[i-1]*ticks, share*ticks)
+		}
+		if v.Envelope == NoEnvelope && i > 0 && g.ToolBox != nil && !g.FirstRules {
+			v = t.turns(g, &last, &next)
 		}
 		if v.Envelope != NoEnvelope {
 			return v, false
 		}
-		lastSpeed = speed
+		last = next
 	}
 	return v, true
 }
@@ -192,28 +195,56 @@ func (t *toolGuard) between(g *group, from, to float64) Violation {
 	return Violation{}
 }
 
-// probe checks the tool at one tick of the planned brakes.
-func (t *toolGuard) probe(g *group, tick float64) (speed float64, v Violation) {
+// turns checks the tool where it turns round between two probes, if it could reach a wall there.
+func (t *toolGuard) turns(g *group, from, to *sample) (v Violation) {
+	for k, step := range from.step {
+		if v.Envelope != NoEnvelope || step*to.step[k] >= 0 {
+			continue
+		}
+		ticks := (to.tick - from.tick) * step / (step - to.step[k])
+		if reach := from.position[k] + step*ticks; reach < t.room.Min[k] || reach > t.room.Max[k] {
+			for i := range g.Axes {
+				t.q[i], _ = t.brakes[i].at(math.Round(from.tick + ticks))
+			}
+			position, _ := t.ToolPose(t.q[:len(g.Axes)])
+			v = t.inRoom(g, position)
+		}
+	}
+	return v
+}
+
+// sample is the tool at one whole tick of the planned brakes.
+type sample struct {
+	tick, speed    float64
+	position, step [3]float64
+}
+
+func (t *toolGuard) probe(g *group, tick float64) (s sample, v Violation) {
 	n := len(g.Axes)
 	var velocity vector
 	for i := range n {
-		t.q[i], velocity[i] = t.brakes[i].at(math.Round(tick))
+		t.q[i], velocity[i] = t.brakes[i].at(tick)
 	}
-	position := t.linearise(n)
-	speed = length(t.shift(velocity[:n])) / g.dt
+	s.tick, s.position = tick, t.linearise(n)
+	s.step = t.shift(velocity[:n])
+	s.speed = length(s.step) / g.dt
 	if g.dt > coarsePeriod {
 		for i := range n {
 			t.q[i] -= velocity[i]
 		}
 		before, _ := t.ToolPose(t.q[:n])
-		speed = distance(before, position) / g.dt
+		s.speed = distance(before, s.position) / g.dt
 	}
-	if g.ToolSpeed > 0 && speed > vetoSpeed*g.ToolSpeed {
-		return speed, Violation{ToolSpeed, ToolX, speed, vetoSpeed * g.ToolSpeed}
+	if g.ToolSpeed > 0 && s.speed > vetoSpeed*g.ToolSpeed {
+		return s, Violation{ToolSpeed, ToolX, s.speed, vetoSpeed * g.ToolSpeed}
 	}
-	if g.ToolBox == nil {
-		return speed, v
+	if g.ToolBox != nil {
+		v = t.inRoom(g, s.position)
 	}
+	return s, v
+}
+
+func (t *toolGuard) inRoom(g *group, position [3]float64) Violation {
 	v, ok := t.room.check(position)
 	if !ok && !t.widened {
 		// A tool that is already outside may stay or come back.
@@ -221,7 +252,7 @@ func (t *toolGuard) probe(g *group, tick float64) (speed float64, v Violation) {
 		t.widened = true
 		v, _ = t.room.check(position)
 	}
-	return speed, v
+	return v
 }
 
 // commanded is where the last command put the tool.
