@@ -174,3 +174,26 @@ func TestAGroupsChunksBlend(t *testing.T) {
 	rig.Check(t, last.Wait(rig.Context(t)))
 	r.until(func() bool { return distance(r.state.Position, firstJointsAt(0.2)) < 1e-4 })
 }
+
+// The target of a slack spring is nowhere that the arm has been.
+func TestAMoveThatReplacesAnImpedanceStartsWhereTheJointsAre(t *testing.T) {
+	inEachWay(t, func(t *testing.T, way string) {
+		r := start(t, way, sixAndAJaw(t, "sim", slowTicks)+sixAndAJaw(t, "sim", slowTicks), "arm_01", "arm_02")
+		rest, servo := slices.Clone(r.state.Position), r.servo(client.ImpedanceControl)
+		slack := client.Impedance{Position: plus(rest, 1, 1), Stiffness: []float64{0}, Damping: []float64{1}}
+		r.until(func() bool {
+			rig.Check(t, servo.SendImpedance(slack))
+			return r.state.Requested[1] == slack.Position[1]
+		})
+		r.until(func() bool { return true }) // in lockstep, submits the last setpoint
+		goal, strayed := plus(rest, 0, 0.05), 0.0
+		rig.Must(r.arm.Move(rig.Context(t), goal, 0))(t)
+		r.until(func() bool {
+			strayed = max(strayed, distance(r.state.Position[1:], rest[1:]))
+			return distance(r.state.Position, goal) < 1e-3
+		})
+		if strayed > 1e-3 {
+			t.Fatalf("a joint that was to stay moved by %g rad", strayed)
+		}
+	})
+}

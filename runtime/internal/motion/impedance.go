@@ -75,6 +75,7 @@ func (m *impedanceLaw) step(int64) {
 func (*impedanceLaw) outcome() Cause { return 0 }
 
 // output turns the group's part of the command, which is the limiter's, into a kind that the device takes.
+// The state's Applied stays the limiter's, since moves are planned from it and a spring's target may be anywhere.
 func (g *group) output(command *hal.Command) {
 	for i := range g.Joints {
 		j, l, kind := g.first+i, &g.Joints[i], hal.Impedances
@@ -94,9 +95,7 @@ func (g *group) output(command *hal.Command) {
 		if kind == hal.Impedances {
 			g.boundEffort(i, &s)
 		}
-		if g.Sent[i] = s; g.Yield == impeded {
-			g.state.Applied[i] = s.Position
-		}
+		g.Sent[i] = s
 		command.Kinds[j], command.Position[j], command.Velocity[j] = kind, s.Position, s.Velocity
 		command.Stiffness[j], command.Damping[j], command.Effort[j] = s.Stiffness, s.Damping, s.Effort
 	}
