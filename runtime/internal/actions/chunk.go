@@ -142,7 +142,7 @@ func (r *Request) boundChunk(plan *Plan, age time.Duration, inStep bool) world.V
 	order := &plan.Order
 	_, violation, inside := r.Checker.Chunk(order.Times, order.Positions)
 	if asked := order.Times[len(order.Times)-1]; !inside && !r.Limits.Reject && r.Checker.Slow(order, r.State, age.Seconds()) {
-		if inStep {
+		if inStep { // the clients' groups know this refusal by "keep step"
 			return refuse(wire.CodeEnvelopeExceeded, "the chunk is too fast to keep step with the others: %s", violation.Describe(r.JointNames))
 		}
 		plan.Remark = fmt.Sprintf("the chunk was too fast, and was slowed from %.3g s to %.3g s", asked, order.Times[len(order.Times)-1])
