@@ -29,7 +29,7 @@ type JointState struct {
 	Clamped  bool // a limit altered this tick's request
 	Damped   bool // the joints only resist motion, after a stop by damping
 
-	// The rest are empty if the arm is read from a channel `joints`.
+	// The rest are empty if the arm reads `joints`, which it does unless the session has subscribed to `joints_full` instead.
 	Effort []float64 // measured, in N m or N
 	LagS   float64   // by which Applied trails the request
 	Limits []Limit   // what holds each joint back

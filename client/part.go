@@ -77,8 +77,8 @@ func (s *Session) openPart(ctx context.Context, embodiment wire.Embodiment, plai
 	if err := json.Unmarshal(richest.Schema, &p.schema); err != nil || len(p.schema.JointNames) == 0 {
 		return nil, fmt.Errorf("the schema of channel %s lists no joint_names", richest.ID)
 	}
-	// What the policy has subscribed to, or a configuration has given a binding of its own, stays in force.
-	if stream := s.streamNow(); plain.ID != "" && (s.channelByName(plain.ID) != nil || stream != nil && stream.endpoint.Channels != nil) {
+	// Policies and configurations set an arm's rate and binding by the plain channel's name.
+	if plain.ID != "" && (s.channelByName(plain.ID) != nil || s.channelByName(richest.ID) == nil) {
 		richest = plain
 	}
 	p.joints, err = s.Channel(ctx, richest.ID)

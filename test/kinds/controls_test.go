@@ -212,3 +212,13 @@ func TestAStopByDamping(t *testing.T) {
 		t.Fatalf("after the stop the driver got %+v", w)
 	}
 }
+
+// A policy that steps once for each state is paced by that rate.
+func TestTheRateOfJointsIsTheArms(t *testing.T) {
+	t.Parallel()
+	session := rig.Start(t, rig.Options{Config: builtinArm(t, "", "") + tolerant}).Connect(client.Options{})
+	arm := rig.Must(session.Arm(rig.Context(t), ""))(t)
+	if rig.Must(session.Subscribe(rig.Context(t), "joints", 10))(t) != arm.Joints {
+		t.Fatalf("the arm reads %s", arm.Joints.Declared().ID)
+	}
+}

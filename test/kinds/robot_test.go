@@ -53,7 +53,7 @@ func start(t *testing.T, way, config string, ids ...string) *robot {
 		options.Args, way = []string{"--mode", "lockstep"}, ""
 	}
 	r.instance = rig.Start(t, options)
-	r.session = r.instance.Connect(client.Options{Binding: way, Embodiments: ids})
+	r.session = r.instance.Connect(client.Options{Binding: way, Embodiments: ids, Subscribe: []string{"joints_full"}})
 	r.arm = rig.Must(r.session.Group(rig.Context(t), ids...))(t)
 	r.until(func() bool { return true })
 	return r

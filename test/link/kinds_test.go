@@ -131,6 +131,7 @@ urdf = %q
 options = { name = %q, timeout_ms = 60000, rate_hz = 250, takes = ["position", "impedance"], measures_effort = true }`, file, name) + rig.Tolerant})
 	release(t, instance)
 	runPolicy(t, instance, `
+    robot.channel("joints_full")
     body, felt = robot.arm(), False
     with body.servo(control="impedance") as servo:
         while (state := body.read()).q_rad[63] < 0.1:

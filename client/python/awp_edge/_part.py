@@ -61,8 +61,8 @@ async def find_part(core: Core, name: str | None) -> Part:
         arms.append(embodiment["id"])
         readable = core.options.observer or embodiment["id"] in core.protocol.embodiments
         if readable and (name == embodiment["id"] or (name is None and plain)):
-            # What the policy has subscribed to, or a configuration has given a binding of its own, stays in force.
-            chosen = plain and (plain["id"] in core.channels or (core.stream and core.stream.selective))
+            # Policies and configurations set an arm's rate and binding by the plain channel's name.
+            chosen = plain and (plain["id"] in core.channels or richest["id"] not in core.channels)
             joints = await subscribe(core, (plain if plain and chosen else richest)["id"], None)
             return Part(core.manifest, embodiment, richest["schema"], joints)
     wanted = f"no arm {name!r}" if name else "no arm"

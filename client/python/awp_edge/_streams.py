@@ -27,7 +27,6 @@ class Stream:
     def __init__(self, state: State, endpoint: dict[str, Any], on_event: Callable[[awp.Event], None]) -> None:
         self.name: str = endpoint["binding"]
         self.lost: str | None = None  # why
-        self.selective = endpoint.get("channels") is not None
         self._state, self._endpoint, self._on_event = state, endpoint, on_event
 
     def carries(self, channel_id: int | None) -> bool:

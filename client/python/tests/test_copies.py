@@ -24,7 +24,7 @@ def public(value):
 
 @pytest.mark.parametrize("binding", ["shm", "ws"])
 def test_a_copy_of_any_frame_has_all_of_it_and_borrows_nothing(start, binding):
-    with start(tables=SENSOR).connect(binding=binding) as robot:
+    with start(tables=SENSOR).connect(binding=binding, subscribe=["joints_full"]) as robot:
         sources = robot.arm(), robot.camera(), robot.camera("camera_jpeg"), robot.sensor("touch")
         frames = [source.read(PATIENCE_S) for source in (*sources, robot.channel("proprio"))]
         copies = [(frame, twice(once(frame))) for frame in frames for once in COPIERS for twice in COPIERS]

@@ -56,6 +56,7 @@ def near(a, b, within=1e-3):
 @WAYS
 def test_each_kind_of_command(start, way):
     with connect(start, way) as robot:
+        robot.channel("joints_full")
         arm, base = robot.arm(), robot.arm("base_01")
         first = arm.read(PATIENCE_S)
         rest, pose = first.q_rad.copy(), pose_of(first)
@@ -227,3 +228,12 @@ def test_a_groups_chunks_blend_in_asyncio(start):
                         break
 
     asyncio.run(policy())
+
+
+def test_the_rate_of_joints_is_the_arms(instance):
+    """A policy that steps once for each state is paced by that rate."""
+    with instance.connect() as robot:
+        arm = robot.arm()
+        joints = robot.channel("joints", rate_hz=20)
+        assert np.median(np.diff([arm.read(PATIENCE_S).ts_mono_ns for _ in range(12)])) > 25e6
+        assert arm.joints is joints

@@ -69,7 +69,7 @@ def rests(franka):
 
 
 def test_a_policy_streams_for_a_minute_within_the_rate_limits(franka):
-    with franka.instance.connect() as robot:
+    with franka.instance.connect(subscribe=["joints_full"]) as robot:
         arm, seen = robot.arm(), []
         home, began = arm.read(PATIENCE_S).q_rad, time.monotonic()
         with arm.servo() as servo:
