@@ -105,7 +105,7 @@ func New[J ~Joint](model *urdf.Model, tip string, joints []J) (*Chain, error) {
 }
 
 func newLink(model *urdf.Model, joint *urdf.Joint, indices map[string]int) (l link, fixed bool) {
-	l = link{origin: Pose{joint.XYZ, fromRollPitchYaw(joint.RPY)}, axis: joint.Axis}
+	l = link{origin: Pose{joint.XYZ, FromRollPitchYaw(joint.RPY)}, axis: joint.Axis}
 	if joint.Type == urdf.Fixed {
 		return l, true
 	}

@@ -105,7 +105,8 @@ func (r Rotation) TurnTo(target Rotation) Vec3 {
 	return v.Scale(2 * math.Atan2(sin, q[3]) / sin)
 }
 
-func fromRollPitchYaw(rpy [3]float64) Rotation {
+// FromRollPitchYaw turns about the fixed axes x, y and z in turn, as a URDF does.
+func FromRollPitchYaw(rpy [3]float64) Rotation {
 	return FromVector(Vec3{0, 0, rpy[2]}).Mul(FromVector(Vec3{0, rpy[1], 0})).Mul(FromVector(Vec3{rpy[0], 0, 0}))
 }
 

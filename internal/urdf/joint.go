@@ -14,7 +14,7 @@ type edge struct {
 	floats        bool
 }
 
-// jointReader reads the parts of one <joint>, and keeps the first error.
+// jointReader reads the parts of one <joint> or <link>, and keeps the first error.
 type jointReader struct {
 	*element
 	err error
@@ -22,7 +22,7 @@ type jointReader struct {
 
 func (r *jointReader) fail(at *element, format string, args ...any) {
 	if r.err == nil {
-		r.err = errorAt(at.line, "joint %q: %s", r.text("name"), fmt.Sprintf(format, args...))
+		r.err = errorAt(at.line, "%s %q: %s", r.Name.Local, r.text("name"), fmt.Sprintf(format, args...))
 	}
 }
 

@@ -20,7 +20,7 @@ const maxDepth = 64
 
 const expandXacro = "this is an unexpanded xacro file: run `xacro FILE > robot.urdf` and use robot.urdf"
 
-// element is an XML element, kept down to the grandchildren of links and joints.
+// element is an XML element, kept down to the shape in a link's <collision>.
 type element struct {
 	xml.StartElement
 	line     int
@@ -118,7 +118,7 @@ func readRobot(decoder *xml.Decoder) (*element, error) {
 				return nil, errorAt(line, "elements are nested more than %d deep", maxDepth)
 			}
 			child, parent := &element{StartElement: token, line: line}, open[len(open)-1]
-			if len(open) <= 4 {
+			if len(open) <= 5 {
 				parent.children = append(parent.children, child)
 			}
 			open = append(open, child)

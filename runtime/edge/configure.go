@@ -20,7 +20,7 @@ func StarterConfig(urdfPath, tip string) (string, error) {
 	if urdfPath == "" {
 		return config.BuiltinTOML, nil
 	}
-	text, err := config.Starter(urdfPath, tip)
+	text, err := config.Starter(urdfPath, tip, Drivers())
 	if err != nil {
 		return "", err
 	}
@@ -72,6 +72,12 @@ func summarize(robot *config.Robot) string {
 	for _, arm := range robot.Arms {
 		for i := range arm.Groups {
 			summarizeGroup(&text, &arm, &arm.Groups[i])
+		}
+		if spec := arm.Collision; spec != nil {
+			fmt.Fprintf(&text, "%s: keeps %d pairs of bodies %g mm apart\n", arm.Device.ID, len(spec.Pairs), 1e3*spec.Margin)
+		}
+		for _, what := range arm.Unguarded {
+			fmt.Fprintf(&text, "%s: not checked for collisions: %s\n", arm.Device.ID, what)
 		}
 	}
 	for _, camera := range robot.Cameras {

@@ -1,24 +1,30 @@
 package contact
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
 
+	"github.com/awp-edge/awp-edge/internal/coal"
 	"github.com/awp-edge/awp-edge/test/internal/panda"
 )
 
+// The collision guard is on throughout.
 func TestAPandaKeepsACubeThroughEveryStopAndPutsItDown(t *testing.T) {
 	t.Parallel()
 	const squeezeM, restingM, liftedM = 0.01, 0.02, 0.12
-	simulator := panda.Start(t)
+	simulator, robot := panda.Start(t), coal.Panda(t)
 	// The fingers are among the arm's joints, so each stop is theirs too.
 	// A simulator that waits for a CPU seems to lag and then to leap, which the arm's default limits would stop.
-	r := start(t, simulator.Config(`[arm.limits]
+	r := start(t, simulator.Config(`rest = [0, 0, 0, -2.2, 0, 2.2, 0.785, 0.04]
+[arm.limits]
 max_following_error_m = 0.01
 max_following_error_rad = 3
 tolerance_rad = 1
-max_tool_speed_mps = 10`), panda.RateHz)
+max_tool_speed_mps = 10`+fmt.Sprintf("\n[arm.collision]\nshapes = %q\n%s\n", robot.Shapes, robot.Checks)+
+		`allow = [["panda_leftfinger", "table"], ["panda_rightfinger", "table"]]
+`)+coal.Table, panda.RateHz)
 	await := func(what string, holds func(panda.Sample) bool) (last panda.Sample) {
 		t.Helper()
 		r.until(what, func() bool {

@@ -16,7 +16,7 @@ func (s *Scene) Path(rows [][]float64) (_ Obstruction, clear bool) {
 	s.Place(rows[0])
 	floors, spare := make([]float64, len(s.Pairs)), make([]float64, len(s.Pairs))
 	for pair := range floors {
-		floors[pair] = min(s.Margin, s.Distance(pair, s.Margin, nil)) - pathSlack
+		floors[pair] = min(s.Margins[pair], s.Distance(pair, s.Margin, nil)) - pathSlack
 	}
 	positions, ways := make([]float64, len(rows[0])), make([]float64, len(rows[0]))
 	for row := 1; row < len(rows); row++ {

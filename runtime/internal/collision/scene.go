@@ -16,6 +16,8 @@ type Scene struct {
 	bodies []placed
 	// levers has, for each pair, the joints that move one of its bodies against the other.
 	levers [][]lever
+	// twins has the first pair with the same levers, as a link has against every obstacle.
+	twins []int
 }
 
 type link struct {
@@ -65,9 +67,18 @@ func NewScene(spec *Spec, chain *kinematics.Chain) *Scene {
 			s.links[frame].needed = true
 		}
 	}
+	firsts := map[[3]int]int{}
 	for _, pair := range spec.Pairs {
 		first, second := hinges(chain, spec.Bodies[pair[0]].Frame, spec.Bodies[pair[1]].Frame)
 		s.levers = append(s.levers, append(s.leversOf(pair[0], len(first), 1, joints), s.leversOf(pair[1], len(second), -1, joints)...))
+		key := [3]int{pair[0], len(first), pair[1]}
+		if len(second) == 0 {
+			key[2] = -1
+		}
+		if _, seen := firsts[key]; !seen {
+			firsts[key] = len(s.twins)
+		}
+		s.twins = append(s.twins, firsts[key])
 	}
 	return s
 }
@@ -129,6 +140,15 @@ func (s *Scene) Travel(pair int, ways []float64) (metres float64) {
 		metres += l.reach * ways[l.joint]
 	}
 	return metres
+}
+
+// Travels sets into to the Travel of every pair.
+func (s *Scene) Travels(ways, into []float64) {
+	for pair, twin := range s.twins {
+		if into[pair] = into[twin]; twin == pair {
+			into[pair] = s.Travel(pair, ways)
+		}
+	}
 }
 
 // Distance is exact if it is below within, and otherwise at least that and never too large.

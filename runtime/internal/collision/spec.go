@@ -13,6 +13,7 @@ import (
 const (
 	MaxShapes    = 512 // of all links together
 	MaxObstacles = 64
+	MaxPairs     = 4096
 )
 
 // Spec says what is checked. It survives a round trip through encoding/gob.
@@ -22,6 +23,8 @@ type Spec struct {
 	Pairs [][2]int
 	// Margin is the distance at which the arm stops.
 	Margin float64
+	// Margins are those of the Pairs: less than Margin for links that are built too near to each other to keep it.
+	Margins []float64
 }
 
 // Body is a link, with shapes in its frame, or an obstacle, with one shape in frame base.
@@ -47,11 +50,15 @@ func (s *Spec) Describe(pair int, metres float64) string {
 	return fmt.Sprintf("%s is %.1f mm from %s", names[0], 1e3*metres, names[1])
 }
 
+// Two links that never part by closeSet metres are checked only if they can meet, and their usual gap is above
+// narrowest times what a radian of their joints can close. To prove each brake safe in less would slow the arm to a crawl.
+const closeSet, narrowest = 0.03, 0.01
+
 // touchTrials is how many poses a pair must touch in to be taken for one that always does.
 const touchTrials = 300
 
-// ChoosePairs fills Pairs. It leaves out those that are allowed, links that one joint or none sets apart,
-// fingers among themselves, and pairs that are within the margin in every pose, which it returns.
+// ChoosePairs fills Pairs and Margins. It leaves out those that are allowed, links that one joint or none sets apart,
+// fingers among themselves, and pairs that touch or nearly do in every pose, which it returns.
 func (s *Spec) ChoosePairs(chain *kinematics.Chain, grasps func(joint int) bool, allowed func(a, b *Body) bool) (touching [][2]int) {
 	s.Pairs = nil
 	for b := range s.Bodies {
@@ -69,28 +76,49 @@ func (s *Spec) ChoosePairs(chain *kinematics.Chain, grasps func(joint int) bool,
 			}
 		}
 	}
-	scene, random, parted := NewScene(s, chain), rand.New(rand.NewPCG(1, 1)), make([]bool, len(s.Pairs))
-	positions := make([]float64, len(chain.Joints()))
-	for range touchTrials {
-		for i, joint := range chain.Joints() {
-			low, high := max(joint.Min, min(joint.Max, 0)-2*math.Pi), min(joint.Max, max(joint.Min, 0)+2*math.Pi)
-			positions[i] = low + (high-low)*random.Float64()
+	scene := NewScene(&Spec{Bodies: s.Bodies, Pairs: s.Pairs}, chain)
+	radian := slices.Repeat([]float64{1}, len(chain.Joints()))
+	s.Pairs, s.Margins = nil, nil
+	for pair, gaps := range scene.tryPoses(chain, max(closeSet, 3*s.Margin)) {
+		bodies, widest, usual := scene.Pairs[pair], gaps[len(gaps)-1], gaps[len(gaps)/2]
+		own, _ := hinges(chain, s.Bodies[bodies[0]].Frame, 0)
+		margin, keep := min(s.Margin, widest/3), true
+		switch obstacle := s.Bodies[bodies[1]].Obstacle; {
+		case obstacle && len(own) > 1: // even if it swallows the link, which is a mistake that must show
+			margin = s.Margin
+		case obstacle: // the first joint's link may graze the table
+			keep = widest >= min(s.Margin, closeSet/3)
+		case widest < closeSet:
+			margin, keep = min(s.Margin, usual/3), gaps[0] < 0 && usual > narrowest*scene.Travel(pair, radian)
 		}
-		scene.Place(positions)
-		for pair := range s.Pairs {
-			parted[pair] = parted[pair] || scene.Distance(pair, s.Margin, nil) >= s.Margin
-		}
-	}
-	all := s.Pairs
-	s.Pairs = nil
-	for pair, bodies := range all {
-		if parted[pair] {
-			s.Pairs = append(s.Pairs, bodies)
+		if keep {
+			s.Pairs, s.Margins = append(s.Pairs, bodies), append(s.Margins, margin)
 		} else {
 			touching = append(touching, bodies)
 		}
 	}
 	return touching
+}
+
+// tryPoses lists each pair's gaps in random poses, sorted. A pair's list ends once it has parted by enough.
+func (s *Scene) tryPoses(chain *kinematics.Chain, enough float64) [][]float64 {
+	random, gaps, positions := rand.New(rand.NewPCG(1, 1)), make([][]float64, len(s.Pairs)), make([]float64, len(chain.Joints()))
+	for range touchTrials {
+		for i, joint := range chain.Joints() {
+			low, high := max(joint.Min, min(joint.Max, 0)-2*math.Pi), min(joint.Max, max(joint.Min, 0)+2*math.Pi)
+			positions[i] = low + (high-low)*random.Float64()
+		}
+		s.Place(positions)
+		for pair, list := range gaps {
+			if len(list) == 0 || list[len(list)-1] < enough {
+				gaps[pair] = append(list, s.Distance(pair, enough, nil))
+			}
+		}
+	}
+	for _, list := range gaps {
+		slices.Sort(list)
+	}
+	return gaps
 }
 
 // hinges lists the moving frames above each of two frames, up to where their paths meet.

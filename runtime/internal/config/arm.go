@@ -94,6 +94,11 @@ func (l *loader) arm(t *table, index int) Arm {
 	if len(t.mistakes) == before {
 		checkRest(t, model, &arm)
 	}
+	if checks := t.table("collision"); len(t.mistakes) > 0 {
+		checks.ignoreRest()
+	} else if t.has("collision") {
+		l.readCollision(t, model, &arm)
+	}
 	describe(t, device, &arm)
 	return arm
 }

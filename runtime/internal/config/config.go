@@ -33,6 +33,8 @@ type Arm struct {
 	MaxActionRateHz float64
 	// Collision is nil unless collisions are checked.
 	Collision *collision.Spec
+	// Unguarded tells the user what those checks leave out.
+	Unguarded []string
 	// AnswerWait is how far into a tick the servo may wait for the setpoint that answers its state.
 	AnswerWait time.Duration
 }

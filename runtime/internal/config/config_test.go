@@ -199,7 +199,7 @@ func TestStarterRunsAsItIs(t *testing.T) {
 	if err := os.WriteFile(path, bytes.ReplaceAll(urdf.Builtin, []byte(`"elbow"`), []byte(`"el'&quot;&#10;bow"`)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	text, err := config.Starter(path, "")
+	text, err := config.Starter(path, "", drivers)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -208,7 +208,7 @@ func TestStarterRunsAsItIs(t *testing.T) {
 	if !arm.Info.Simulated || slices.ContainsFunc(slices.Concat(arm.Groups[0].Limits.Joints, arm.Groups[1].Limits.Joints), func(j motion.JointLimits) bool { return j.MaxVelocity > 1 }) {
 		t.Errorf("not cautious: %+v", arm.Groups)
 	}
-	if _, err := config.Starter(path, "nose"); err == nil || !strings.Contains(err.Error(), `likeliest tool link is "tool"`) {
+	if _, err := config.Starter(path, "nose", drivers); err == nil || !strings.Contains(err.Error(), `likeliest tool link is "tool"`) {
 		t.Error(err)
 	}
 }
@@ -243,7 +243,7 @@ func TestStarterKeepsJawsOutOfTheArm(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text+"</robot>"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		starter, err := config.Starter(path, "")
+		starter, err := config.Starter(path, "", drivers)
 		if err != nil {
 			t.Fatal(err)
 		}

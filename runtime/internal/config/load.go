@@ -31,22 +31,34 @@ func Builtin(drivers hal.Drivers) (*Robot, error) {
 // Load reads and checks a file. With simulate, every device gets the driver "sim" and
 // other drivers' options are left out. What is wrong inside the file comes as Mistakes.
 func Load(path string, drivers hal.Drivers, simulate bool) (*Robot, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, data, drivers, simulate)
 }
 
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, tooLarge(path)
+	}
+	return data, err
+}
+
+func tooLarge(path string) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
+}
+
 // Parse is Load for the contents of the file at path.
 func Parse(path string, data []byte, drivers hal.Drivers, simulate bool) (*Robot, error) {
 	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
+		return nil, tooLarge(path)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
@@ -65,16 +77,22 @@ func Parse(path string, data []byte, drivers hal.Drivers, simulate bool) (*Robot
 }
 
 type loader struct {
-	dir      string
-	drivers  hal.Drivers
-	simulate bool
-	ids      map[string]bool // of the embodiments, cameras and sensors so far
+	dir       string
+	drivers   hal.Drivers
+	simulate  bool
+	ids       map[string]bool // of the embodiments, cameras, sensors and obstacles so far
+	obstacles []obstacle
 }
 
 func (l *loader) robot(t *table) *Robot {
 	robot := &Robot{Name: t.text("name", "")}
-	for i, arm := range t.tableArray("arm") {
+	arms := t.tableArray("arm")
+	l.readObstacles(t)
+	for i, arm := range arms {
 		robot.Arms = append(robot.Arms, l.arm(arm, i))
+	}
+	if len(t.mistakes) == 0 {
+		l.checkObstacles(robot.Arms)
 	}
 	for i, base := range t.tableArray("base") {
 		robot.Arms = append(robot.Arms, l.base(base, i))

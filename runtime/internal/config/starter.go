@@ -71,7 +71,7 @@ rate_hz = 30
 
 // Starter writes a commented configuration that simulates the arm in a URDF file.
 // An empty tip is guessed. Comments that start with "Guessed" or "Left out" are for the user to check.
-func Starter(urdfPath, tip string) (string, error) {
+func Starter(urdfPath, tip string, drivers hal.Drivers) (string, error) {
 	absolute, err := filepath.Abs(urdfPath)
 	if err != nil {
 		return "", err
@@ -100,7 +100,7 @@ func Starter(urdfPath, tip string) (string, error) {
 	}
 	var text strings.Builder
 	err = template.Must(template.New("").Funcs(template.FuncMap{"set": assignment}).Parse(starterText)).Execute(&text, start)
-	return text.String(), err
+	return withCollision(text.String(), data, start.Tip == "", drivers), err
 }
 
 // starter fills starterText. A body has no Tip.

@@ -46,6 +46,8 @@ func (g *Gateway) ConsoleURL() string { return statedir.ConsoleURL(g.URL(), g.to
 
 func (g *Gateway) serve() error {
 	console.Mount(g.routes, g.thread.HTTPHandler(g.credentials))
+	g.routes.Handle("GET /shapes", g.credentials.Require(auth.Observer, http.HandlerFunc(g.serveShapes)))
+	g.warnOfUnguarded()
 	g.startReporting()
 	g.mountReports(g.routes, func(route http.Handler) http.Handler { return g.credentials.Require(auth.Observer, route) })
 	go func() {

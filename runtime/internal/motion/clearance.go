@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// The guard steers by the scene's margin, and vetoes by this share of it.
+	// The guard steers by a pair's margin, and vetoes by this share of it.
 	vetoShare = 0.25
 	// A pair that starts nearer than that may come this much nearer still, in metres, on its way out.
 	insideSlack = 0.002
@@ -23,8 +23,9 @@ const (
 // distance can change along the brakes, and so measures only the pairs and the poses that it must.
 type clearanceGuard struct {
 	*collision.Scene
-	groups []*group
-	pairs  []clearance
+	groups  []*group
+	pairs   []clearance
+	travels []float64 // scratch space, by pair
 	// The device's joints: the command when the pairs were last brought up to date, and scratch space.
 	commanded, positions, ways, speeds, step []float64
 	brakes                                   []brake
@@ -39,8 +40,8 @@ type clearance struct {
 	// least is a lower bound of the distance at the command, and exact if it has been measured in this tick.
 	least float64
 	exact bool
-	// floor is the distance that no command goes below.
-	floor float64
+	// margin is the distance that the arm stops at, and floor the one that no command goes below.
+	margin, floor float64
 	// safeUntil is the tick of a brake up to which it is known to stay above that.
 	safeUntil float64
 }
@@ -59,11 +60,11 @@ func newClearanceGuards(c *Controller) []guard {
 	n, pairs := len(c.command.Position), len(c.scene.Pairs)
 	joints := func() []float64 { return make([]float64, n) }
 	k := &clearanceGuard{
-		Scene: c.scene, groups: c.groups, pairs: make([]clearance, pairs), near: make([]int, 0, pairs), walls: make([]wall, 0, maxWalls),
+		Scene: c.scene, groups: c.groups, pairs: make([]clearance, pairs), travels: make([]float64, pairs), near: make([]int, 0, pairs), walls: make([]wall, 0, maxWalls),
 		commanded: joints(), positions: joints(), ways: joints(), speeds: joints(), step: joints(), brakes: make([]brake, n),
 	}
 	for pair := range k.pairs {
-		k.pairs[pair] = clearance{least: math.Inf(-1), floor: vetoShare * k.Margin}
+		k.pairs[pair] = clearance{least: math.Inf(-1), margin: k.Margins[pair], floor: vetoShare * k.Margins[pair]}
 	}
 	k.addWall = k.keepWall
 	return []guard{k}
@@ -82,15 +83,16 @@ func (k *clearanceGuard) idle() bool {
 func (k *clearanceGuard) survey(reach func(*clearance) float64) {
 	k.near = k.near[:0]
 	placed := false
+	k.Travels(k.ways, k.travels)
 	for pair := range k.pairs {
 		p := &k.pairs[pair]
-		within := reach(p) + k.Travel(pair, k.ways)
+		within := reach(p) + k.travels[pair]
 		if p.least < within && !p.exact {
 			if !placed {
 				placed = true
 				k.Place(k.commanded)
 			}
-			within := max(within, k.Margin) + foresight
+			within := max(within, p.margin) + foresight
 			p.least = k.Distance(pair, within, nil)
 			p.exact = p.least < within
 			k.adapt(p)
@@ -110,7 +112,7 @@ func (k *clearanceGuard) adapt(p *clearance) {
 	if p.least < p.floor-insideSlack/8 && !yields {
 		p.floor = p.least - insideSlack
 	}
-	p.floor = clamp(p.least-insideSlack, p.floor, vetoShare*k.Margin)
+	p.floor = clamp(p.least-insideSlack, p.floor, vetoShare*p.margin)
 }
 
 // steer bends the step from the rest point to the goal along whatever is in its way.
@@ -123,8 +125,9 @@ func (k *clearanceGuard) steer() {
 			k.ways[g.first+i], k.commanded[g.first+i] = math.Abs(x.P-k.commanded[g.first+i]), x.P
 		}
 	}
-	for pair := range k.pairs {
-		k.pairs[pair].least, k.pairs[pair].exact = k.pairs[pair].least-k.Travel(pair, k.ways), false
+	k.Travels(k.ways, k.travels)
+	for pair, travel := range k.travels {
+		k.pairs[pair].least, k.pairs[pair].exact = k.pairs[pair].least-travel, false
 	}
 	k.findWalls()
 	if len(k.walls) == 0 {
@@ -159,11 +162,11 @@ func (k *clearanceGuard) findWalls() {
 		}
 	}
 	k.walls = k.walls[:0]
-	if k.survey(func(*clearance) float64 { return k.Margin }); len(k.near) > 0 {
+	if k.survey(func(p *clearance) float64 { return p.margin }); len(k.near) > 0 {
 		k.Place(k.positions)
 	}
 	for _, k.pair = range k.near {
-		k.Distance(k.pair, k.Margin+k.Travel(k.pair, k.speeds), k.addWall)
+		k.Distance(k.pair, k.Margins[k.pair]+k.Travel(k.pair, k.speeds), k.addWall)
 	}
 }
 
@@ -204,7 +207,7 @@ func (k *clearanceGuard) slide(w *wall) (bent bool) {
 		}
 		change += own
 	}
-	correction := min(k.Margin-w.metres, -pullBack*change) - change
+	correction := min(k.Margins[w.pair]-w.metres, -pullBack*change) - change
 	if change >= 0 || correction <= 1e-9 || reach == 0 {
 		return false
 	}
@@ -221,7 +224,7 @@ func (k *clearanceGuard) slide(w *wall) (bent bool) {
 }
 
 func (k *clearanceGuard) hold(g *group, pair int, metres float64) {
-	g.restrain(Violation{Clearance, int32(pair), metres, k.Margin})
+	g.restrain(Violation{Clearance, int32(pair), metres, k.Margins[pair]})
 	g.state.Near = packed.Near{Pair: int32(pair) + 1, Metres: metres}
 }
 

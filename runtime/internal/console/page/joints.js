@@ -46,6 +46,10 @@ export class ArmPlots {
     return this.#frameMs - this.#movingMs < LINGER_MS;
   }
 
+  get positions() {
+    return this.#samples.at(-1)?.position;
+  }
+
   take({ payload, ts_mono_ns: timeNs }, capturedMs) {
     const state = { ...decodeJoints(payload), timeNs };
     this.#frameMs = capturedMs;

@@ -85,12 +85,15 @@ export class Link {
     while (this.session === session) await Promise.all([this.refresh().catch(() => {}), sleep(POLL_MS)]);
   }
 
+  get(route) {
+    return fetch(route, { headers: { Authorization: `Bearer ${this.#token}` }, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
+  }
+
   async refresh() {
     this.locked ||= !this.#token;
     if (!this.#token) throw new Error("this address has no credential");
     const poll = ++this.#polls;
-    const request = { headers: { Authorization: `Bearer ${this.#token}` }, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) };
-    const response = await fetch("/status", request).catch(() => undefined);
+    const response = await this.get("/status").catch(() => undefined);
     this.locked = response?.status === 401;
     if (!response) throw new Error(`${location.host} does not answer`);
     if (!response.ok) throw new Error(this.locked ? "the runtime refused this link's credential" : await response.text());

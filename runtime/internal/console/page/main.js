@@ -9,6 +9,7 @@ import { Link } from "./link.js";
 import { showApprovals, showEStop, wireEStop } from "./safety.js";
 import { isSensor, isSmall, SENSOR_RATE_HZ, SensorView } from "./sensor.js";
 import { showSessions } from "./sessions.js";
+import { ShapesView } from "./shapes.js";
 import { Timing } from "./timing.js";
 
 const DRAW_MS = 1000 / CAMERA_RATE_HZ;
@@ -26,12 +27,14 @@ const subscriptions = (manifest) =>
 const timing = new Timing();
 let views = new Map(); // by channel
 let arms = [];
+let shapes = [];
 let sensors = new Map(); // by channel, those too large to show among them
 
 const link = new Link({
   subscribe: subscriptions,
   onSession(session) {
     buildViews(session.manifest);
+    buildShapes().catch((error) => note(`Cannot draw the shapes: ${error.message}`, "warn"));
     note("Connected", "good");
     if (document.hidden) followVisibility();
   },
@@ -54,7 +57,7 @@ const link = new Link({
     showEStop(status);
     showApprovals(link, status);
     showSessions(status, link.session);
-    sensors.forEach((view) => view.show(status));
+    [...sensors.values(), ...shapes].forEach((view) => view.show(status));
     noteChanges(status);
     draw(); // a hidden tab's title cannot wait for a timer
   },
@@ -77,6 +80,11 @@ function buildViews({ embodiments, ...manifest }) {
   byId("cameras").replaceChildren(...[...all(CameraView), ...sensors.values()].map(({ element }) => element));
 }
 
+async function buildShapes() {
+  shapes = (await (await link.get("/shapes")).json()).map((drawing) => new ShapesView(drawing));
+  byId("shapes").replaceChildren(...shapes.map(({ element }) => element));
+}
+
 /** A tab that nobody sees costs the robot no frames. */
 function followVisibility() {
   const { session } = link;
@@ -96,6 +104,7 @@ function draw() {
   const waiting = link.live && link.status.world.pending_approvals.length > 0;
   setText(document.querySelector("title"), `${waiting ? "Approval needed" : headline} · ${link.status?.name ?? "awp-edge"}`);
   views.forEach(({ view }) => view.draw());
+  shapes.forEach((view) => view.draw(arms));
 }
 
 wireEStop(link);
