@@ -88,7 +88,7 @@ def cover(triangles: Floats, tolerance: float, most: int) -> list[Capsule]:
         raise ValueError(f"it is {extent.max():.3g} m long: check the <mesh> scale, or raise --tolerance")
     corners = triangles.reshape(-1, 3)
     faces = np.arange(len(corners)).reshape(-1, 3)
-    corners, faces = trimesh.remesh.subdivide_to_size(corners, faces, tolerance, 20)[:2]  # type: ignore[no-untyped-call,unused-ignore]
+    corners, faces = trimesh.remesh.subdivide_to_size(corners, faces, tolerance, 20)[:2]
     triangles = corners[faces]
     room, random = _Room(triangles, tolerance), np.random.default_rng(0)
     capsules: list[Capsule] = []

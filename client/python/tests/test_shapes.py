@@ -13,8 +13,10 @@ ROBOTS = importlib.metadata.distribution("example-robot-data").locate_file(
     "cmeel.prefix/share/example-robot-data/robots"
 )
 KEPT = Path(__file__).parents[3] / "internal/coal/testdata"
-URDF = """<robot name="r"><link name="frame"/><link name="hand"><collision><origin xyz="0.1 0 0" rpy="0 1.5707963268 0"/>
-<geometry><mesh filename="package://parts/hand.stl" scale="{scale} {scale} {scale}"/></geometry></collision></link></robot>
+URDF = """<robot name="r"><link name="frame"/>
+<link name="hand"><collision><origin xyz="0.1 0 0" rpy="0 1.5707963268 0"/>
+<geometry><mesh filename="package://parts/hand.stl" scale="{scale} {scale} {scale}"/></geometry></collision>
+</link></robot>
 """
 
 
@@ -76,7 +78,9 @@ def test_a_mistake_is_named_and_loses_nothing(tmp_path, hand):
     assert fit(tmp_path).returncode != 0 and (tmp_path / "shapes.toml").read_text() == "# mine"
 
 
-@pytest.mark.parametrize("robot, urdf", [("panda", "panda_description/urdf/panda"), ("ur5", "ur_description/urdf/ur5_robot")])
+@pytest.mark.parametrize(
+    "robot, urdf", [("panda", "panda_description/urdf/panda"), ("ur5", "ur_description/urdf/ur5_robot")]
+)
 def test_the_shapes_that_other_tests_use_hold_their_meshes(robot, urdf):
     shapes = tomllib.loads((KEPT / f"{robot}.toml").read_text())["shape"]
     links = xml.parse(ROBOTS / f"{urdf}.urdf").findall("link/collision/geometry/mesh/../../..")
