@@ -21,7 +21,8 @@ class Capsule:
 
     def holds(self, triangles: Floats) -> NDArray[np.bool_]:
         """A capsule is convex, so it holds all of a triangle if it holds the corners."""
-        return _reach(self.ends[None], triangles)[0] <= self.radius
+        held: NDArray[np.bool_] = _reach(self.ends[None], triangles)[0] <= self.radius
+        return held
 
 
 def _reach(ends: Floats, triangles: Floats) -> Floats:
