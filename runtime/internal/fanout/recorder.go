@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	// What one track may have waiting, so that neither pictures nor a flood of messages crowd out the joints.
-	// Joints must outlast the pictures ahead of them, which a starved recorder can take a minute to encode.
-	maxTrackFrames = 256 << 10
-	maxTrackBytes  = 128 << 20
+	// What a recorder may have waiting. A track takes no more of it than is left free, so that
+	// neither pictures nor a flood of messages crowd out the joints. An empty one always takes a frame.
+	maxRecorderBytes = 128 << 20
+	// What a waiting frame costs beside its payload.
+	recordedBytes = 256
 	// A lockstep world waits for a recorder that is further behind than this.
 	recorderLagFrames = 1024
 	recorderLagBytes  = 16 << 20
@@ -35,11 +36,12 @@ type Recorder struct {
 
 // track is one channel or one kind of note. It is under Hub.routing.
 type track struct {
-	recorder      *Recorder
-	name          string
-	lastSeq       uint64
-	frames, bytes int
-	lost          uint64 // since the last that was queued
+	recorder *Recorder
+	name     string
+	lastSeq  uint64
+	bytes    int
+	dropping bool
+	lost     uint64 // and not yet told
 }
 
 type recorded struct {
@@ -119,13 +121,16 @@ func (s *Source) record(f *frame) {
 }
 
 func (t *track) add(f *frame, author string) {
-	if t.frames >= maxTrackFrames || t.frames > 0 && t.bytes+len(f.payload) > maxTrackBytes {
-		t.lost++
+	r, cost := t.recorder, recordedBytes+len(f.payload)
+	if t.bytes > 0 && t.bytes+cost > maxRecorderBytes-r.routing.bytes {
+		if t.lost++; !t.dropping { // a loss is marked at both ends, since an episode may hold only one
+			t.tellLoss(f.capturedNS)
+		}
+		t.dropping = true
 		return
 	}
 	t.tellLoss(f.capturedNS)
-	r := t.recorder
-	t.frames, t.bytes, r.routing.bytes = t.frames+1, t.bytes+len(f.payload), r.routing.bytes+len(f.payload)
+	t.dropping, t.bytes, r.routing.bytes = false, t.bytes+cost, r.routing.bytes+cost
 	r.routing.queue = append(r.routing.queue, recorded{track: t, frame: f.hold(), timeNS: f.capturedNS, author: author})
 	signal(r.wake)
 }
@@ -170,7 +175,8 @@ func (r *Recorder) pop() (item recorded, ok, stopped bool) {
 	item, r.routing.queue[0] = r.routing.queue[0], recorded{}
 	r.routing.queue = r.routing.queue[1:]
 	if t, f := item.track, item.frame; f != nil {
-		t.frames, t.bytes, r.routing.bytes = t.frames-1, t.bytes-len(f.payload), r.routing.bytes-len(f.payload)
+		cost := recordedBytes + len(f.payload)
+		t.bytes, r.routing.bytes = t.bytes-cost, r.routing.bytes-cost
 	}
 	r.hub.noteProgress()
 	return item, true, false
