@@ -39,7 +39,8 @@ func (w *writer) run(jobs <-chan *job, spare chan<- *job) error {
 	for err == nil {
 		select {
 		case <-ticker.C:
-			if w.out.PendingBytes() >= w.out.IndexBytes()/16 { // so that a long, quiet recording is not mostly rewriting
+			// A long, quiet recording would be mostly rewriting, so only an episode's end is worth it.
+			if w.out.PendingBytes() >= w.out.IndexBytes()/16 || w.pending.Episodes > w.written.Episodes {
 				err = w.commit()
 			}
 			w.progress(&w.written)
