@@ -61,8 +61,12 @@ class PolicyRun:
         """From the capture of the last state to the policy's answer."""
         self._arm, self._policy, self._step_s, self._inputs = arm, policy, step_s, tuple(inputs)
         self._core = core = arm._core
-        watchdog_ms = core.manifest.get("safety_policy", {}).get("safe_state", {}).get("watchdog_ms", 2000)
+        safety = core.manifest.get("safety_policy", {})
+        watchdog_ms = safety.get("safe_state", {}).get("watchdog_ms", 2000)
+        self._max_age_ms: float = safety.get("max_basis_age_ms", math.inf)
         self._period_s, self._warm_up_s, self._timeout_s = period_s, warm_up_s, timeout_s or watchdog_ms / 1000
+        if not 0 <= period_s < self._timeout_s:
+            raise ValueError(f"period_s must be from 0 to below timeout_s, {self._timeout_s:g}, not {period_s}")
         self._last_stop = core.actions._last_stop
         self._requests: queue.SimpleQueue[_Inference | None] = queue.SimpleQueue()
         self._running: Action | None = None  # the last that the world took
@@ -199,10 +203,9 @@ class PolicyRun:
         return TimeoutError(f"no {inference.awaited} came within {setting}, {limit_s:g} s")
 
     def _too_late(self) -> str:
-        allowed_ms = self._core.manifest.get("safety_policy", {}).get("max_basis_age_ms", math.inf)
         late = f"The policy answered after {self.latency_s * 1e3:.0f} ms"
-        if self.latency_s * 1e3 > allowed_ms:
-            return f"{late}, but max_basis_age_ms under [safety] is {allowed_ms}"
+        if self.latency_s * 1e3 > self._max_age_ms:
+            return f"{late}, but max_basis_age_ms under [safety] is {self._max_age_ms}"
         return f"{late}, and {self._refusal}"
 
     async def _follow(self, rows: Vector, state: JointState | GroupState, at_rest: bool) -> bool:
@@ -211,7 +214,8 @@ class PolicyRun:
         if (length_s := len(rows) * self._step_s) < 2 * self.latency_s and self.chunks and not self._paused:
             self._paused = True
             log(f"the arm pauses: a chunk of {length_s:.2g} s cannot cover two inferences of {self.latency_s:.2g} s")
-        if at_rest and len(rows):  # no row has passed for an arm that stood waiting
+        # No row has passed for an arm that stood waiting. A late chunk stays short, to be refused as late alone.
+        if at_rest and len(rows) and self.latency_s * 1e3 <= self._max_age_ms:
             rows = np.vstack([np.tile(state.applied_rad, (int(self.latency_s / self._step_s), 1)), rows])
         try:
             if isinstance(arm, Group):

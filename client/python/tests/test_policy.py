@@ -71,6 +71,25 @@ def test_by_default_such_a_policy_moves_nothing_and_is_told_the_setting(instance
         assert run.chunks == 0 and run.late > 0 and np.array_equal(arm.read().applied_rad, before.applied_rad)
 
 
+def test_a_long_warm_up_costs_only_its_chunk(start):
+    calls = itertools.count()
+
+    def policy(state):
+        time.sleep(0 if next(calls) else 3)  # more steps than a chunk may have rows
+        return np.tile(state.applied_rad, (1200, 1))
+
+    with start(max_basis_age_ms=1000).connect() as robot, awp_edge.run_policy(robot.arm(), policy, 0.001) as run:
+        eventually(lambda: run.chunks or run.done)
+        assert run.chunks and run.late
+
+
+def test_a_period_that_would_always_time_out_is_refused(instance):
+    with instance.connect() as robot:
+        for period_s in (3, np.inf, np.nan):
+            with pytest.raises(ValueError, match="period_s"):
+                awp_edge.run_policy(robot.arm(), slow, STEP_S, period_s=period_s, timeout_s=2)
+
+
 def test_an_older_basis_is_declared_and_logged_as_outside_the_robotics_profile(start, capfd):
     with start(**PATIENT).connect() as robot:
         assert robot.manifest["safety_policy"]["max_basis_age_ms"] == 5000
