@@ -59,8 +59,7 @@ class AwpEdge(Robot):
 
     @cached_property
     def _joints(self) -> dict[str, features.Joint]:
-        placed = [body["id"] for body in self._manifest["embodiments"] if body["kind"] != "base"]
-        return features.joints(self._manifest, self.config.embodiments or placed, self.config.gripper_range_rad)
+        return features.joints(self._manifest, self.config.embodiments, self.config.gripper_range_rad)
 
     @cached_property
     def _units(self) -> dict[str, features.Unit]:

@@ -174,7 +174,7 @@ def _main() -> None:
     add("--repo-id", help="default: local/ and the directory's name")
     add("--fps", type=int, help="steps a second; default: 30")
     add("--outcomes", nargs="+", choices=["success", "failure", "discard", "interrupted"], help="default: success")
-    add("--embodiments", nargs="+", metavar="ID", help="default: all")
+    add("--embodiments", nargs="+", metavar="ID", help="default: all but a base")
     add("--sensors", nargs="+", metavar="ID", help="arrays to append to observation.state")
     add("--action", choices=["requested", "applied"], help="before the limiter, the default, or after it")
     add("--gripper-range-rad", nargs=2, type=float, metavar=("CLOSED", "OPEN"), help="as in the plugin")

@@ -69,6 +69,7 @@ def joints(
 ) -> dict[str, Joint]:
     """By `<joint>.pos`, or `<arm>_<joint>.pos` for an arm and its gripper if they share a joint's name with another.
 
+    The default is every embodiment but a base, which takes no positions.
     The range is for an arm's own joint whose name ends in "gripper". A separate gripper declares its range.
     """
     for name in embodiments or ():
@@ -79,7 +80,7 @@ def joints(
         for channel in manifest["observation_channels"]
         if channel["id"] in body["channels"] and channel["modality"] == FULL_STATE_MODALITY
         for index, name in enumerate(channel["schema"]["joint_names"])
-        if embodiments is None or body["id"] in embodiments
+        if (body["id"] in embodiments if embodiments else body["kind"] != "mobile_base")
     ]
     owners, owner = {}, ""
     for body in manifest["embodiments"]:  # a gripper follows its arm

@@ -155,7 +155,7 @@ def test_a_stalled_recorder_counts_its_drops_and_keeps_the_joints(start, tmp_pat
 
     recorder.process.send_signal(signal.SIGSTOP)
     before = captured()
-    eventually(lambda: captured() > before + 40)  # about 22 may wait
+    eventually(lambda: captured() > before + 40)  # about 10 may wait
     recorder.process.send_signal(signal.SIGCONT)
     report = recorder.stop()
     with open(recorder.path, "rb") as file:
@@ -230,6 +230,12 @@ def test_each_step_pairs_an_observation_with_the_answer_to_it(demonstrations):
         with pytest.raises(Incomplete, match="silent"):
             episodes[-1].start_ns -= 5 * 10**9
             list(layout.frames(episodes[-1], 25))
+
+
+def test_a_base_is_a_feature_only_if_named_as_in_the_plugin(start):
+    with start(tables='[[base]]\nid = "base_01"\ndriver = "sim"\n').connect() as robot:
+        assert {joint.embodiment for joint in features.joints(robot.manifest).values()} == {"arm_01", "gripper_01"}
+        assert features.joints(robot.manifest, ["base_01"])
 
 
 def test_the_dataset_command_explains_a_refusal(demonstrations, tmp_path):
