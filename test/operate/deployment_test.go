@@ -57,6 +57,10 @@ func TestAMemberOfTheAgentGroupReadsTheStatusAndReleasesNothing(t *testing.T) {
 		if answered := status.Wait() == nil && status.Output.Has("arm_01"); answered != member {
 			t.Errorf("with group %s, status says %s", group, &status.Output)
 		}
+		record := rig.Spawn(t, nobody.Command(binary, "record", nobody.Home+"/a.mcap", "--state-dir", string(i.Dir)))
+		if record.Wait() == nil || !record.Output.Has("run this as that user, or with sudo") {
+			t.Errorf("with group %s, record says %s", group, &record.Output)
+		}
 		i.Run("estop")
 		if rig.Spawn(t, nobody.Command(binary, "estop", "--release", "--state-dir", string(i.Dir))).Wait() == nil {
 			t.Errorf("with group %s, the e-stop was released", group)
