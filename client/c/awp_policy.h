@@ -46,7 +46,7 @@ void awp_close(awp_session *session);
 /* Cancels every action, even one that is being submitted, and returns with the robot at rest.
  * A signal handler may call it, and for that reason it leaves awp_why and errno alone. */
 awp_outcome awp_stop(awp_session *session);
-/* Engages the e-stop, which only an operator releases. A signal handler may call it too. */
+/* Engages the e-stop, which only an operator releases, and stops every stream. A signal handler may call it too. */
 awp_outcome awp_estop(awp_session *session);
 /* Says that the policy is still deciding. Reading, sending and awp_wait say so too. */
 void awp_keep_alive(awp_session *session);

@@ -100,12 +100,15 @@ void awp_close(awp_session *session) {
     free(session);
 }
 
-awp_outcome awp_stop(awp_session *session) {
+/* The setpoints end first, so that the command watchdog stops the arm even if the child is held up. */
+static awp_outcome halt(awp_session *session, const char *call) {
     __atomic_fetch_add(&session->stops, 1, __ATOMIC_SEQ_CST);
-    return awp_call_bare(session, "stop");
+    return awp_call_bare(session, call);
 }
 
-awp_outcome awp_estop(awp_session *session) { return awp_call_bare(session, "estop"); }
+awp_outcome awp_stop(awp_session *session) { return halt(session, "stop"); }
+
+awp_outcome awp_estop(awp_session *session) { return halt(session, "estop"); }
 
 void awp_keep_alive(awp_session *session) { __atomic_store_n(&session->pulse->alive, 1, __ATOMIC_RELAXED); }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -71,6 +72,22 @@ func TestAKilledPolicyStopsTheArmAndReleasesIt(t *testing.T) {
 			world.Connect(client.Options{Patience: -1})
 		})
 	}
+}
+
+// A real-time policy that spins can starve the holder in this way.
+func TestAnEStopEndsTheStreamsWhileTheHolderIsFrozen(t *testing.T) {
+	t.Parallel()
+	world := rig.Start(t, rig.Options{Config: rig.SlowRobot(t) + rig.Tolerant})
+	panel, p := world.Panel("arm_01"), startScene(t, world, "estop")
+	rig.AwaitCruise(t, panel)
+	holder := holderOf(t, p)
+	rig.Check(t, syscall.Kill(holder, syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { _ = syscall.Kill(holder, syscall.SIGCONT) })
+	defer thaw()
+	fmt.Fprintln(p.input)
+	p.awaitPause(t)
+	thaw()
+	p.finish(t)
 }
 
 // holderOf is the policy's first child.

@@ -104,6 +104,18 @@ static void stop_from_thread(awp::Robot &robot) {
     stopper.join();
 }
 
+static void estop_from_thread(awp::Robot &robot) {
+    std::thread stopper([&] {
+        await_line();
+        REQUIRE(robot.estop());
+    });
+    awp::Arm arm = robot.arm();
+    awp::Stream stream = arm.stream();
+    refused<awp::Stopped>("stopped", [&] { cruise(arm, stream); });
+    pause_here();
+    stopper.join();
+}
+
 static void stop_from_handler(awp::Robot &robot) {
     signalled = &robot;
     std::signal(SIGINT, [](int) { signalled->stop(); });
@@ -215,7 +227,9 @@ static void actions(awp::Robot &robot) {
     awp::Stream stream = arm.stream();
     refused<awp::Stopped>("preempted", [&] { first.wait(); });
     Values target = positions(arm.read());
-    REQUIRE(robot.estop());
+    awp_options options = {};
+    options.observer = true;
+    REQUIRE(awp::Robot(options).estop());
     refused("e-stop", [&] { for (;; arm.read()) stream.send(target); });
 }
 
@@ -273,7 +287,7 @@ int main(int, char **argv) try {
     std::map<std::string, void (*)(awp::Robot &)> scenes = {
         {"cruise", cruise}, {"scope", scope}, {"exception", exception}, {"robot scope", robot_scope}, {"thread", stop_from_thread},
         {"handler", stop_from_handler}, {"forked", forked}, {"hang", hang}, {"stop while submitting", stop_while_submitting},
-        {"controls", controls}, {"actions", actions}, {"mistakes", mistakes}, {"senses", senses}};
+        {"estop", estop_from_thread}, {"controls", controls}, {"actions", actions}, {"mistakes", mistakes}, {"senses", senses}};
     awp_options options = {};
     options.embodiments = "arm_01 gripper_01";
     awp::Robot robot(options);
