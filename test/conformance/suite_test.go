@@ -28,18 +28,10 @@ var (
 	reports = flag.String("reports", "", "keep the suite's report and traces in a folder per run under this one")
 )
 
-// suiteSettings keep the suite's waits short. The suite takes its channels inline and checks
-// each frame against schemas, so the arm and the camera are slow enough for it to keep up.
-const suiteSettings = `
-[safety]
-lease_ms = 2000
-command_watchdog_ms = 500
-session_watchdog_ms = 800
-heartbeat_ms = 800
-reconnect_window_ms = 3000
-approval_timeout_ms = 2000
-max_action_duration_ms = 6000
-`
+// example reads a file with which anyone can run the suite.
+func example(t *testing.T, name string) []byte {
+	return rig.Must(os.ReadFile(filepath.Join(testenv.Root(), "examples", "conformance", name)))(t)
+}
 
 type row struct{ ID, Outcome, Detail string }
 
@@ -62,13 +54,8 @@ func TestSuiteInLockstep(t *testing.T) { runSuite(t, "lockstep", 5*excusingStall
 func runSuite(t *testing.T, mode string, excuse time.Duration, args ...string) {
 	t.Parallel()
 	python := testenv.Python(t, "python")
-	robot := rig.Robot(t,
-		"[arm.limits]", "[arm.options]\nrate_hz = 50\n\n[arm.limits]\nmax_action_rate_hz = 10",
-		"max_jerk_radps3 = 400.0", "max_jerk_radps3 = 40.0", // an abort lasts long enough to interrupt
-		"width = 640", "width = 32", "height = 480", "height = 24", "rate_hz = 30", "rate_hz = 15")
-	instance := rig.Start(t, rig.Options{Config: robot + suiteSettings, Args: []string{"--mode", mode}})
+	instance := rig.Start(t, rig.Options{Config: string(example(t, "robot.toml")), Args: []string{"--mode", mode}})
 
-	button := estopButton(t, instance)
 	machine, stallsFile := watchStalls(t), filepath.Join(t.TempDir(), "stalls.json")
 	args = append([]string{"testdata/suite.py", stallsFile, "world", instance.URL, "--json", "--fixture", writeFixture(t, instance)}, args...)
 	run := func(attempt int, tests []string) (result report) {
@@ -79,7 +66,7 @@ func runSuite(t *testing.T, mode string, excuse time.Duration, args ...string) {
 		if *reports != "" {
 			cmd.Args = append(cmd.Args, "--out", filepath.Join(*reports, fmt.Sprintf("%s-%d", mode, attempt)))
 		}
-		cmd.Env = append(cmd.Env, "AWP_TOKEN="+instance.Token(), "AWP_EDGE="+rig.Binary(t), "ESTOP_BUTTON="+button)
+		cmd.Env = append(cmd.Env, "AWP_TOKEN="+instance.Token())
 		var complaints bytes.Buffer
 		cmd.Stderr = &complaints
 		output, runErr := cmd.Output()
@@ -170,9 +157,12 @@ func estopButton(t *testing.T, instance *rig.Instance) string {
 // writeFixture adds what differs from run to run.
 func writeFixture(t *testing.T, instance *rig.Instance) string {
 	var fixture map[string]any
-	rig.Check(t, json.Unmarshal(rig.Must(os.ReadFile("testdata/fixture.json"))(t), &fixture))
+	rig.Check(t, json.Unmarshal(example(t, "fixture.json"), &fixture))
 	fixture["audit_dir"] = instance.Dir.Audit()
 	fixture["approver_token"] = rig.Must(instance.Dir.ReadToken(instance.Dir.OperatorToken()))(t)
+	fixture["operator"] = map[string]string{
+		"estop_engage": fmt.Sprintf("echo > %q", estopButton(t, instance)), "estop_release": fmt.Sprintf("%q estop --release", rig.Binary(t)),
+	}
 	file := filepath.Join(t.TempDir(), "fixture.json")
 	rig.Check(t, os.WriteFile(file, rig.Must(json.Marshal(fixture))(t), 0o600))
 	return file
@@ -192,6 +182,14 @@ func checkPage(t *testing.T, result *report, clean bool) {
 
 func protocolPage(t *testing.T) string {
 	return string(rig.Must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "protocol.md")))(t))
+}
+
+// The suite does not look into $defs, where its example has the schemas.
+func TestPlainManifestSatisfiesTheSuite(t *testing.T) {
+	t.Parallel()
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
+	suite := rig.Spawn(t, instance.Command(testenv.Python(t, "awp-conformance"), "world", instance.URL, "--token="+instance.Token(), "--only", "manifest"))
+	rig.Check(t, suite.Wait())
 }
 
 // The default timeouts apply, and a stall of a tenth of a second rightly ends a move.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/json"
 	"math"
 	"slices"
 
@@ -39,6 +40,13 @@ func (c *Catalog) declareActions(robot *config.Robot, mode wire.TimeModel) {
 			if !slices.ContainsFunc(m.ActionSchemas, func(s wire.ActionSchema) bool { return s.Type == schema.Type }) {
 				m.ActionSchemas = append(m.ActionSchemas, schema)
 			}
+		}
+	}
+	if robot.SchemasByReference {
+		m.Defs = map[string]json.RawMessage{}
+		for i := range m.ActionSchemas {
+			s := &m.ActionSchemas[i]
+			m.Defs[s.Type], s.ParamsSchema = s.ParamsSchema, encode(object{"$ref": "#/$defs/" + s.Type})
 		}
 	}
 }

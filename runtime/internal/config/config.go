@@ -12,7 +12,10 @@ import (
 
 // Robot is a checked configuration with every default filled in.
 type Robot struct {
-	Name     string
+	Name string
+	// SchemasByReference moves each action's params_schema to the manifest's $defs.
+	SchemasByReference bool
+
 	Arms     []Arm
 	Cameras  []Camera
 	Sensors  []Sensor
@@ -132,6 +135,8 @@ type Binding struct {
 	Name          string
 	Channels      []string // nil for all
 	MaxFrameBytes int
+	// FitsEveryFrame is false if MaxFrameBytes may keep a channel off the binding.
+	FitsEveryFrame bool
 }
 
 // Audit is the log's policy.

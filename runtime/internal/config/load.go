@@ -85,7 +85,7 @@ type loader struct {
 }
 
 func (l *loader) robot(t *table) *Robot {
-	robot := &Robot{Name: t.text("name", "")}
+	robot := &Robot{Name: t.text("name", ""), SchemasByReference: t.flag("schemas_by_reference", false)}
 	arms := t.tableArray("arm")
 	l.readObstacles(t)
 	for i, arm := range arms {

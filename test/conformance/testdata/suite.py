@@ -4,33 +4,17 @@ Usage: suite.py STALLS_FILE ARGUMENTS...
 """
 
 import asyncio
-import functools
-import gc
 import json
 import sys
 import time
 from pathlib import Path
 
-from awp_conformance import spec
 from awp_conformance.cli import main
 from awp_conformance.world import runner
 
 PERIOD_NS = 10_000_000
 run_unwatched = runner._run_one
-schema_errors = spec.schema_errors
 runs = {}
-
-
-@functools.cache
-def manifest_errors(text, sender):
-    return schema_errors("world-manifest", json.loads(text), sender=sender)
-
-
-def remembered_errors(name, instance, *, sender=False):
-    """Judge each distinct manifest once. Judging it on every connection starves the suite's own heartbeats."""
-    if name == "world-manifest":
-        return manifest_errors(json.dumps(instance), sender)
-    return schema_errors(name, instance, sender=sender)
 
 
 async def watch(run):
@@ -50,8 +34,6 @@ async def run_watched(context, test):
         watcher.cancel()
 
 
-gc.disable()  # its pauses over the growing traces would trip the watchdog
-spec.schema_errors = remembered_errors
 runner._run_one = run_watched
 stalls_file = Path(sys.argv.pop(1))
 status = main()
