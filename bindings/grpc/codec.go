@@ -12,7 +12,7 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// The fields of Packet. ControlMessage has only the first.
+// The fields of Packet and of ControlMessage.
 const (
 	fieldBody     = 1
 	fieldMark     = 2

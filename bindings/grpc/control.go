@@ -17,18 +17,24 @@ import (
 // maxControlMessageBytes leaves room for the largest inline frame, in base64.
 const maxControlMessageBytes = wire.DefaultMaxFrameBytes * 3 / 2
 
+// marksKey is the metadata with which an agent promises to return marks on a control connection.
+const marksKey = "awp-marks"
+
 // ControlConn is either end of a control connection. One goroutine receives; any may send or close.
 type ControlConn struct {
 	stream  stream
 	close   func()
 	in      packet
 	sending sync.Mutex
+	// At the world's end:
+	returnsMarks bool
+	returned     func(mark uint64)
 }
 
 // DialControl opens the agent's end at a URL such as grpc://127.0.0.1:8710, or grpcs:// for TLS.
 // A refused token gives bindings.ErrUnauthorized.
 func DialControl(ctx context.Context, url, token string, settings *tls.Config) (*ControlConn, error) {
-	call, err := startCall(ctx, url, controlMethod, token, settings, maxControlMessageBytes)
+	call, err := startCall(ctx, url, controlMethod, token, settings, maxControlMessageBytes, marksKey, "returned")
 	if err != nil {
 		return nil, err
 	}
@@ -37,18 +43,41 @@ func DialControl(ctx context.Context, url, token string, settings *tls.Config) (
 
 // Receive lends the next JSON-RPC message until the next call. It returns io.EOF at an orderly end.
 func (c *ControlConn) Receive() ([]byte, error) {
-	err := c.in.receive(c.stream)
-	if orderly(err) {
-		err = io.EOF
+	for {
+		if err := c.in.receive(c.stream); orderly(err) {
+			return nil, io.EOF
+		} else if err != nil {
+			return nil, err
+		}
+		if c.in.mark != 0 {
+			_ = c.send(&packet{returned: c.in.mark}) // the next receive hears why it failed
+		}
+		if c.returned != nil {
+			c.returned(c.in.returned)
+		}
+		if len(c.in.body) > 0 || c.in.mark == 0 && c.in.returned == 0 {
+			return c.in.body, nil
+		}
 	}
-	return c.in.body, err
+}
+
+// Pace is for the world's end, before any Receive. It gives the function that sends a mark, which
+// Receive hands to returned once the agent has read that far. It gives nil if the agent returns no marks.
+func (c *ControlConn) Pace(returned func(mark uint64)) (mark func(uint64) error) {
+	if !c.returnsMarks {
+		return nil
+	}
+	c.returned = returned
+	return func(mark uint64) error { return c.send(&packet{mark: mark}) }
 }
 
 // Send does not keep the message.
-func (c *ControlConn) Send(message []byte) error {
+func (c *ControlConn) Send(message []byte) error { return c.send(&packet{body: message}) }
+
+func (c *ControlConn) send(p *packet) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	return c.stream.SendMsg(&packet{body: message})
+	return c.stream.SendMsg(p)
 }
 
 // Close ends the agent's connection. The world's ends when Options.Control returns.
@@ -73,7 +102,8 @@ func (c *ControlCall) Accept() (*ControlConn, error) {
 	if err := c.server.accept(c.stream); err != nil {
 		return nil, err
 	}
-	return &ControlConn{stream: c.stream, close: func() {}}, nil
+	returnsMarks := len(metadata.ValueFromIncomingContext(c.stream.Context(), marksKey)) > 0
+	return &ControlConn{stream: c.stream, close: func() {}, returnsMarks: returnsMarks}, nil
 }
 
 func (s *Server) serveControl(stream rpc.ServerStream) error {

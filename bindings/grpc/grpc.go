@@ -44,7 +44,7 @@ type call struct {
 }
 
 // startCall returns once the world has accepted the token. Ctx bounds only that.
-func startCall(ctx context.Context, address, method, token string, settings *tls.Config, maxMessageBytes int) (*call, error) {
+func startCall(ctx context.Context, address, method, token string, settings *tls.Config, maxMessageBytes int, metadataPairs ...string) (*call, error) {
 	target, err := url.Parse(address)
 	if err != nil || target.Scheme != "grpc" && target.Scheme != "grpcs" || target.Port() == "" {
 		return nil, fmt.Errorf("%q is not a URL such as grpc://127.0.0.1:8710", address)
@@ -65,7 +65,7 @@ func startCall(ctx context.Context, address, method, token string, settings *tls
 	if err != nil {
 		return nil, err
 	}
-	lifetime, cancel := context.WithCancel(context.Background())
+	lifetime, cancel := context.WithCancel(metadata.AppendToOutgoingContext(context.Background(), metadataPairs...))
 	if token != "" {
 		lifetime = metadata.AppendToOutgoingContext(lifetime, "authorization", "Bearer "+token)
 	}

@@ -58,6 +58,7 @@ func (a rawAgent) next() (string, []*os.File) {
 
 func TestSuite(t *testing.T) {
 	bindingtest.Run(t, bindingtest.Binding{
+		NoStrays:    true,
 		Serve:       func(t *testing.T, host bindings.Host, _ int) wire.StreamEndpoint { return serve(t, host) },
 		Dial:        Dial,
 		Independent: true,

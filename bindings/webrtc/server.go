@@ -9,7 +9,6 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/internal/wslink"
-	"github.com/awp-edge/awp-edge/internal/wsframe"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -35,14 +34,9 @@ func (s *Server) Close() error { return s.mux.Close() }
 
 // ServeHTTP returns when the stream connection has ended.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	attachment := wslink.Attach(w, r, s.host, Name)
-	if attachment == nil {
-		return
-	}
 	var socket net.Conn
-	signaling, err := wsframe.Accept(w, r, nil, func(conn net.Conn, _ []byte) net.Conn { socket = conn; return conn })
-	if err != nil {
-		attachment.Close(err)
+	signaling, attachment := wslink.Accept(w, r, s.host, Name, nil, func(conn net.Conn, _ []byte) net.Conn { socket = conn; return conn })
+	if signaling == nil {
 		return
 	}
 	candidate := *s.mux.LocalAddr().(*net.UDPAddr)

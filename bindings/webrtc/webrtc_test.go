@@ -64,7 +64,8 @@ func piece(flags, number uint32, data []byte) []byte {
 
 func TestSuite(t *testing.T) {
 	bindingtest.Run(t, bindingtest.Binding{
-		Serve: serve, Dial: Dial, Independent: true,
+		NoStrays: true,
+		Serve:    serve, Dial: Dial, Independent: true,
 		SendMalformed: func(t *testing.T, endpoint wire.StreamEndpoint) {
 			must(setpointChannel(t, dial(t, endpoint)).Write(piece(flagLast, 1, []byte("no frame"))))
 		},

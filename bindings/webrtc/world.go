@@ -111,7 +111,7 @@ func (c *worldConn) readCommands(sink bindings.Sink) error {
 	if err != nil {
 		return err
 	}
-	sinks := relay.Sinks{sink.Channel().ID: sink}
+	sinks := relay.SomeSinksOf(c.attachment, sink)
 	var frame wire.Frame
 	return readFrames(boundedReceipts{channel}, sinks.ReadLimit(c.maxFrameBytes), func(encoded []byte) ([]byte, error) {
 		return encoded, sinks.Deliver(encoded, &frame)

@@ -223,3 +223,21 @@ func TestCertificatesRotateWithinABrowsersRules(t *testing.T) {
 		t.Errorf("a month had %d certificates", len(announced))
 	}
 }
+
+func TestHeaderStandsInForTheGreeting(t *testing.T) {
+	host := bindingtest.NewHost()
+	endpoint := serve(t, host, Options{})
+	_, refused, err := open(t, endpoint, http.Header{"Authorization": {"Bearer wrong"}})
+	must(t, err)
+	if err := (&agent{session: refused}).greet(t.Context(), "wrong"); !errors.Is(err, bindings.ErrUnauthorized) || len(host.Attachments) > 0 {
+		t.Fatalf("a wrong token gives %v", err)
+	}
+	_, session, err := open(t, endpoint, http.Header{"Authorization": {"Bearer " + bindingtest.Token}})
+	must(t, err)
+	channel := bindings.Channel{ID: 1, Name: "joints", Class: wire.LatestWins}
+	bindingtest.Await(t, "the attachment", host.Attachments).Subscribe(channel).Publish(wire.Frame{ChannelID: 1, Seq: 1})
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	_, err = session.AcceptStream(ctx) // a resync frame is never a datagram
+	must(t, err)
+}

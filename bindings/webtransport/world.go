@@ -189,7 +189,11 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	conn := r.Context().Value(connKey{}).(*quic.Conn)
-	if attachment := s.greet(session); attachment != nil {
+	attachment, err := s.host.Attach(Name, bearer.Token(r))
+	if err != nil { // a browser can set no header
+		attachment = s.greet(session)
+	}
+	if attachment != nil {
 		s.forgetStranger(conn)
 		s.serveSession(conn, session, attachment, r.Header.Get("Origin") != "")
 	}

@@ -20,19 +20,13 @@ import (
 func Handler(host bindings.Host, maxFrameBytes int) http.Handler {
 	maxFrameBytes = cmp.Or(maxFrameBytes, wire.DefaultMaxFrameBytes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		attachment := wslink.Attach(w, r, host, Name)
-		if attachment == nil {
-			return
-		}
 		out := &sharedWriter{}
-		conn, err := wsframe.Accept(w, r,
+		conn, attachment := wslink.Accept(w, r, host, Name,
 			func(pong []byte) { out.window.Return(wsframe.ParseMark(pong)) },
 			func(socket net.Conn, _ []byte) net.Conn { out.Conn = socket; return out })
-		if err != nil {
-			attachment.Close(err)
-			return
+		if conn != nil {
+			serve(conn, out, attachment, maxFrameBytes)
 		}
-		serve(conn, out, attachment, maxFrameBytes)
 	})
 }
 

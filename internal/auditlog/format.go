@@ -25,6 +25,9 @@ const (
 // FramesSummary marks the header of a log that has a Run in place of its frames.
 const FramesSummary = "summary"
 
+// FramesWhole marks the header of a log that keeps payloads, whatever its class.
+const FramesWhole = "whole"
+
 // Direction names the side that a record came from.
 type Direction string
 

@@ -24,7 +24,8 @@ type Report struct {
 	Frames   int `json:"frames"`
 	// Summary is true if Frames were counted from runs, and have no records of their own.
 	Summary bool `json:"summary,omitempty"`
-	// OmittedPayloads counts a replay bundle's frames that have only their hash.
+	whole   bool
+	// OmittedPayloads counts the frames that have only their hash, in a log that keeps payloads.
 	OmittedPayloads int    `json:"omitted_payloads"`
 	Gaps            int    `json:"gaps"`
 	LostRecords     uint64 `json:"lost_records"`
@@ -71,6 +72,7 @@ func (report *Report) count(reader *Reader, record *Record) error {
 		if report.Records == 0 {
 			report.SessionID, report.Class, report.FirstPart = record.SessionID, record.Class, record.Part
 			report.Summary = record.Frames == FramesSummary
+			report.whole = record.Frames == FramesWhole || record.Class == ClassReplayBundle
 		}
 	case KindMessage, KindUnparsed:
 		report.Messages++
@@ -99,7 +101,7 @@ func (report *Report) count(reader *Reader, record *Record) error {
 			if sum := sha256.Sum256(frame.Payload); hex.EncodeToString(sum[:]) != frame.PayloadSHA256 {
 				return reader.damage("the payload does not match its hash")
 			}
-		} else if report.Class == ClassReplayBundle {
+		} else if report.whole {
 			report.OmittedPayloads++
 		}
 		report.Frames++

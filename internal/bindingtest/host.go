@@ -35,7 +35,7 @@ func (h *Host) Attach(_, sessionToken string) (bindings.Attachment, error) {
 	if sessionToken != Token {
 		return nil, bindings.ErrUnauthorized
 	}
-	a := &Attachment{feeds: make(chan *Feed, 64)}
+	a := &Attachment{feeds: make(chan *Feed, 64), strays: make(chan uint16, 1)}
 	a.ended, a.end = context.WithCancelCause(context.Background())
 	for _, channel := range h.commands {
 		a.sinks = append(a.sinks, &Sink{channel: channel})
@@ -52,16 +52,25 @@ func (h *Host) Attach(_, sessionToken string) (bindings.Attachment, error) {
 
 // Attachment implements bindings.Attachment.
 type Attachment struct {
-	sinks []bindings.Sink
-	feeds chan *Feed
-	ended context.Context
-	end   context.CancelCauseFunc
+	sinks  []bindings.Sink
+	feeds  chan *Feed
+	strays chan uint16
+	ended  context.Context
+	end    context.CancelCauseFunc
 }
 
 func (a *Attachment) ClockOriginNS() int64   { return clockOriginNS }
 func (a *Attachment) Sinks() []bindings.Sink { return a.sinks }
 func (a *Attachment) Done() <-chan struct{}  { return a.ended.Done() }
 func (a *Attachment) Close(cause error)      { a.end(cause) }
+
+// Stray keeps the channel id of the first such frame.
+func (a *Attachment) Stray(frame *wire.Frame) {
+	select {
+	case a.strays <- frame.ChannelID:
+	default:
+	}
+}
 
 // Cause is what Close was first given, with context.Canceled for nil.
 func (a *Attachment) Cause() error { return context.Cause(a.ended) }

@@ -133,3 +133,12 @@ func noLeaks(t *testing.T, r *rig) {
 		Eventually(t, "every feed to be closed", func() bool { _, _, closed := feed.Progress(); return closed })
 	}
 }
+
+func strayFrame(t *testing.T, r *rig) {
+	r.start()
+	frame := sample(events, 1, 8)
+	r.must(r.sender(events).Send(r.ctx, &frame))
+	if id := Await(t, "the stray frame", r.world.strays); id != events.ID || r.world.Cause() != nil {
+		t.Errorf("channel %d; the attachment ended with %v", id, r.world.Cause())
+	}
+}

@@ -32,6 +32,8 @@ type Binding struct {
 	Independent bool
 	// NoFrameLimit is for inline, which declares no max_frame_bytes.
 	NoFrameLimit bool
+	// NoStrays says that the agent's end has no way to send on a channel that was not granted.
+	NoStrays bool
 }
 
 // Run runs the suite. It counts goroutines and descriptors, so no other test may run beside it.
@@ -59,6 +61,7 @@ func Run(t *testing.T, binding Binding) {
 		{"a wrong token is refused", wrongToken, true},
 		{"a malformed frame ends the connection", malformedFrame, true},
 		{"a refused command ends the connection", refusedCommand, true},
+		{"the host hears of a frame on a channel that was not granted", strayFrame, !binding.NoStrays},
 		{"closing interrupts a receiver", closeInterrupts, true},
 		{"a stalled reader costs bounded memory", stalledReader, true},
 		{"a frozen agent resumes on fresh frames", frozenAgent, !binding.Independent},

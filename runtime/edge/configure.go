@@ -34,7 +34,7 @@ func StarterConfig(urdfPath, tip string) (string, error) {
 type ConfigReport struct {
 	// Mistakes are in the order of their lines. With none, the file is valid.
 	Mistakes []ConfigMistake `json:"mistakes"`
-	// Summary describes a valid file's devices and limits, for people to read.
+	// Summary describes a valid file's devices and limits, and the protocol's profiles that it supports, for people to read.
 	Summary string `json:"summary,omitempty"`
 }
 
@@ -60,10 +60,11 @@ func CheckConfig(path string, available hal.Drivers) (ConfigReport, error) {
 	if err != nil {
 		return report, err
 	}
-	if _, err := gateway.Catalog(robot, wire.Streaming, ""); err != nil {
+	described, err := gateway.Catalog(robot, wire.Streaming, "")
+	if err != nil {
 		return report, err
 	}
-	report.Summary = summarize(robot)
+	report.Summary = summarize(robot) + described.Claim(robot)
 	return report, nil
 }
 

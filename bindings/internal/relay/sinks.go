@@ -14,13 +14,21 @@ import (
 const maxEnvelopeBytes = wire.MaxFrameHeaderBytes + math.MaxUint16
 
 // Sinks are an attachment's command channels by id.
-type Sinks map[uint16]bindings.Sink
+type Sinks struct {
+	attachment bindings.Attachment
+	byID       map[uint16]bindings.Sink
+}
 
 // SinksOf indexes an attachment's command channels.
 func SinksOf(attachment bindings.Attachment) Sinks {
-	sinks := Sinks{}
-	for _, sink := range attachment.Sinks() {
-		sinks[sink.Channel().ID] = sink
+	return SomeSinksOf(attachment, attachment.Sinks()...)
+}
+
+// SomeSinksOf is SinksOf for a part of a connection that carries only these.
+func SomeSinksOf(attachment bindings.Attachment, some ...bindings.Sink) Sinks {
+	sinks := Sinks{attachment, map[uint16]bindings.Sink{}}
+	for _, sink := range some {
+		sinks.byID[sink.Channel().ID] = sink
 	}
 	return sinks
 }
@@ -28,7 +36,7 @@ func SinksOf(attachment bindings.Attachment) Sinks {
 // ReadLimit is the longest message worth reading, which is usually far below the endpoint's limit.
 func (s Sinks) ReadLimit(maxFrameBytes int) int {
 	largest := 0
-	for _, sink := range s {
+	for _, sink := range s.byID {
 		if sink.Channel().MaxPayloadBytes == 0 {
 			return maxFrameBytes
 		}
@@ -38,13 +46,16 @@ func (s Sinks) ReadLimit(maxFrameBytes int) int {
 }
 
 // Deliver decodes a message into frame and hands that to its channel. A frame for a channel that the
-// session was not granted is discarded, as the protocol demands. An error ends the connection.
+// session was not granted is discarded, once the host has seen it. An error ends the connection.
 func (s Sinks) Deliver(message []byte, frame *wire.Frame) error {
 	if err := wire.DecodeFrame(message, frame); err != nil {
 		return err
 	}
-	if sink := s[frame.ChannelID]; sink != nil {
+	if sink := s.byID[frame.ChannelID]; sink != nil {
 		return sink.Put(frame)
+	}
+	if auditor, ok := s.attachment.(interface{ Stray(*wire.Frame) }); ok {
+		auditor.Stray(frame)
 	}
 	return nil
 }

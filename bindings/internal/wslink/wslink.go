@@ -4,7 +4,6 @@ package wslink
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/awp-edge/awp-edge/bindings"
 	"github.com/awp-edge/awp-edge/bindings/internal/relay"
-	"github.com/awp-edge/awp-edge/internal/bearer"
 	"github.com/awp-edge/awp-edge/internal/wsframe"
 )
 
@@ -24,28 +22,6 @@ const (
 	closeTimeout   = time.Second
 	maxReasonBytes = 123
 )
-
-// Attach checks a request's session token. It returns nil if it has answered the request.
-func Attach(w http.ResponseWriter, r *http.Request, host bindings.Host, binding string) bindings.Attachment {
-	if bearer.RefuseInURL(w, r) {
-		return nil
-	}
-	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") { // attaching would move the session's channels
-		w.Header().Set("Upgrade", "websocket")
-		http.Error(w, "this is a WebSocket endpoint", http.StatusUpgradeRequired)
-		return nil
-	}
-	attachment, err := host.Attach(binding, bearer.Token(r))
-	switch {
-	case err == nil:
-		return attachment
-	case errors.Is(err, bindings.ErrUnauthorized):
-		bearer.Refuse(w, err.Error())
-	default:
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	}
-	return nil
-}
 
 // Hooks let a binding work beneath the library. Either may be nil.
 type Hooks struct {

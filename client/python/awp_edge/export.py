@@ -1,4 +1,4 @@
-"""Turns a replay bundle into an MCAP file for Foxglove or Rerun. It needs the extra `awp-edge[mcap]`."""
+"""Turns an audit log with payloads into an MCAP file for Foxglove or Rerun. It needs the extra `awp-edge[mcap]`."""
 
 import argparse
 import base64
@@ -120,7 +120,7 @@ def to_mcap(bundle: str | os.PathLike[str], destination: str | os.PathLike[str])
     place, header = next(records, ("", {}))
     if header.get("kind") != "header" or header.get("format") != 1:
         raise Error(f"{bundle} is not an audit log of format 1")
-    if header.get("class") != "replay_bundle":
+    if header.get("class") != "replay_bundle" and header.get("frames") != "whole":
         raise Error(f"{bundle} holds only hashes of its frames: record with payloads = true under [audit]")
     with open(destination, "xb") as output:
         try:

@@ -28,8 +28,8 @@ const (
 // Config is the log's policy.
 type Config struct {
 	Dir string
-	// Payloads makes each log a replay bundle.
-	Payloads bool
+	// Payloads keeps each frame whole, which makes each log a replay bundle unless the world has NoSnapshots.
+	Payloads, NoSnapshots bool
 	// Summary makes one record of each run of frames.
 	Summary bool
 	// BudgetBytes bounds all logs together. The oldest files go first.

@@ -97,12 +97,14 @@ func (s *Session) beginBatch() {
 	}
 	if c.size == 0 {
 		class := auditlog.ClassAuditRecord
-		if s.log.config.Payloads {
+		if s.log.config.Payloads && !s.log.config.NoSnapshots {
 			class = auditlog.ClassReplayBundle
 		}
 		fields := fmt.Appendf(nil, `"class":%q,"format":%d`, class, auditlog.Format)
 		if s.log.config.Summary {
 			fields = appendText(fields, `,"frames":`, auditlog.FramesSummary)
+		} else if s.log.config.Payloads {
+			fields = appendText(fields, `,"frames":`, auditlog.FramesWhole)
 		}
 		fields = appendText(fields, `,"session_id":`, s.id)
 		fields = fmt.Appendf(fields, `,"part":%d,"started_utc":%q,`, c.part, s.started.UTC().Format(time.RFC3339Nano))

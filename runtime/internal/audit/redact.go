@@ -42,7 +42,8 @@ func newRedactor(paths []string) (redactor, error) {
 		for i, step := range steps {
 			steps[i] = pointerEscapes.Replace(step)
 		}
-		r.pointers = append(r.pointers, append([]string{"params"}, steps...), append([]string{"result"}, steps...))
+		r.pointers = append(r.pointers, append([]string{"params"}, steps...), append([]string{"result"}, steps...),
+			append([]string{"params", "detail"}, steps...)) // an event repeats its cause there
 	}
 	return r, nil
 }
@@ -66,7 +67,23 @@ func (r redactor) appendRedacted(dst, text []byte) ([]byte, bool) {
 	for _, steps := range r.pointers {
 		value = redactPointer(value, steps)
 	}
+	if len(r.pointers) > 0 {
+		redactDetails(value)
+	}
 	return appendASCII(dst, canonical(value)), true
+}
+
+// redactDetails hides the world's explanations of a status or an error, which may quote any part of what it was sent.
+func redactDetails(node any) {
+	fields, _ := node.(map[string]any)
+	if text, ok := fields["detail"].(string); ok {
+		fields["detail"] = redacted(text)
+	}
+	for _, key := range []string{"params", "result", "error", "data"} {
+		if child := fields[key]; child != nil {
+			redactDetails(child)
+		}
+	}
 }
 
 func (r redactor) mayHoldSecret(text []byte) bool {

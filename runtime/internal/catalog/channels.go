@@ -1,8 +1,12 @@
 package catalog
 
 import (
+	"maps"
 	"math"
+	"slices"
+	"strings"
 
+	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/packed"
 	"github.com/awp-edge/awp-edge/runtime/internal/actions"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
@@ -142,8 +146,10 @@ func column(g *Group, field func(motion.JointLimits) float64) []any {
 	return values
 }
 
+// jointLimits gives a prismatic joint's limits twice: released agents read them among the radians,
+// and AWP-UNI-001 wants fields that name metres, in which every other joint has null.
 func jointLimits(g *Group) object {
-	return object{
+	limits := object{
 		"joint_names":             g.JointNames,
 		"min_rad":                 column(g, func(j motion.JointLimits) float64 { return j.Min }),
 		"max_rad":                 column(g, func(j motion.JointLimits) float64 { return j.Max }),
@@ -152,4 +158,20 @@ func jointLimits(g *Group) object {
 		"max_jerk_radps3":         column(g, func(j motion.JointLimits) float64 { return j.MaxJerk }),
 		"max_following_error_rad": column(g, func(j motion.JointLimits) float64 { return j.MaxFollowingError }),
 	}
+	joints := config.Part(g.Group, g.Arm.Device.Joints)
+	if !slices.ContainsFunc(joints, func(joint hal.Joint) bool { return joint.Prismatic }) {
+		return limits
+	}
+	for name, values := range maps.Clone(limits) {
+		if strings.Contains(name, "_rad") {
+			metres := slices.Clone(values.([]any))
+			for i, joint := range joints {
+				if !joint.Prismatic {
+					metres[i] = nil
+				}
+			}
+			limits[strings.Replace(name, "_rad", "_m", 1)] = metres
+		}
+	}
+	return limits
 }

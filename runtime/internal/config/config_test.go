@@ -109,7 +109,7 @@ func TestEverySettingArrives(t *testing.T) {
 	})
 	expect(t, robot.Network, config.Network{
 		Listen: "[::1]:0", AllowedOrigins: []string{"http://localhost:3000"}, AgentGroup: "robot",
-		Bindings: []config.Binding{{Name: "ws", Channels: []string{"proprio.arm_02", "wrist_jpeg"}, MaxFrameBytes: 65536}, {Name: "shm", MaxFrameBytes: 16 << 20}},
+		Bindings: []config.Binding{{Name: "ws", Channels: []string{"proprio.arm_02", "wrist_jpeg"}, MaxFrameBytes: 65536}, {Name: "shm", MaxFrameBytes: 16 << 20, FitsEveryFrame: true}},
 	})
 	expect(t, robot.Audit, config.Audit{Payloads: true, BudgetBytes: 5 << 20, Retention: 12 * time.Hour, RedactPaths: []string{"/task"}})
 	expect(t, robot.Realtime, config.Realtime{ServoPriority: 60, ServoCPUs: []int{2, 3}, EarlyWake: 50 * time.Microsecond, KeepCPUsAwake: true})

@@ -17,6 +17,9 @@ var bindingNames = []string{"shm", "webtransport", "webrtc", "grpc", "ws"}
 // frameHeadroom is ample for a frame's header and extensions.
 const frameHeadroom = 4096
 
+// plainFrameBytes is ample for a frame that is no camera's or sensor's.
+const plainFrameBytes = 256 << 10
+
 func (l *loader) network(t *table, robot *Robot) Network {
 	n := Network{
 		Listen:         t.text("listen", "127.0.0.1:8710"),
@@ -72,7 +75,7 @@ func (n *Network) CheckListen() error {
 }
 
 func readBindings(t *table, robot *Robot) []Binding {
-	frameBytes := 16 << 20
+	frameBytes := plainFrameBytes
 	for _, camera := range robot.Cameras {
 		frameBytes = max(frameBytes, max(camera.Info.MaxBytes, 3*camera.Device.Width*camera.Device.Height)+frameHeadroom)
 	}
@@ -86,11 +89,13 @@ func readBindings(t *table, robot *Robot) []Binding {
 			t.fail("bindings", "%q is not one of %s", name, strings.Join(bindingNames, ", "))
 		}
 		options := each.table(name)
-		bindings = append(bindings, Binding{
+		binding := Binding{
 			Name:          name,
 			Channels:      readChannels(options, robot),
-			MaxFrameBytes: options.whole("max_frame_bytes", frameBytes, 1024, 1<<30),
-		})
+			MaxFrameBytes: options.whole("max_frame_bytes", max(frameBytes, 16<<20), 1024, 1<<30),
+		}
+		binding.FitsEveryFrame = binding.MaxFrameBytes >= frameBytes
+		bindings = append(bindings, binding)
 	}
 	return bindings
 }

@@ -24,6 +24,13 @@ type Transport interface {
 	Close() error
 }
 
+// pacer is a Transport that may be able to tell what its peer has read (AWP-TRN-009).
+type pacer interface {
+	// Pace is called once, before any Receive. The sender then calls mark after a frame, and hears through
+	// returned when the peer has read that far. It gives nil for a peer that cannot tell.
+	Pace(returned func(mark uint64)) (mark func(uint64) error)
+}
+
 // Serve makes the transport a control connection, and returns when that has ended, with the
 // transport closed. The caller has authenticated the peer. It must not run on the control thread.
 //
@@ -38,7 +45,7 @@ func (t *Thread) Serve(transport Transport, peer Peer) error {
 	if err != nil {
 		return err
 	}
-	b := bridge{transport, os.NewFile(uintptr(pair[1]), "control bridge")}
+	b := bridge{transport: transport, socket: os.NewFile(uintptr(pair[1]), "control bridge")}
 	defer b.socket.Close()
 	if err := t.reserve(peer.Role); err != nil {
 		_ = unix.Close(pair[0])
@@ -47,6 +54,12 @@ func (t *Thread) Serve(transport Transport, peer Peer) error {
 	conn, err := t.attach(&socket{fd: pair[0], readable: true, writable: true}, peer, false)
 	if err != nil {
 		return err
+	}
+	if paced, ok := transport.(pacer); ok {
+		b.mark = paced.Pace(conn.window.Return)
+	}
+	if b.mark == nil { // what the transport has taken then counts as read
+		b.mark = func(mark uint64) error { conn.window.Return(mark); return nil }
 	}
 	received, sent := make(chan error, 1), make(chan error, 1)
 	go b.inbound(received)
@@ -68,10 +81,10 @@ func (t *Thread) Serve(transport Transport, peer Peer) error {
 	}
 }
 
-// bridge writes each frame with one call, which os.File keeps whole among goroutines.
 type bridge struct {
 	transport Transport
 	socket    *os.File
+	mark      func(uint64) error
 }
 
 // inbound reports a failure of the transport before it makes the thread close the connection.
@@ -95,7 +108,6 @@ func (b bridge) inbound(failed chan<- error) {
 	}
 }
 
-// outbound returns a pacing mark once the transport has taken the frame before it.
 func (b bridge) outbound() error {
 	reader := wsframe.Reader{MaxMessageBytes: math.MaxInt32}
 	for {
@@ -107,7 +119,7 @@ func (b bridge) outbound() error {
 		case message.Opcode == wsframe.Text:
 			err = b.transport.Send(message.Payload)
 		case message.Opcode == wsframe.Ping:
-			_, err = b.socket.Write(wsframe.Append(nil, wsframe.Pong, message.Payload))
+			err = b.mark(wsframe.ParseMark(message.Payload))
 		case message.Opcode == wsframe.Close:
 			return abnormal(wsframe.ParseClose(message.Payload))
 		}

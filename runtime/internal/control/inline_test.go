@@ -105,6 +105,7 @@ func dialInline(f *fixture, options bindings.DialOptions) (bindings.Conn, error)
 func TestInlineSuite(t *testing.T) {
 	var f *fixture
 	bindingtest.Run(t, bindingtest.Binding{
+		NoStrays: true,
 		Serve: func(t *testing.T, host bindings.Host, _ int) wire.StreamEndpoint {
 			f = serveInline(t, host)
 			return wire.StreamEndpoint{Binding: "inline"}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/awp-edge/awp-edge/bindings"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 var errReplaced = errors.New("replaced by a newer connection")
@@ -47,8 +48,8 @@ func (h *Hub) Attach(binding, sessionToken string) (bindings.Attachment, error) 
 		old.detach(errReplaced)
 	}
 	a := &attachment{session: s, binding: binding, place: place, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	for name, c := range s.routing.commands {
-		if c.routing.granted && s.routing.offers[place].carries(name) {
+	for _, c := range s.routing.commands {
+		if c.routing.granted && s.routing.offers[place].carries(c.grant()) {
 			a.sinks = append(a.sinks, &sink{command: c, attachment: a, channel: c.channel()})
 		}
 	}
@@ -65,6 +66,9 @@ func (a *attachment) Done() <-chan struct{}  { return a.done }
 
 // Name identifies the peer to an operator, as among a topic's readers.
 func (a *attachment) Name() string { return a.session.id }
+
+// Stray takes a frame on a channel id that is none of the sinks'.
+func (a *attachment) Stray(frame *wire.Frame) { a.session.Stray(a.binding, frame) }
 
 func (a *attachment) openFeed(sub *subscription) *feed {
 	f := newFeed(sub, a.binding)

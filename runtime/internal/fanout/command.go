@@ -9,6 +9,9 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
+// maxStrays bounds a session's records of stray frames, which any observer can send. The log counts further ones as lost.
+const maxStrays = 1000
+
 // CommandConfig declares a command channel.
 type CommandConfig struct {
 	Name            string
@@ -44,6 +47,8 @@ type command struct {
 func (c *command) channel() bindings.Channel {
 	return bindings.Channel{ID: c.routing.id, Name: c.config.Name, Class: c.config.Class, MaxPayloadBytes: c.config.MaxPayloadBytes}
 }
+
+func (c *command) grant() Grant { return Grant{ID: c.routing.id, Name: c.config.Name} }
 
 // grantCommand reports whether the grant names a command channel.
 func (s *Session) grantCommand(grant Grant) bool {
@@ -90,6 +95,16 @@ func (s *Session) AuditCommand(name string, frame *wire.Frame, readNS int64, ver
 	s.hub.routing.Unlock()
 	record.Digest = s.hub.config.Audit.Digest(frame.Payload)
 	s.log.Frame(readNS-s.originNS, audit.FromAgent, record)
+}
+
+// Stray audits a frame on a channel id that takes none (AWP-AUD-001).
+func (s *Session) Stray(binding string, frame *wire.Frame) {
+	if s.strays.Add(1) > maxStrays {
+		s.log.Lost(1)
+		return
+	}
+	s.log.Frame(s.hub.NowNS()-s.originNS, audit.FromAgent,
+		audit.Frame{Header: *frame, Binding: binding, Verdict: "not_granted", Digest: s.hub.config.Audit.Digest(frame.Payload)})
 }
 
 // AuditLost records that as many frames may have been read from the agent's slot unseen.

@@ -17,12 +17,13 @@ var errReissued = errors.New("the session's endpoints were withdrawn")
 // offer is an endpoint as one session was told of it.
 type offer struct {
 	binding  string
-	channels []string // nil for all, those subscribed later too
-	signaled bool     // the agent authenticates before the connection exists
+	channels map[string]uint16 // the ids listed; nil for all channels, those subscribed later too
+	signaled bool              // the agent authenticates before the connection exists
 }
 
-func (o *offer) carries(name string) bool {
-	return o.channels == nil || slices.Contains(o.channels, name)
+// carries goes by id, since a list that the agent was given cannot name a later subscription (AWP-TRN-012).
+func (o *offer) carries(grant Grant) bool {
+	return o.channels == nil || o.channels[grant.Name] == grant.ID
 }
 
 // Endpoints lists the stream endpoints for session.ready, inline last, and from now on admits
@@ -72,12 +73,13 @@ func (h *Hub) assign(binding Binding, grants []Grant) (wire.StreamEndpoint, offe
 	if len(able) == len(h.sources)+len(h.commands) {
 		return endpoint, o, true
 	}
+	o.channels = map[string]uint16{}
 	for _, grant := range grants {
 		if able[grant.Name] {
-			endpoint.Channels, o.channels = append(endpoint.Channels, grant.ID), append(o.channels, grant.Name)
+			endpoint.Channels, o.channels[grant.Name] = append(endpoint.Channels, grant.ID), grant.ID
 		}
 	}
-	return endpoint, o, o.channels != nil
+	return endpoint, o, len(o.channels) > 0
 }
 
 func (s *Session) withdrawEndpoints() {
@@ -95,9 +97,9 @@ func (s *Session) withdrawEndpoints() {
 }
 
 // carrierOf is the most preferred open connection that carries a channel, or nil.
-func (s *Session) carrierOf(name string) *attachment {
+func (s *Session) carrierOf(grant Grant) *attachment {
 	for i, a := range s.routing.attachments {
-		if a != nil && !a.routing.signaling && s.routing.offers[i].carries(name) {
+		if a != nil && !a.routing.signaling && s.routing.offers[i].carries(grant) {
 			return a
 		}
 	}
@@ -105,11 +107,11 @@ func (s *Session) carrierOf(name string) *attachment {
 }
 
 func (s *Session) reroute() {
-	for name, c := range s.routing.commands {
-		c.routing.moved = c.routing.moved || s.carrierOf(name) != nil
+	for _, c := range s.routing.commands {
+		c.routing.moved = c.routing.moved || s.carrierOf(c.grant()) != nil
 	}
 	for _, sub := range s.routing.subscriptions {
-		if sub.active && (sub.feed != nil || s.carrierOf(sub.grant.Name) != nil) {
+		if sub.active && (sub.feed != nil || s.carrierOf(sub.grant) != nil) {
 			sub.route()
 		}
 	}

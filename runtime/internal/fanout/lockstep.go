@@ -111,6 +111,18 @@ func (h *Hub) Flush(ctx context.Context) error {
 	}
 }
 
+// Clogged names a channel whose queue has no room for another tick's frame, if there is one.
+func (s *Session) Clogged() (channel string) {
+	s.hub.routing.Lock()
+	defer s.hub.routing.Unlock()
+	for name, sub := range s.routing.subscriptions {
+		if sub.full(sub.source.config.MaxPayloadBytes) {
+			channel = max(channel, name)
+		}
+	}
+	return channel
+}
+
 func (h *Hub) behind() (all []*subscription) {
 	for _, source := range h.sources {
 		for _, sub := range source.routing.subscribers {

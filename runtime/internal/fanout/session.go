@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/awp-edge/awp-edge/bindings"
@@ -49,6 +50,7 @@ type Session struct {
 	id, agent string
 	originNS  int64
 	log       *audit.Session
+	strays    atomic.Uint64
 
 	routing struct { // under Hub.routing
 		inline        InlineSender // nil while suspended

@@ -80,7 +80,7 @@ func (sub *subscription) deactivate() {
 
 // route puts the channel on the best connection that carries it (AWP-TRN-012).
 func (sub *subscription) route() {
-	carrier := sub.session.carrierOf(sub.grant.Name)
+	carrier := sub.session.carrierOf(sub.grant)
 	if sub.feed != nil && sub.feed.attachment == carrier {
 		return
 	}
@@ -137,6 +137,8 @@ func (sub *subscription) offer(f *frame, essential bool) {
 	reliable := sub.source.config.Class == wire.Reliable
 	switch {
 	case sub.tap != nil || f.seq <= sub.lastOffered:
+	case sub.heldTooLong():
+		sub.replaceNewest(f)
 	case essential:
 		sub.accept(f, f.capturedNS)
 	case f.capturedNS < max(sub.lastTimeNS, sub.session.originNS):
@@ -144,6 +146,29 @@ func (sub *subscription) offer(f *frame, essential bool) {
 	case f.capturedNS >= sub.dueNS-sub.slackNS():
 		sub.accept(f, f.capturedNS)
 	}
+}
+
+// heldTooLong says that the granted rate keeps a reliable channel's newest frame back until it is stale.
+// More changes behind that one would leave the reader ever further in the past (AWP-SAF-009).
+func (sub *subscription) heldTooLong() bool {
+	if len(sub.queue) == 0 || sub.source.hub.config.Lockstep {
+		return false
+	}
+	newest := &sub.queue[len(sub.queue)-1]
+	return newest.readyNS > rt.Now() && newest.readyNS-newest.timeNS > int64(sub.source.config.StaleAfter)
+}
+
+func (sub *subscription) replaceNewest(f *frame) {
+	newest := &sub.queue[len(sub.queue)-1]
+	sub.lastOffered, sub.lastTimeNS = f.seq, max(f.capturedNS, sub.lastTimeNS)
+	sub.queuedBytes += len(f.payload) - len(newest.frame.payload)
+	newest.frame.release()
+	newest.frame, newest.timeNS = f.hold(), sub.lastTimeNS
+}
+
+// full says that a lossless channel's queue has no room for a payload.
+func (sub *subscription) full(payloadBytes int) bool {
+	return len(sub.queue) >= maxQueuedFrames || len(sub.queue) > 0 && sub.queuedBytes+payloadBytes > maxQueuedBytes
 }
 
 // slackNS lets a source's jitter pass without costing a whole period.
@@ -156,7 +181,7 @@ func (sub *subscription) accept(f *frame, timeNS int64) {
 	switch {
 	case !sub.lossless():
 		sub.dropQueue()
-	case len(sub.queue) >= maxQueuedFrames || len(sub.queue) > 0 && sub.queuedBytes+len(f.payload) > maxQueuedBytes:
+	case sub.full(len(f.payload)):
 		sub.dropQueue()
 		sub.resync, sub.dueNS = true, 0
 		sub.degrade("its queue overflowed")

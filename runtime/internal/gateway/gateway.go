@@ -159,7 +159,7 @@ func (g *Gateway) openAudit() (err error) {
 	policy := g.Robot.Audit
 	g.audit, err = audit.Open(audit.Config{
 		Dir: g.Dir.Audit(), Payloads: policy.Payloads, Summary: policy.Summary, BudgetBytes: policy.BudgetBytes,
-		Retention: policy.Retention, RedactPaths: policy.RedactPaths, Logger: g.Log,
+		NoSnapshots: g.Mode != wire.Lockstep, Retention: policy.Retention, RedactPaths: policy.RedactPaths, Logger: g.Log,
 	})
 	if err != nil {
 		return err

@@ -115,6 +115,12 @@ func (all *sessions) CommandFrame(s *world.Session, channel world.Channel, frame
 	_ = all.open[s.ID].frames.Command(channel.Name, frame) // the hub counts and audits a refusal
 }
 
+func (all *sessions) StrayFrame(s *world.Session, frame *wire.Frame) {
+	all.open[s.ID].frames.Stray(fanout.Inline, frame)
+}
+
+func (all *sessions) Clogged(s *world.Session) string { return all.open[s.ID].frames.Clogged() }
+
 func (all *sessions) Measure(s *world.Session, telemetry *wire.Telemetry) {
 	all.open[s.ID].frames.Measure(telemetry)
 }

@@ -111,7 +111,7 @@ func (b *bundle) addHeader(record *auditlog.Record) error {
 	switch {
 	case b.manifest != nil:
 		return nil
-	case record.Class != auditlog.ClassReplayBundle:
+	case record.Class != auditlog.ClassReplayBundle && record.Frames != auditlog.FramesWhole:
 		return errors.New("this is a plain audit log: record with `payloads = true` in [audit] to make replay bundles")
 	case record.Part != 1:
 		return fmt.Errorf("this is part %d of a log: a replay starts from the first", record.Part)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/awp-edge/awp-edge/hal"
 	"github.com/awp-edge/awp-edge/internal/statedir"
@@ -75,6 +76,11 @@ func checkSameRobot(recorded json.RawMessage, robot *config.Robot) error {
 	var then, now wire.Manifest
 	if err := errors.Join(json.Unmarshal(recorded, &then), json.Unmarshal(present, &now)); err != nil {
 		return err
+	}
+	for _, envelope := range slices.Concat(then.SafetyPolicy.Envelopes, now.SafetyPolicy.Envelopes) {
+		// The limits in metres repeat others, and an older bundle lacks them.
+		limits, _ := envelope.Vendor[wire.VendorPrefix+"joint_limits"].(map[string]any)
+		maps.DeleteFunc(limits, func(name string, _ any) bool { return name != "joint_names" && !strings.Contains(name, "_rad") })
 	}
 	if then.World.Name != now.World.Name || !reflect.DeepEqual(then.SafetyPolicy.Envelopes, now.SafetyPolicy.Envelopes) {
 		return fmt.Errorf("the bundle is of robot %q, whose name or limits differ from this one's: give its robot.toml after the bundle", then.World.Name)

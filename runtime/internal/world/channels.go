@@ -8,19 +8,28 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// sees says whether a channel is one of the session's embodiments'. An observer sees all.
+// sees says whether a channel is of an embodiment that the session opened with, since a transfer
+// takes away no observation (AWP-EMB-003). An observer sees all.
 func (s *session) sees(name string) bool {
-	return len(s.bodies) == 0 || slices.ContainsFunc(s.bodies, func(b *body) bool { return slices.Contains(b.Channels, name) })
+	return len(s.bodies) == 0 || slices.ContainsFunc(s.openedWith, func(b *body) bool { return slices.Contains(b.Channels, name) })
 }
 
 func (m *Machine) readable(s *session, agent *wire.AgentManifest, name string) bool {
-	return s.sees(name) && slices.Contains(agent.ConsumesModalities, m.observations[name].Modality)
+	declared := m.observations[name]
+	return declared != nil && s.sees(name) && slices.Contains(agent.ConsumesModalities, declared.Modality)
+}
+
+func (m *Machine) checkDeclared(name string) *wire.Error {
+	if m.observations[name] == nil && m.commands[name] == nil {
+		return refuse(wire.CodeChannelUnknown, "there is no observation channel %q", name)
+	}
+	return nil
 }
 
 func (m *Machine) checkSubscriptions(subscriptions []wire.Subscription) *wire.Error {
 	for _, subscription := range subscriptions {
-		if m.observations[subscription.Channel] == nil {
-			return refuse(wire.CodeChannelUnknown, "there is no observation channel %q", subscription.Channel)
+		if refusal := m.checkDeclared(subscription.Channel); refusal != nil {
+			return refusal
 		}
 		if subscription.RateHz < 0 {
 			return refuse(wire.CodeInvalidParams, "rate_hz must be positive")
@@ -94,7 +103,7 @@ func (m *Machine) subscribe(r call) *wire.Error {
 	}
 	for _, subscription := range subscribe.Channels {
 		if !m.readable(s, r.conn.agent, subscription.Channel) {
-			return refuse(wire.CodeForbidden, "%s is of another embodiment, or its modality is not in consumes_modalities", subscription.Channel)
+			return refuse(wire.CodeForbidden, "%s is a command channel or of another embodiment, or its modality is not in consumes_modalities", subscription.Channel)
 		}
 	}
 	before := slices.Clone(s.Channels)
@@ -116,21 +125,23 @@ func (m *Machine) unsubscribe(r call) *wire.Error {
 		return refuse(wire.CodeInvalidParams, "channels is required")
 	}
 	for _, name := range unsubscribe.Channels {
-		if m.observations[name] == nil {
-			return refuse(wire.CodeChannelUnknown, "there is no observation channel %q", name)
+		if refusal := m.checkDeclared(name); refusal != nil {
+			return refusal
 		}
 	}
-	m.revokeWhere(s, func(ch Channel) bool { return slices.Contains(unsubscribe.Channels, ch.Name) })
+	m.revokeWhere(s, func(ch Channel) bool { return !ch.Command && slices.Contains(unsubscribe.Channels, ch.Name) })
 	m.reply(r.request, wire.SubscribeResult{Granted: s.channelGrants()})
 	return nil
 }
 
-func (m *Machine) commandFrame(s *session, params json.RawMessage) {
+func (m *Machine) commandFrame(s *session, params json.RawMessage, text []byte) {
 	var frame wire.Frame
 	if err := wire.DecodeInlineFrame(params, &frame); errors.Is(err, wire.ErrFrameIntegerRange) {
+		m.audit(s, FromAgent, text)
 		m.expel(s.conn, wire.CodeIntegerRange)
 		return
 	} else if err != nil {
+		m.audit(s, FromAgent, text)
 		m.noteRefusal(s, wire.MethodCmdFrame, refuse(wire.CodeMalformed, "%v", err))
 		return
 	}
@@ -140,6 +151,7 @@ func (m *Machine) commandFrame(s *session, params json.RawMessage) {
 			return
 		}
 	}
+	m.gateway.StrayFrame(&s.Session, &frame)
 	m.noteRefusal(s, wire.MethodCmdFrame, refuse(wire.CodeChannelUnknown, "%d is not the id of a granted command channel", frame.ChannelID))
 }
 

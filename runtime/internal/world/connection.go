@@ -98,7 +98,7 @@ func (m *Machine) receive(c *connection, text []byte) {
 		s.drivenNS = m.now // a pong proves a library alive, not an agent
 	}
 	if s != nil && msg.Method != nil && msg.ID == nil && *msg.Method == wire.MethodCmdFrame {
-		m.commandFrame(s, msg.Params)
+		m.commandFrame(s, msg.Params, text)
 		return
 	}
 	if s != nil {

@@ -53,6 +53,10 @@ type Sessions interface {
 	Revoke(s *Session, channel Channel)
 	// CommandFrame hands over an inline setpoint on a granted command channel.
 	CommandFrame(s *Session, channel Channel, frame *wire.Frame)
+	// StrayFrame hands over, for the log, an inline frame on any other channel id.
+	StrayFrame(s *Session, frame *wire.Frame)
+	// Clogged names a channel that would lose a frame in the next advance, if there is one.
+	Clogged(s *Session) (channel string)
 	// Measure fills in the latencies of observation and command frames since the last call.
 	Measure(s *Session, telemetry *wire.Telemetry)
 	// Audit records a control message, which is valid JSON and not yet redacted.

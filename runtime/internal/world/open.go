@@ -91,16 +91,20 @@ func (m *Machine) bindable(c *connection, open *wire.SessionOpen) ([]*body, *wir
 		case open.Takeover && (b.holder == nil || m.findTransfer(b.holder, open.TransferToken) < 0):
 			return nil, refuse(wire.CodeEmbodimentUnavailable, "the transfer token is unknown, used or expired")
 		case !open.Takeover && b.holder != nil:
-			return nil, m.heldElsewhere(b)
+			return nil, m.heldElsewhere(b, c.role)
 		}
 		bodies = append(bodies, b)
 	}
 	return bodies, nil
 }
 
-func (m *Machine) heldElsewhere(b *body) *wire.Error {
-	holder := b.holder
-	refusal := refuse(wire.CodeEmbodimentUnavailable, "%s is held by session %s (%s), which is %s", b.ID, holder.ID, holder.Agent.Name, holder.state)
+// heldElsewhere tells only an operator who the holder is (AWP-MA-002).
+func (m *Machine) heldElsewhere(b *body, asker Role) *wire.Error {
+	holder, who := b.holder, "another session"
+	if asker == Operator {
+		who = "session " + holder.ID + " (" + holder.Agent.Name + ")"
+	}
+	refusal := refuse(wire.CodeEmbodimentUnavailable, "%s is held by %s, which is %s", b.ID, who, holder.state)
 	if holder.conn == nil {
 		refusal.Data.RetryAfterMS = wholeMS(holder.suspendedNS + int64(m.settings.ReconnectWindow) - m.now)
 	}
@@ -118,7 +122,7 @@ func (m *Machine) newSession(c *connection, open *wire.SessionOpen, bodies []*bo
 	s := &session{
 		Session: Session{ID: m.newID("sess_"), Token: "st_" + m.settings.Random(), Conn: c.id, Agent: c.agent.Agent, ClockOriginNS: m.clock()},
 		role:    min(c.role, Agent),
-		bodies:  bodies, actionTypes: []string{}, admin: []string{},
+		bodies:  bodies, openedWith: slices.Clone(bodies), actionTypes: []string{}, admin: []string{},
 		task: open.Task, records: map[string]*record{},
 	}
 	if !m.lockstep {

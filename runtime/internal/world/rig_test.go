@@ -97,6 +97,8 @@ func (*quietGateway) SessionClosed(*Session)                      {}
 func (*quietGateway) Describe(*Session, *wire.SessionReady)       {}
 func (*quietGateway) Grant(*Session, Channel)                     {}
 func (*quietGateway) Revoke(*Session, Channel)                    {}
+func (*quietGateway) StrayFrame(*Session, *wire.Frame)            {}
+func (*quietGateway) Clogged(*Session) string                     { return "" }
 func (*quietGateway) CommandFrame(*Session, Channel, *wire.Frame) {}
 func (*quietGateway) Measure(*Session, *wire.Telemetry)           {}
 func (*quietGateway) Episode(*Session, int64, wire.Episode) bool  { return false }

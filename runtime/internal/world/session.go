@@ -14,6 +14,7 @@ type session struct {
 	state wire.SessionState
 
 	bodies        []*body
+	openedWith    []*body
 	actionTypes   []string
 	admin         []string
 	lastChannelID uint16

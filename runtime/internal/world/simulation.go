@@ -96,8 +96,24 @@ func (m *Machine) runSimulation() {
 		m.sim.jobs = dropOldest(m.sim.jobs, 1)
 		m.takeSnapshot(j.request)
 	}
-	if m.lockstep && !m.sim.working && m.barrierOpen() {
-		m.advance()
+	if m.lockstep && !m.sim.working {
+		if m.refuseCloggedTicks(); m.barrierOpen() {
+			m.advance()
+		}
+	}
+}
+
+// refuseCloggedTicks ends a call whose next advance would cost its own session a frame (AWP-DAT-002).
+func (m *Machine) refuseCloggedTicks() {
+	for _, s := range m.sessions {
+		if s.ticksLeft == 0 {
+			continue
+		}
+		if channel := m.gateway.Clogged(&s.Session); channel != "" {
+			refusal := refuse(wire.CodeBusy, "the world stays at tick %d until the frames of %s are read", m.sim.tick, channel)
+			refusal.Data.Tick = m.tick()
+			m.dropTickCall(s, refusal)
+		}
 	}
 }
 

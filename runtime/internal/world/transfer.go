@@ -59,10 +59,7 @@ func (m *Machine) takeOver(b *body, token string) {
 		return !slices.ContainsFunc(s.bodies, func(kept *body) bool { return kept.laneOf[name] != nil })
 	})
 	m.revokeWhere(s, func(ch Channel) bool {
-		if ch.Command {
-			return !slices.ContainsFunc(s.actionTypes, func(name string) bool { return m.types[name].CommandChannel == ch.Name })
-		}
-		return !s.sees(ch.Name)
+		return ch.Command && !slices.ContainsFunc(s.actionTypes, func(name string) bool { return m.types[name].CommandChannel == ch.Name })
 	})
 	m.event(s, wire.EventEmbodimentTransferred, map[string]any{"embodiment": b.ID})
 	if len(s.bodies) == 0 {

@@ -37,7 +37,15 @@ func Dial(t testing.TB, url, token string) (*websocket.Conn, *http.Response, err
 // Raw opens a session.
 func (i *Instance) Raw(open wire.SessionOpen) *Raw {
 	i.t.Helper()
-	conn, _, err := Dial(i.t, i.URL, i.Token())
+	r := i.RawAs(i.Token())
+	Check(i.t, r.Call(wire.MethodSessionOpen, open, &r.Ready))
+	return r
+}
+
+// RawAs connects with a token, and opens no session.
+func (i *Instance) RawAs(token string) *Raw {
+	i.t.Helper()
+	conn, _, err := Dial(i.t, i.URL, token)
 	Check(i.t, err)
 	r := &Raw{Conn: conn, t: i.t}
 	Check(i.t, r.Call(wire.MethodInitialize, wire.AgentManifest{
@@ -45,7 +53,6 @@ func (i *Instance) Raw(open wire.SessionOpen) *Raw {
 		Agent:              wire.Identity{Name: "raw", Version: "0", Vendor: "test"},
 		ConsumesModalities: []string{"proprio/json", "text/event+json", "servo/json", "image/raw", "image/jpeg", packed.StateModality, packed.SetpointModality},
 	}, nil))
-	Check(i.t, r.Call(wire.MethodSessionOpen, open, &r.Ready))
 	return r
 }
 
