@@ -187,9 +187,15 @@ func protocolPage(t *testing.T) string {
 // The suite does not look into $defs, where its example has the schemas.
 func TestPlainManifestSatisfiesTheSuite(t *testing.T) {
 	t.Parallel()
+	var manifest json.RawMessage
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
-	suite := rig.Spawn(t, instance.Command(testenv.Python(t, "awp-conformance"), "world", instance.URL, "--token="+instance.Token(), "--only", "manifest"))
-	rig.Check(t, suite.Wait())
+	rig.Check(t, instance.RawAs(instance.Token()).Call("world.manifest", struct{}{}, &manifest))
+	judge := instance.Command(testenv.Python(t, "python"), "-c",
+		`import json, sys; from awp_conformance import spec; sys.exit(spec.schema_errors("world-manifest", json.load(sys.stdin), sender=True) or 0)`)
+	judge.Stdin = bytes.NewReader(manifest)
+	if said, err := judge.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, said)
+	}
 }
 
 // The default timeouts apply, and a stall of a tenth of a second rightly ends a move.

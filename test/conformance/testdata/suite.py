@@ -4,6 +4,7 @@ Usage: suite.py STALLS_FILE ARGUMENTS...
 """
 
 import asyncio
+import gc
 import json
 import sys
 import time
@@ -34,6 +35,7 @@ async def run_watched(context, test):
         watcher.cancel()
 
 
+gc.disable()  # on a busy machine, its pauses over the growing traces would trip the watchdog
 runner._run_one = run_watched
 stalls_file = Path(sys.argv.pop(1))
 status = main()
