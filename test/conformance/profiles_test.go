@@ -85,7 +85,7 @@ func TestParamsNameTheirUnits(t *testing.T) {
 		Items      *schema
 		Properties map[string]*schema
 	}
-	named := regexp.MustCompile(`_(m|rad|s|mps|radps)$|^(q|opening|speed_scale)$`)
+	named := regexp.MustCompile(`_(m|rad|s|mps|radps)$|^(q|opening|speed_scale|first_seq)$`)
 	numbers := 0
 	var walk func(name string, s *schema)
 	walk = func(name string, s *schema) {
