@@ -111,8 +111,8 @@ class AwpEdge(Robot):
     def bus(self) -> NoReturn:
         raise AttributeError(
             "awp-edge owns the motors' bus. For names use robot.action_features, for positions get_observation() and "
-            "send_action(), for velocity and effort robot.session.arm().read(), and for settings robot.toml. "
-            "To read or write a register, stop awp-edge and use --robot.type=so101_follower."
+            "send_action(), for velocity and effort robot.session.channel('joints_full').read(), and for settings "
+            "robot.toml. To read or write a register, stop awp-edge and use --robot.type=so101_follower."
         )
 
     @property

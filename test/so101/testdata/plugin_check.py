@@ -77,6 +77,7 @@ def chunks():
     with AwpEdge(AwpEdgeConfig(max_relative_target=5.0)) as robot:
         assert list(robot.action_features) == KEYS
         assert "action_features" in refusal(AttributeError, lambda: robot.bus) and not hasattr(robot, "bus")
+        assert robot.session.channel("joints_full").read().dq_radps.size
         rest = pose(robot)
         assert robot.send_action({"right_shoulder_pan.pos": 90}) == {"right_shoulder_pan.pos": rest[6] + 5}
         arrive(robot, start := rest + 5 * np.eye(12)[6])
