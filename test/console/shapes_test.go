@@ -14,6 +14,7 @@ func TestItDrawsTheShapesAndNamesThePairThatHoldsTheArmBack(t *testing.T) {
 	c := open(t, link(instance))
 	c.says(".shapes", "Nothing holds it back")
 	c.Await(`document.querySelectorAll(".shapes .obstacle").length === 4 && document.querySelectorAll(".shapes .link").length > 50`)
+	c.Await(`[...document.querySelectorAll(".shapes .solid")].every((path) => parseFloat(getComputedStyle(path).strokeWidth) < 0.3)`)
 
 	arm := rig.Must(instance.Connect(client.Options{Name: "digger"}).Arm(rig.Context(t), ""))(t)
 	servo, done := rig.Must(arm.Servo(rig.Context(t)))(t), make(chan struct{})

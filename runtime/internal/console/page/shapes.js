@@ -87,8 +87,8 @@ export class ShapesView {
       const path = svg("path", {
         d: linesOf(shape, this.#reach).map((line) => `M${line.map(project).join("L")}`).join(""),
         class: [Obstacle ? "obstacle" : "link", shape.Form === CAPSULE ? "solid" : "wire", this.#near.includes(Name) ? "near" : ""].join(" "),
-        "stroke-width": 2 * shape.Radius,
       }, svg("title", {}, Name));
+      if (shape.Form === CAPSULE) path.style.strokeWidth = 2 * shape.Radius;
       return { path, depth: dot(away, pose.Position) };
     }));
     this.#picture.replaceChildren(...paths.sort((a, b) => b.depth - a.depth).map(({ path }) => path));
