@@ -78,7 +78,7 @@ func TestTickFailsRatherThanLoseAFrame(t *testing.T) {
 	stream, _, err := rig.Dial(t, raw.Endpoint("ws").URL, raw.Ready.SessionToken)
 	rig.Check(t, err)
 	reached := *refusal(t, raw.Call("world.tick", map[string]any{"expected_tick": 0, "count": 1000}, nil), wire.CodeBusy).Data.Tick
-	refusal(t, raw.Call("world.tick", map[string]any{"expected_tick": reached}, nil), wire.CodeBusy)
+	_ = refusal(t, raw.Call("world.tick", map[string]any{"expected_tick": reached}, nil), wire.CodeBusy)
 	for want := uint64(1); want <= reached; {
 		_, data, err := stream.Read(rig.Context(t))
 		rig.Check(t, err)
@@ -184,7 +184,7 @@ func TestEveryChannelOfAnEmbodimentMayBeAskedFor(t *testing.T) {
 				instance.Raw(wire.SessionOpen{Mode: mode, Embodiment: e.ID, Subscribe: reading(e.Channels...)})
 			}
 			for _, command := range manifest.CommandChannels {
-				refusal(t, observer.Call("obs.subscribe", wire.Subscribe{Channels: reading(command.ID)}, nil), wire.CodeForbidden)
+				_ = refusal(t, observer.Call("obs.subscribe", wire.Subscribe{Channels: reading(command.ID)}, nil), wire.CodeForbidden)
 			}
 		})
 	}
