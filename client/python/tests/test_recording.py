@@ -107,7 +107,7 @@ def test_a_lockstep_recording_equals_the_export_of_its_bundle(start, tmp_path):
     instance = start("--mode", "lockstep", tables=SENSORS + "[audit]\npayloads = true\n")
     channels = ["joints", "camera", "force", "touch", "awp.tf"]
     recorder = Recorder(instance, tmp_path / "run.mcap", "--raw", "--channels", ",".join(channels))
-    with instance.connect() as robot:
+    with instance.connect(subscribe=["joints_full"]) as robot:
         goal = robot.arm().read(PATIENCE_S).q_rad + 0.1
         for name in channels[1:]:
             robot.channel(name).read(PATIENCE_S)
