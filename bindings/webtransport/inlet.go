@@ -1,12 +1,14 @@
 package webtransport
 
 import (
+	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	wt "github.com/quic-go/webtransport-go"
@@ -24,6 +26,8 @@ type inlet struct {
 	deliver func(message []byte, frame *wire.Frame, class wire.LossClass) ([]byte, error)
 	// fail hears of a bad or refused frame, and of the session's end. The first cause stands.
 	fail func(error)
+	// headerToken is set if the header admitted the agent, which may greet with it all the same.
+	headerToken string
 
 	mu      sync.Mutex        // held while a latest-wins frame is delivered
 	nextSeq map[uint16]uint64 // the lowest that is news
@@ -42,10 +46,7 @@ func (in *inlet) run() {
 			if err != nil {
 				return
 			}
-			readers.Go(func() {
-				defer stream.Close()
-				in.readStream(stream, stream)
-			})
+			readers.Go(func() { in.readBidirectional(stream) })
 		}
 	})
 	for {
@@ -75,6 +76,18 @@ func (in *inlet) readDatagrams() {
 			return
 		}
 	}
+}
+
+// readBidirectional tells a greeting by its start: read as a length, a token's letters are hundreds of megabytes.
+func (in *inlet) readBidirectional(stream *wt.Stream) {
+	defer stream.Close()
+	reader := bufio.NewReaderSize(stream, lengthBytes)
+	if start, err := reader.Peek(lengthBytes); err == nil && strings.HasPrefix(in.headerToken, string(start)) {
+		_, _ = io.CopyN(io.Discard, reader, maxGreetingBytes)
+		_, _ = io.WriteString(stream, answerAccepted) // a lost session shows in what follows
+		return
+	}
+	in.readStream(reader, stream)
 }
 
 var receipt = []byte{0}

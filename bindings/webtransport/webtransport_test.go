@@ -241,3 +241,18 @@ func TestHeaderStandsInForTheGreeting(t *testing.T) {
 	_, err = session.AcceptStream(ctx) // a resync frame is never a datagram
 	must(t, err)
 }
+
+func TestAgentMayGreetAfterSendingTheHeader(t *testing.T) {
+	host := bindingtest.NewHost()
+	_, session, err := open(t, serve(t, host, Options{}), http.Header{"Authorization": {"Bearer " + bindingtest.Token}})
+	must(t, err)
+	must(t, (&agent{session: session}).greet(t.Context(), bindingtest.Token))
+	attachment := bindingtest.Await(t, "the attachment", host.Attachments)
+	stream, err := session.OpenStream()
+	must(t, err)
+	frame := wire.AppendFrame(nil, &wire.Frame{ChannelID: 1, Seq: 1})
+	_, err = stream.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(frame))), frame...))
+	must(t, err)
+	_, err = io.ReadFull(stream, make([]byte, len(receipt)))
+	must(t, errors.Join(err, attachment.Cause()))
+}

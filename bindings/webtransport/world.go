@@ -189,13 +189,14 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	conn := r.Context().Value(connKey{}).(*quic.Conn)
-	attachment, err := s.host.Attach(Name, bearer.Token(r))
+	headerToken := bearer.Token(r)
+	attachment, err := s.host.Attach(Name, headerToken)
 	if err != nil { // a browser can set no header
-		attachment = s.greet(session)
+		attachment, headerToken = s.greet(session), ""
 	}
 	if attachment != nil {
 		s.forgetStranger(conn)
-		s.serveSession(conn, session, attachment, r.Header.Get("Origin") != "")
+		s.serveSession(conn, session, attachment, headerToken, r.Header.Get("Origin") != "")
 	}
 }
 
@@ -224,11 +225,11 @@ func (s *Server) greet(session *wt.Session) bindings.Attachment {
 	return attachment
 }
 
-func (s *Server) serveSession(conn *quic.Conn, session *wt.Session, attachment bindings.Attachment, browser bool) {
+func (s *Server) serveSession(conn *quic.Conn, session *wt.Session, attachment bindings.Attachment, headerToken string, browser bool) {
 	sinks := relay.SinksOf(attachment)
 	reading, stop := context.WithCancelCause(context.Background())
 	in := inlet{
-		session: session, maxBytes: sinks.ReadLimit(s.options.MaxFrameBytes),
+		session: session, maxBytes: sinks.ReadLimit(s.options.MaxFrameBytes), headerToken: headerToken,
 		deliver: func(message []byte, frame *wire.Frame, _ wire.LossClass) ([]byte, error) {
 			return message, sinks.Deliver(message, frame)
 		},
