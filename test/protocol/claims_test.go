@@ -11,6 +11,12 @@ import (
 	"github.com/awp-edge/awp-edge/wire"
 )
 
+func check(t *testing.T, config string) string {
+	file := filepath.Join(t.TempDir(), "robot.toml")
+	rig.Check(t, os.WriteFile(file, []byte(config), 0o600))
+	return string(rig.Must((&rig.Instance{}).Command(rig.Binary(t), "check", file).Output())(t))
+}
+
 func TestCheckPrintsTheClaimThatAFileSupports(t *testing.T) {
 	t.Parallel()
 	strict := rig.Robot(t, "[arm.limits]", "[arm.limits]\nreject_fast_setpoints = true") + "[safety]\nrequire_basis = true\n"
@@ -24,15 +30,22 @@ func TestCheckPrintsTheClaimThatAFileSupports(t *testing.T) {
 		{strict + "session_watchdog_ms = 60000\nreconnect_window_ms = 60000\n[network]\nbindings = [\"ws\"]\n", []string{"AWP-SAF-003", "AWP-ROB-006"}},
 		{strict + "[network]\nbindings = [\"shm\", \"ws\"]\n[network.binding.shm]\nchannels = [\"joints\"]\n", []string{"AWP-ROB-006"}},
 	} {
-		file := filepath.Join(t.TempDir(), "robot.toml")
-		rig.Check(t, os.WriteFile(file, []byte(test.config), 0o600))
-		said := string(rig.Must((&rig.Instance{}).Command(rig.Binary(t), "check", file).Output())(t))
+		said := check(t, test.config)
 		right := strings.Contains(said, "self-assessed") && strings.Contains(said, "+ robotics (") == (test.lacks == nil)
 		for _, id := range []string{"AWP-ROB-005", "AWP-CMD-006", "AWP-SAF-003", "AWP-ROB-006"} {
 			right = right && strings.Contains(said, id) == strings.Contains(strings.Join(test.lacks, " "), id)
 		}
 		if !right {
 			t.Errorf("want it to lack %v:\n%s", test.lacks, said)
+		}
+	}
+}
+
+func TestCheckLeavesASummaryLogOutOfTheClaim(t *testing.T) {
+	t.Parallel()
+	for frames, excepted := range map[string]bool{"each": false, "summary": true} {
+		if said := check(t, rig.Robot(t)+"[audit]\nframes = \""+frames+"\"\n"); strings.Contains(said, "AWP-AUD-001") != excepted {
+			t.Errorf("with frames = %q:\n%s", frames, said)
 		}
 	}
 }

@@ -21,6 +21,9 @@ var independentBindings = []string{"shm", "webtransport", "webrtc"}
 // Claim words what a streaming world may claim (AWP-CNF-005), and lists what it lacks for each other profile.
 func (c *Catalog) Claim(robot *config.Robot) string {
 	claim, lacking := "Core World", ""
+	if robot.Audit.Summary {
+		lacking = "  except AWP-AUD-001, which needs frames = \"each\" in [audit]\n"
+	}
 	for _, profile := range []struct {
 		name, caveat string
 		lacks        []string
