@@ -11,6 +11,7 @@ import (
 	"github.com/awp-edge/awp-edge/hal/sim"
 	"github.com/awp-edge/awp-edge/internal/coal"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // wall is in the way of an arm that turns its first joint by one radian.
@@ -19,13 +20,14 @@ const wall = "[[obstacle]]\nid = 'wall'\nbox_min_m = [-1, 0.35, 0]\nbox_max_m = 
 // cell is a published robot beside the wall, and the commands that have reached its driver.
 type cell struct {
 	*rig.Instance
-	t      *testing.T
-	judge  coal.Scene
-	arm    *client.Arm
-	state  client.JointState
-	panel  *sim.Panel
-	cursor uint64
-	writes []sim.Write
+	t       *testing.T
+	judge   coal.Scene
+	session *client.Session
+	arm     *client.Arm
+	state   client.JointState
+	panel   *sim.Panel
+	cursor  uint64
+	writes  []sim.Write
 	// rest and beyond are poses of the arm on either side of the wall.
 	rest, beyond []float64
 }
@@ -33,7 +35,8 @@ type cell struct {
 func start(t *testing.T, robot coal.Robot, settings ...string) *cell {
 	config := strings.NewReplacer(settings...).Replace(robot.Config(coal.Table + wall))
 	c := &cell{Instance: rig.Start(t, rig.Options{Config: config + rig.Tolerant}), t: t}
-	c.arm, c.panel = rig.Must(c.Connect(client.Options{Binding: "shm"}).Arm(rig.Context(t), ""))(t), c.Panel("arm_01")
+	c.session = c.Connect(client.Options{Binding: "shm"})
+	c.arm, c.panel = rig.Must(c.session.Arm(rig.Context(t), ""))(t), c.Panel("arm_01")
 	c.judge = coal.Scene{Config: config, Joints: slices.Clone(c.arm.JointNames)}
 	if robot.Name == "panda" {
 		c.judge.Joints = append(c.judge.Joints, "panda_finger_joint1")
@@ -91,6 +94,24 @@ func TestAnArmStreamedIntoAWallStopsNearItSaysWhyAndComesAway(t *testing.T) {
 				t.Fail()
 			}
 		})
+	}
+}
+
+func TestAQueuedMoveIsJudgedFromWhereItStarts(t *testing.T) {
+	c := start(t, coal.Panda(t), "[-1, 0.35, 0]", "[0.35, 0.3, 0]") // the wall is now a post
+	folded := func(turn float64) []float64 { return []float64{turn, -0.9, 0, -2.6, 0, 2.2, 0.785} }
+	c.beyond[0] = 1.5
+	var moves []*client.Action
+	for _, target := range [][]float64{folded(0), folded(1.5), c.beyond, c.rest} {
+		request := client.Request{Type: "move_joints", Params: map[string]any{"q_rad": target}, Preempt: wire.PreemptQueue, BasisNS: client.NoBasis}
+		moves = append(moves, rig.Must(c.session.Submit(rig.Context(t), request))(t))
+	}
+	rig.Check(t, moves[2].Wait(rig.Context(t)))
+	if err := moves[3].Wait(rig.Context(t)); err == nil || !strings.Contains(err.Error(), "the move would collide") {
+		t.Errorf("the straight way back: %v", err)
+	}
+	if c.read(); math.Abs(c.state.Applied[0]-c.beyond[0]) > 1e-6 {
+		t.Errorf("it is at %v", c.state.Applied)
 	}
 }
 

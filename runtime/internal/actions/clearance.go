@@ -37,9 +37,12 @@ func (r *Request) obstructed(from, rows []float64) *wire.Error {
 	return nil
 }
 
+// knowsPath reports whether there is a scene, and the action starts from the pose that the arm has now.
+func (r *Request) knowsPath() bool { return r.Scene != nil && !r.Waits }
+
 // clear makes a verdict wait for a look along the plan's points.
 func (r *Request) clear(verdict world.Verdict) world.Verdict {
-	if plan, ok := verdict.Plan.(*Plan); ok && r.Scene != nil {
+	if plan, ok := verdict.Plan.(*Plan); ok && r.knowsPath() {
 		plan.Verify = func(from []float64) world.Verdict {
 			return world.Verdict{Refusal: r.obstructed(from, plan.Order.Positions), Clamped: verdict.Clamped, Plan: plan}
 		}

@@ -114,7 +114,7 @@ func (g *poseGoal) verify(from []float64) *wire.Error {
 	} else if err != nil {
 		return wire.Errorf(wire.CodeParamsInvalid, "%v", err)
 	}
-	if g.Scene == nil {
+	if !g.knowsPath() {
 		return nil
 	}
 	plan, _ := g.Planner.MoveToPose(from, g.pose, g.maxToolSpeed) // it fails again as it starts

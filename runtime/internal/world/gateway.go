@@ -161,6 +161,8 @@ type Action struct {
 	// ClockOriginNS is the session's. ReceivedNS and BasisNS are on the world clock.
 	ClockOriginNS, ReceivedNS, BasisNS int64
 	HasBasis                           bool
+	// Waits tells a Check that the action will stand in a queue, so that it starts from elsewhere and is checked again.
+	Waits bool
 	// Verdict is the last Check's, for Start.
 	Verdict Verdict
 }

@@ -81,7 +81,7 @@ func (m *Machine) admitArrival(l *lane) bool {
 		a.checked, l.undecided = false, append(l.undecided, a)
 		m.answer(a, wire.PendingApproval, "")
 		m.requestApproval(a)
-	case a.Preempt == wire.PreemptQueue && l.busy():
+	case a.Waits, a.Preempt == wire.PreemptQueue && l.busy():
 		a.checked, l.queue = false, append(l.queue, a)
 		m.answer(a, wire.Queued, approvalID)
 	default:
@@ -106,6 +106,7 @@ func (m *Machine) promote(l *lane) bool {
 	}
 	switch {
 	case !a.checked:
+		a.Waits = false
 		m.check(a)
 	case a.Verdict.Refusal != nil:
 		m.reject(a, wire.ReasonEnvelope, a.Verdict.Refusal.Data.Detail)

@@ -76,6 +76,7 @@ func (m *Machine) trySubmit(r call) *wire.Error {
 	if refusal := m.admissible(a, &p); refusal != nil {
 		return refusal
 	}
+	a.Waits = a.Preempt == wire.PreemptQueue && (a.lane.busy() || len(a.lane.arriving) > 0)
 	if m.check(a); a.Verdict.Refusal != nil {
 		return a.Verdict.Refusal
 	}
