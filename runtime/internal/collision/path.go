@@ -16,7 +16,10 @@ func (s *Scene) Path(rows [][]float64) (_ Obstruction, clear bool) {
 	s.Place(rows[0])
 	floors, spare := make([]float64, len(s.Pairs)), make([]float64, len(s.Pairs))
 	for pair := range floors {
-		floors[pair] = min(s.Margins[pair], s.Distance(pair, s.Margin, nil)) - pathSlack
+		start := min(s.Margins[pair], s.Distance(pair, s.Margin, nil))
+		if floors[pair] = start - pathSlack; start > 0 { // what is clear stays so
+			floors[pair] = max(floors[pair], start/2)
+		}
 	}
 	positions, ways := make([]float64, len(rows[0])), make([]float64, len(rows[0]))
 	for row := 1; row < len(rows); row++ {

@@ -146,6 +146,20 @@ func TestFarFromObstaclesTheGuardChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAPathThatStartsClearMayNotTouch(t *testing.T) {
+	_, judge := wallRig(t, 1000, 0.2)
+	at := func(metres float64) []float64 {
+		pose := home()
+		for nearest(judge, pose) > metres {
+			pose[0] += 1e-4
+		}
+		return pose
+	}
+	if _, clear := judge.Path([][]float64{at(0.001), at(-0.0005)}); clear {
+		t.Error("it may")
+	}
+}
+
 func TestAPathIsObstructedOnlyIfItComesTooNear(t *testing.T) {
 	_, judge := wallRig(t, 1000, 0.2)
 	through := func(turns ...float64) (rows [][]float64) {
