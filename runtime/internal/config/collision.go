@@ -69,6 +69,9 @@ func (l *loader) readCollision(armTable *table, model *urdf.Model, arm *Arm) {
 	if len(t.mistakes) > before || err != nil {
 		return
 	}
+	if names := undriven(model, chain, spec.Bodies); len(names) > 0 {
+		arm.Unguarded = append(arm.Unguarded, "the motion of joints that the arm does not drive: "+strings.Join(names, ", "))
+	}
 	touching := spec.ChoosePairs(chain,
 		func(joint int) bool { return slices.Contains(arm.Device.Grasping, arm.Device.Joints[joint].Name) },
 		func(a, b *collision.Body) bool {
@@ -90,6 +93,17 @@ func (l *loader) readCollision(armTable *table, model *urdf.Model, arm *Arm) {
 				spec.Describe(pair, metres), 1e3*margin)
 		}
 	}
+}
+
+// undriven lists the joints that can move a body, and that the chain takes to stand still.
+func undriven(model *urdf.Model, chain *kinematics.Chain, bodies []collision.Body) (names []string) {
+	for _, body := range bodies {
+		names = append(names, without(model.Moving(body.Frame), names)...)
+	}
+	for _, joint := range chain.Joints() {
+		names = without(names, []string{joint.Name})
+	}
+	return names
 }
 
 // readLinks gives each link the URDF's shapes and those of the shapes file. It says which are left without.
@@ -168,7 +182,9 @@ func (l *loader) readShapesFile(t *table, model *urdf.Model) map[string][]collis
 				t.fail("plane_point_m", "only an obstacle can be a plane")
 			}
 		}
-		err = file.finish()
+		if err = file.finish(); err == nil && len(shapes) == 0 {
+			err = fmt.Errorf("%s has no [[shape]]", path)
+		}
 	}
 	if mistakes := (Mistakes{}); errors.As(err, &mistakes) {
 		t.mistakes = append(t.mistakes, mistakes...)
