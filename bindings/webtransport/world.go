@@ -189,9 +189,12 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	conn := r.Context().Value(connKey{}).(*quic.Conn)
+	var attachment bindings.Attachment
 	headerToken := bearer.Token(r)
-	attachment, err := s.host.Attach(Name, headerToken)
-	if err != nil { // a browser can set no header
+	if headerToken != "" { // a browser can set no header
+		attachment, err = s.host.Attach(Name, headerToken)
+	}
+	if headerToken == "" || err != nil {
 		attachment, headerToken = s.greet(session), ""
 	}
 	if attachment != nil {

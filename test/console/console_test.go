@@ -145,6 +145,9 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	options.Dir, options.Args = instance.Dir, []string{"--listen", strings.TrimPrefix(instance.URL, "ws://")}
 	instance = rig.Start(t, options)
 	c.says("#link", "live over ws")
+	c.says("#reason", "since before the restart: pressed in the console")
+	instance.Run("estop", "--release")
+	c.says("#headline", "Not moving")
 	instance.Run("estop")
 	c.says("#reason", "The e-stop is engaged: by a program on the robot's computer")
 	instance.Run("estop", "--release")

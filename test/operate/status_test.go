@@ -103,7 +103,7 @@ func TestStatusCountsClamps(t *testing.T) {
 	var state client.JointState
 	rig.Check(t, arm.Read(ctx, &state))
 	servo, target := rig.Must(arm.Servo(ctx))(t), append([]float64{100}, state.Position[1:]...)
-	awaitStatus(t, i, "a limit holds it back", func() { rig.Check(t, servo.Send(target)) })
+	awaitStatus(t, i, "held back by the limit on", func() { rig.Check(t, servo.Send(target)) })
 	rig.Eventually(t, "a clamped tick", func() bool { return fetch(t, i).Arms[0].ClampedTicks > 0 })
 }
 

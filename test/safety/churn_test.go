@@ -37,11 +37,12 @@ func TestAttachesLeaveNothingBehind(t *testing.T) {
 	t.Parallel()
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + rig.Tolerant})
 	processes := map[string]int{"gateway": instance.PID, "servo": rig.AwaitRest(t, instance.Panel("arm_01")).PID}
+	churn(t, instance, attachesPerSession) // the camera's driver opens its files after the start
 	idle := map[string]footprint{}
 	for name, pid := range processes {
 		idle[name] = footprintOf(t, pid)
 	}
-	// settle waits until no more is held than before the first agent came.
+	// settle waits until no more is held than after the first agent.
 	settle := func(name string) (now footprint) {
 		defer func() { t.Logf("%s: %+v, and %+v at the start", name, now, idle[name]) }()
 		rig.Eventually(t, "the "+name+" to let go", func() bool {

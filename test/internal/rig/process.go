@@ -60,7 +60,7 @@ func Spawn(t testing.TB, cmd *exec.Cmd) *Process {
 	go func() { p.err = cmd.Wait(); close(p.exited) }()
 	t.Cleanup(func() {
 		_ = p.Stop()
-		if t.Failed() {
+		if t.Failed() && p.Output.String() != "" {
 			t.Logf("output of %s:\n%s", filepath.Base(cmd.Args[0]), &p.Output)
 		}
 	})
