@@ -74,6 +74,7 @@ func TestAnArmStreamedIntoAWallStopsNearItSaysWhyAndComesAway(t *testing.T) {
 			c.read()
 			servo := rig.Must(c.arm.ServoWith(rig.Context(t), client.ServoOptions{Mode: "track"}))(t)
 			stream := func(target []float64) {
+				c.read() // ticks from before do not count
 				for from := len(c.writes); len(c.writes) < from+2000; c.read() {
 					rig.Check(t, servo.Send(target))
 				}
@@ -132,4 +133,6 @@ func TestUnderImpedanceTheStreamEndsBeforeTheWall(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "mm from wall") || c.judge.Contacts(t, measured) > 0 {
 		t.Errorf("at %v: %v", c.state.Position, err)
 	}
+	c.read()
+	rig.Check(t, rig.Must(c.arm.Move(rig.Context(t), c.rest, 1))(t).Wait(rig.Context(t)))
 }

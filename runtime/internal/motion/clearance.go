@@ -79,6 +79,15 @@ func (k *clearanceGuard) idle() bool {
 	return true
 }
 
+func (k *clearanceGuard) yields() bool {
+	for _, g := range k.groups {
+		if g.Yield == impeded {
+			return true
+		}
+	}
+	return false
+}
+
 // survey lists the pairs that could come within reach metres while the joints go their ways from the command.
 func (k *clearanceGuard) survey(reach func(*clearance) float64) {
 	k.near = k.near[:0]
@@ -105,11 +114,13 @@ func (k *clearanceGuard) survey(reach func(*clearance) float64) {
 
 // adapt lowers the floor of a pair that something else has put below it, and raises it as the pair comes out.
 func (k *clearanceGuard) adapt(p *clearance) {
-	yields := false
-	for _, g := range k.groups {
-		yields = yields || g.Yield == impeded && g.Stream.Taken > 1
-	}
-	if p.least < p.floor-insideSlack/8 && !yields {
+	switch {
+	case k.yields(): // or each new stream would go deeper
+	case p.least >= p.floor-insideSlack/8: // a floor above the arm would forbid every way out
+		p.floor = min(p.floor, p.least-1e-9)
+	case p.least > 0: // what is clear stays so
+		p.floor = max(p.least-insideSlack, p.least/2)
+	default:
 		p.floor = p.least - insideSlack
 	}
 	p.floor = clamp(p.least-insideSlack, p.floor, vetoShare*p.margin)
@@ -231,7 +242,7 @@ func (k *clearanceGuard) hold(g *group, pair int, metres float64) {
 // veto keeps the accelerations only if every group could still brake afterwards. A group that yields
 // has none to cut, so its action ends if its measured motion could not be braked in time.
 func (k *clearanceGuard) veto() (altered bool) {
-	for _, share := range vetoShares {
+	for attempt, share := range [...]float64{vetoShares[0], 1, 0} {
 		if k.idle() {
 			break
 		}
@@ -241,12 +252,16 @@ func (k *clearanceGuard) veto() (altered bool) {
 		}
 		altered = true
 		for _, g := range k.groups {
-			if g.Yield == impeded && metres < k.pairs[pair].floor {
+			if g.Yield == impeded && metres < vetoShare*k.Margins[pair] {
 				k.hold(g, pair, metres)
 				g.tripped = true
 			} else if g.seeking {
 				k.hold(g, pair, metres)
-				g.cut(share)
+				if attempt == 1 {
+					g.straighten(vetoShares[0])
+				} else {
+					g.cut(share)
+				}
 			}
 		}
 	}
@@ -263,6 +278,11 @@ func (k *clearanceGuard) canBrake() (pair int, metres float64, ok bool) {
 		}
 	}
 	k.survey(func(p *clearance) float64 { return p.floor })
+	for pair := 0; k.yields() && pair < len(k.pairs); pair++ { // a lowered floor is not for a spring
+		if p := &k.pairs[pair]; p.exact && p.least < vetoShare*p.margin {
+			return pair, p.least, false
+		}
+	}
 	// Tick -1 is the command, whose distances are known.
 	for j := range k.brakes {
 		k.speeds[j] = k.brakes[j].speedFrom(0)
@@ -279,6 +299,11 @@ func (k *clearanceGuard) canBrake() (pair int, metres float64, ok bool) {
 			}
 		}
 		if poses == maxBrakePoses || poses > 1 && k.Work-worked > maxBrakeWork {
+			if k.yields() { // it cannot be slowed, so it must know where its brake would end
+				if pair, metres, ok := k.look(1e9); !ok {
+					return pair, metres, false
+				}
+			}
 			return pair, k.pairs[pair].least, false
 		}
 		if until := k.pairs[pair].safeUntil; until > tick+1 {
@@ -313,4 +338,21 @@ func (k *clearanceGuard) look(tick float64) (pair int, metres float64, ok bool) 
 	}
 	k.near = kept
 	return 0, 0, true
+}
+
+// straighten shortens the way to the goal until every joint keeps up. Joints at their limits of jerk leave it sideways.
+func (g *group) straighten(share float64) {
+	g.seek()
+	kept := 1.0
+	for i, x := range g.Axes {
+		if way := g.goal[i] - g.rest[i]; math.Abs(way) > arrived {
+			if part := (g.rates[i].restPoint(x.next(g.acceleration[i])) - g.rest[i]) / way; part > 1e-9 {
+				kept = min(kept, part)
+			}
+		}
+	}
+	for i := range g.Axes {
+		g.goal[i] = g.rest[i] + share*kept*(g.goal[i]-g.rest[i])
+	}
+	g.seek()
 }

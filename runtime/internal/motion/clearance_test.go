@@ -130,6 +130,19 @@ func TestAnArmThatStartsInsideCanOnlyLeave(t *testing.T) {
 	}
 }
 
+func TestAnArmLeavesFromAnyDistance(t *testing.T) {
+	for _, metres := range []float64{0.0026, 0.00251, 0.0024, 0.001} {
+		config, judge := among(t, allEnvelopes(t, 1000), boxAt(kinematics.Vec3{0, 1.2, 0}, kinematics.Vec3{2, 1, 2}))
+		pose := home()
+		for gap := 1.0; gap > 1e-7; gap = nearest(judge, pose) - metres {
+			pose[0] += min(gap, 0.01)
+		}
+		r := newRig(t, config, pose)
+		r.order(Order{Kind: Move, Positions: shifted()})
+		r.ends(Completed)
+	}
+}
+
 func TestFarFromObstaclesTheGuardChangesNothing(t *testing.T) {
 	var sent [2][][]float64
 	for i, config := range []Config{allEnvelopes(t, 1000), allEnvelopes(t, 1000)} {
