@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -46,19 +45,15 @@ func Panda(t testing.TB) Robot {
 	}
 }
 
-// Robots include the SO-101 if AWP_EDGE_TEST_SO101 names a folder with so101_new_calib.urdf, its assets and a shapes.toml.
+// Robots are the Panda, the UR5 and the SO-101.
 func Robots(t testing.TB) []Robot {
-	robots := []Robot{Panda(t), {
+	return []Robot{Panda(t), {
 		Name: "ur5", URDF: Published(t, "ur_description/urdf/ur5_robot.urdf"), Shapes: testdata("ur5.toml"), Reach: 0.85,
 		Settings: "tip = 'tool0'\nrest = [0, -1.9, 1.6, -1.27, -1.57, 0]",
+	}, {
+		Name: "so101", URDF: Published(t, "so_arm_description/urdf/so101.urdf"), Shapes: testdata("so101.toml"), Reach: 0.55,
+		Settings: "tip = 'gripper_frame_link'\nrest = [0, -0.5, 0, 0.5, 0]\ngripper = {}",
 	}}
-	if dir := os.Getenv("AWP_EDGE_TEST_SO101"); dir != "" {
-		robots = append(robots, Robot{
-			Name: "so101", URDF: filepath.Join(dir, "so101_new_calib.urdf"), Shapes: filepath.Join(dir, "shapes.toml"), Reach: 0.55,
-			Settings: "tip = 'gripper_frame_link'\nrest = [0, -0.5, 0, 0.5, 0]\ngripper = {}",
-		})
-	}
-	return robots
 }
 
 // Table is the obstacle that a robot stands on.

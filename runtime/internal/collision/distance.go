@@ -36,10 +36,9 @@ func between(a, b *solid) (gap Gap) {
 func betweenSegments(a, b *solid) Gap {
 	u, v, offset := a.z, b.z, a.origin.sub(b.origin)
 	uv, uo, vo := u.dot(v), u.dot(offset), v.dot(offset)
-	within := func(value, half float64) float64 { return min(max(value, -half), half) }
-	s := within((uv*vo-uo)/max(1-uv*uv, 1e-12), a.half.z)
-	t := within(vo+uv*s, b.half.z)
-	s = within(uv*t-uo, a.half.z)
+	s := limited((uv*vo-uo)/max(1-uv*uv, 1e-12), a.half.z)
+	t := limited(vo+uv*s, b.half.z)
+	s = limited(uv*t-uo, a.half.z)
 	apart := offset.add(u.times(s)).sub(v.times(t))
 	metres := apart.norm()
 	return Gap{metres, a.origin.add(u.times(s)), apart.times(1 / metres)}

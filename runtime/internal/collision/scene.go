@@ -163,7 +163,7 @@ func (s *Scene) Distance(pair int, within float64, near func(Gap)) float64 {
 		// Inside a solid, from tells no depth.
 		other := &others[k]
 		if apart := other.from(a.at) - a.radius; apart >= within && apart > -a.radius {
-			least = min(least, apart)
+			least = lesser(least, apart)
 			continue
 		}
 		for i, own := 0, a.place(); i < len(own); i++ {
@@ -172,12 +172,12 @@ func (s *Scene) Distance(pair int, within float64, near func(Gap)) float64 {
 				s.Work++
 				gap := between(&own[i], other)
 				if apart = gap.Metres; near == nil {
-					within = min(within, apart) // only the least matters
+					within = lesser(within, apart) // only the least matters
 				} else if apart < within {
 					near(gap)
 				}
 			}
-			least = min(least, apart)
+			least = lesser(least, apart)
 		}
 	}
 	return least

@@ -92,7 +92,7 @@ func (s *solid) from(point vec) float64 {
 // nearest is a point of the core near another, from which a search may start.
 func (s *solid) nearest(point vec) vec {
 	offset := point.sub(s.origin)
-	inside := func(axis vec, half float64) float64 { return min(max(axis.dot(offset), -half), half) }
+	inside := func(axis vec, half float64) float64 { return limited(axis.dot(offset), half) }
 	point = s.origin.plus(inside(s.z, s.half.z), s.z)
 	if s.form == Box {
 		point = point.plus(inside(s.x, s.half.x), s.x).plus(inside(s.y, s.half.y), s.y)

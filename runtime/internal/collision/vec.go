@@ -21,6 +21,16 @@ func (a vec) cross(b vec) vec {
 	return vec{a.y*b.z - a.z*b.y, a.z*b.x - a.x*b.z, a.x*b.y - a.y*b.x}
 }
 
+// lesser and limited are several times as quick as min and max, which look for NaN and for -0.
+func lesser(a, b float64) float64 {
+	if b < a {
+		return b
+	}
+	return a
+}
+
+func limited(value, half float64) float64 { return -lesser(-lesser(value, half), half) }
+
 // frame is a pose: an origin and three axes.
 type frame struct{ origin, x, y, z vec }
 

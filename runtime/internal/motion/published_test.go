@@ -185,7 +185,11 @@ func TestCoalFindsNoContactUnderHostileCommands(t *testing.T) {
 }
 
 func TestTheGuardAllowsWhatCoalFindsClear(t *testing.T) {
-	for _, robot := range coal.Robots(t) {
+	robots := coal.Robots(t)
+	if *judgedPoses <= 100 { // Coal takes half a second over one pose of the SO-101
+		robots = robots[:2]
+	}
+	for _, robot := range robots {
 		t.Run(robot.Name, func(t *testing.T) {
 			p, poses := publish(t, robot.Config(robot.Clutter(8))), make([][]float64, *judgedPoses)
 			for i := range poses {
