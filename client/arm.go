@@ -54,6 +54,7 @@ const (
 	EffortLimit
 	EffortRateLimit
 	ReachLimit
+	ClearanceLimit
 )
 
 // Arm is the fast path to an arm, a gripper, a body or a base, or to a group of them. One goroutine reads it at a time.

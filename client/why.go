@@ -1,9 +1,15 @@
 package client
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/awp-edge/awp-edge/internal/advice"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -13,62 +19,82 @@ type ActionError struct {
 	Status wire.ActionStatus
 }
 
-const releaseAdvice = "an operator releases it with `awp-edge estop --release`"
-
-var reasonAdvice = map[wire.Reason]string{
-	wire.ReasonEStop:          "the e-stop is engaged; " + releaseAdvice,
-	wire.ReasonWatchdog:       "setpoints stopped coming; start a new stream to move again",
-	wire.ReasonConnectionLost: "the world heard nothing of the policy for its watchdog time; read frames, Wait or call KeepAlive while an action runs",
-	wire.ReasonSafeState:      "the world's watchdog tripped before it began",
-	wire.ReasonStaleIntent:    "the observation that it relied on grew too old while it waited; see Request.BasisNS",
+func (e *ActionError) Error() string {
+	return fmt.Sprintf("%s ended %s: %s", e.Type, e.Status.State, explain(cmp.Or(string(e.Status.Reason), "no reason was given"), e.Status.Detail))
 }
 
-func (e *ActionError) Error() string {
-	text := fmt.Sprintf("%s ended %s", e.Type, e.Status.State)
-	if e.Status.Reason != "" {
-		text += fmt.Sprintf(" (%s)", e.Status.Reason)
-	}
-	for _, more := range []string{e.Status.Detail, reasonAdvice[e.Status.Reason]} {
-		if more != "" {
-			text += ": " + more
-		}
-	}
-	return text
+// explain has the cause first, then what to do, and the protocol's word for it last.
+func explain(why, detail string) string {
+	cause, remedy := advice.For(why, detail)
+	remedy = strings.Replace(remedy, "keep_alive()", "KeepAlive", 1) // the advice has Python's name
+	return advice.Join("; ", cause, remedy) + " (" + why + ")"
+}
+
+// refusedError is a *wire.Error in plain words.
+type refusedError struct {
+	actionType string
+	refusal    *wire.Error
+}
+
+func (e refusedError) Unwrap() error { return e.refusal }
+
+func (e refusedError) Error() string {
+	return e.actionType + " was refused: " + explain(e.refusal.Message, e.refusal.Data.Detail)
 }
 
 func explainRefusal(actionType string, err error) error {
-	switch wire.CodeOf(err) {
-	case 0:
-		return fmt.Errorf("%s: %w", actionType, err)
-	case wire.CodeStaleIntent:
-		return fmt.Errorf("%s was refused: %w; read a fresh frame just before submitting", actionType, err)
-	case wire.CodeEStopActive:
-		if !strings.Contains(err.Error(), "--release") {
-			return fmt.Errorf("%s was refused: %w; %s", actionType, err, releaseAdvice)
-		}
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return refusedError{actionType, refusal}
 	}
-	return fmt.Errorf("%s was refused: %w", actionType, err)
+	return fmt.Errorf("%s: %w", actionType, err)
 }
 
-// Why says in one line why the robot does not move, or what it is doing.
+// whyPatience bounds the wait for the world's answer.
+const whyPatience = 250 * time.Millisecond
+
+// Why says in one line what each of the session's embodiments is doing or, if nothing, why: the words of `awp-edge status`.
+// It takes a round trip, and is no sign of life. If the world does not answer in 250 ms, it says what the session knows.
 func (s *Session) Why() string {
+	var reasons []string
+	for _, answer := range s.askWhy() {
+		reasons = append(reasons, answer.Embodiment+": "+answer.Text)
+	}
 	if err := s.Err(); err != nil {
 		return err.Error()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
+	case len(reasons) > 0:
+		return strings.Join(append(reasons, "this session: "+s.doingLocked()), " | ")
 	case s.link.ctx.Err() != nil:
 		return "the connection to the world is lost, and the session is being resumed"
-	case s.eStopped && s.eStopReason != "":
-		return fmt.Sprintf("the e-stop is engaged (%s); %s", s.eStopReason, releaseAdvice)
 	case s.eStopped:
-		return reasonAdvice[wire.ReasonEStop]
+		return advice.Join(": ", "the e-stop is engaged", s.eStopReason) + "; " + advice.Release
 	case len(s.embodiments) == 0:
 		return "this session only observes"
 	case len(s.live) == 0 && s.lastFailure != nil:
 		return "no action is live; the last one: " + s.lastFailure.Error()
-	case len(s.live) == 0:
+	}
+	return s.doingLocked()
+}
+
+// askWhy does not ask a world that lacks the method, which would take the question for a sign of life.
+func (s *Session) askWhy() []wire.Answer {
+	if s.manifest.Extensions[wire.MethodWhy] == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, whyPatience)
+	defer cancel()
+	var result wire.WhyResult
+	if data, err := s.linkNow().call(ctx, wire.MethodWhy, struct{}{}, nil); err != nil || json.Unmarshal(data, &result) != nil {
+		return nil
+	}
+	return result.Why
+}
+
+func (s *Session) doingLocked() string {
+	if len(s.live) == 0 {
 		return "no action is live"
 	}
 	doing := make([]string, len(s.live))

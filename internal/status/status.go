@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/awp-edge/awp-edge/rt"
+	"github.com/awp-edge/awp-edge/wire"
 )
 
 // Document answers GET /status. Counts run from the instance's start.
@@ -16,7 +17,7 @@ type Document struct {
 	PID             int             `json:"pid"`
 	ControlThreadID int             `json:"control_thread_id"`
 	UptimeNS        int64           `json:"uptime_ns"`
-	Answers         []Answer        `json:"why"`
+	Answers         []wire.Answer   `json:"why"`
 	Control         Control         `json:"control"`
 	World           World           `json:"world"`
 	Arms            []Arm           `json:"arms"` // none in lockstep
@@ -67,7 +68,7 @@ type Arm struct {
 
 	SetpointsApplied uint64 `json:"setpoints_applied"`
 	SetpointsRefused uint64 `json:"setpoints_refused"`
-	// Refusing is the verdict on the latest setpoint, if that was refused within the last second.
+	// Refusing is that of the first group that has one.
 	Refusing     string `json:"refusing,omitempty"`
 	AuditDropped uint64 `json:"audit_dropped"`
 	// ReportsDropped counts the reports of progress that the gateway was too far behind for.
@@ -87,7 +88,9 @@ type Group struct {
 	Clamped    bool   `json:"clamped"`
 	// LagNS is how far the command trails what a moving stream or chunk asks for.
 	LagNS int64 `json:"lag_ns"`
-	// Limited are the joints that a limit holds far behind their stream.
+	// Refusing is the verdict on the latest setpoint, if that was refused within the last second.
+	Refusing string `json:"refusing,omitempty"`
+	// Limited are the joints that a limit holds back.
 	Limited []Limited `json:"limited,omitempty"`
 	// Near names the two bodies whose distance holds it back.
 	Near *Near `json:"near,omitempty"`

@@ -3,26 +3,14 @@ package status
 import (
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/awp-edge/awp-edge/internal/advice"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
-// refusalMatters is how long a refusal is offered as the reason for standing still.
-const refusalMatters = time.Minute
-
-const howToRelease = "; an operator releases it with `awp-edge estop --release`"
-
-// Answer says what an embodiment is doing or, if nothing, why.
-type Answer struct {
-	Embodiment string `json:"embodiment"`
-	Moving     bool   `json:"moving"`
-	Text       string `json:"text"`
-}
-
 // Complete fills in what follows from the other fields.
 func (d *Document) Complete() {
-	d.Answers = []Answer{}
+	d.Answers = []wire.Answer{}
 	for _, embodiment := range d.World.Embodiments {
 		d.Answers = append(d.Answers, d.answer(embodiment))
 	}
@@ -61,49 +49,36 @@ func (d *Document) servoOf(embodiment string) (Arm, Group) {
 }
 
 // answer names the cause that must be removed first.
-func (d *Document) answer(e Embodiment) Answer {
+func (d *Document) answer(e Embodiment) wire.Answer {
 	arm, group := d.servoOf(e.ID)
-	answer := Answer{Embodiment: e.ID, Moving: group.Moving && arm.PID != 0}
+	answer := wire.Answer{Embodiment: e.ID, Moving: group.Moving && arm.PID != 0}
 	switch {
 	case !d.Control.Answering:
-		answer.Text = "the control thread does not answer, so the servo's lease runs out"
+		answer.Text = "the control thread does not answer, so the servo's lease runs out; restart awp-edge if this lasts"
 	case arm.FaultCleared:
-		answer.Text = "the e-stop is engaged for a fault that has cleared (" + arm.Fault + ")" + howToRelease
+		answer.Text = "the e-stop is engaged for a fault that has cleared (" + arm.Fault + "); " + advice.Release
 	case arm.Fault != "":
-		answer.Text = "fault: " + arm.Fault
+		answer.Text = "fault: " + arm.Fault + "; it has engaged the e-stop, and once the cause is gone " + advice.Release
 	case e.EStop:
-		answer.Text = e.Idle + howToRelease
+		answer.Text = e.Idle + "; " + advice.Release
 	case e.Idle != "":
-		answer.Text = e.Idle + d.lastRefusal(e)
+		answer.Text = e.Idle
 	default:
-		answer.Text = d.activity(e, arm, group)
+		answer.Text = d.activity(e, group)
 		// A lockstep world has no servo, and is busy only while it advances.
 		answer.Moving = answer.Moving || d.World.Mode == wire.Lockstep
 	}
 	return answer
 }
 
-func (d *Document) lastRefusal(e Embodiment) string {
-	r := d.World.LastRefusal
-	// A policy that is refused often exits at once, and leaves the embodiment to nobody.
-	if r == nil || time.Duration(r.AgeNS) > refusalMatters || r.Session != e.Session && (e.Session != "" || d.Session(r.Session).ID != "") {
-		return ""
-	}
-	text := fmt.Sprintf("; %.0f s ago %s was refused or failed: %s", time.Duration(r.AgeNS).Seconds(), r.What, r.Why)
-	if r.Detail != "" {
-		text += " (" + r.Detail + ")"
-	}
-	return text
-}
-
 var verdictAdvice = map[string]string{
-	"malformed":        "a value is not finite, or the count of joints is wrong",
-	"out_of_order":     "their seq does not rise",
-	"stale":            "their timestamps are too far from the session's clock",
-	"outside_envelope": "they lie outside the limits",
+	"malformed":        "a value is not finite, or the count of joints is wrong; send one finite number for each joint",
+	"out_of_order":     "their seq does not rise; number each above the last",
+	"stale":            "their timestamps are too far from the session's clock; stamp each as it is sent",
+	"outside_envelope": "they lie outside the limits; `awp-edge check` lists those",
 }
 
-func (d *Document) activity(e Embodiment, arm Arm, group Group) string {
+func (d *Document) activity(e Embodiment, group Group) string {
 	session := d.Session(e.Session)
 	i := slices.IndexFunc(session.Actions, func(a Action) bool {
 		return a.Embodiment == e.ID && (a.State == wire.Executing || a.State == wire.Cancelling)
@@ -114,17 +89,21 @@ func (d *Document) activity(e Embodiment, arm Arm, group Group) string {
 	action := session.Actions[i]
 	doing := fmt.Sprintf("%s runs %s", session.Agent.Name, action.Type)
 	streaming := action.Channel != ""
+	detail := ""
+	if action.Detail != "" {
+		detail = " (" + action.Detail + ")"
+	}
 	switch {
 	case action.State == wire.Cancelling:
 		return doing + ", which is being cancelled"
-	case streaming && verdictAdvice[arm.Refusing] != "":
-		return doing + ", but its setpoints are refused: " + verdictAdvice[arm.Refusing]
+	case streaming && verdictAdvice[group.Refusing] != "":
+		return doing + ", but its setpoints are refused: " + verdictAdvice[group.Refusing] + detail
 	case group.Near != nil:
 		return doing + ", and is held back from a collision: " + group.Near.Text
 	case len(group.Limited) > 0:
 		return doing + ", and is held back by the limit on " + group.limits()
 	case group.Clamped:
-		return doing + ", and a limit holds it back"
+		return doing + ", and a limit holds it back" + detail
 	case group.Moving || d.World.Mode == wire.Lockstep:
 		return doing
 	case streaming && action.Stream.FramesApplied == 0:

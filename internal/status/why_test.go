@@ -3,8 +3,8 @@ package status
 import (
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/awp-edge/awp-edge/internal/advice"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -23,12 +23,6 @@ func streamingDocument() *Document {
 }
 
 func TestAnswerNamesTheFirstCause(t *testing.T) {
-	refusal := func(session string, age time.Duration) func(*Document) {
-		return func(d *Document) {
-			d.World.Embodiments[0].Idle = "idle"
-			d.World.LastRefusal = &Refusal{Session: session, What: "park", Why: "no", Detail: "too far", AgeNS: int64(age)}
-		}
-	}
 	for _, c := range []struct {
 		change func(*Document)
 		want   string
@@ -36,15 +30,13 @@ func TestAnswerNamesTheFirstCause(t *testing.T) {
 		{func(*Document) {}, "policy runs servo, which asks for no motion"},
 		{func(d *Document) { d.Arms[0].Groups[0].Moving = true }, "policy runs servo"},
 		{func(d *Document) { d.Arms[0].Groups[0].Clamped = true }, "a limit holds it back"},
-		{func(d *Document) { d.Arms[0].Refusing = "stale" }, "too far from the session's clock"},
+		{func(d *Document) { d.Arms[0].Groups[0].Refusing = "stale" }, "stamp each as it is sent"},
+		{func(d *Document) { d.Arms[0].Refusing = "stale" }, "asks for no motion"}, // another group's
 		{func(d *Document) { d.World.Sessions[0].Actions[0].Stream.FramesApplied = 0 }, "no setpoint has come on servo_arm"},
 		{func(d *Document) { d.World.Embodiments[0].EStop = true }, "--release`"},
-		{func(d *Document) { d.World.Embodiments[0].EStop, d.Arms[0].Fault = true, "hot" }, "fault: hot"},
-		{func(d *Document) { d.Arms[0].Fault, d.Arms[0].FaultCleared = "hot", true }, "has cleared (hot)" + howToRelease},
-		{func(d *Document) { d.Control.Answering, d.Arms[0].Fault = false, "hot" }, "lease runs out"},
-		{refusal("s", 3*time.Second), "idle; 3 s ago park was refused or failed: no (too far)"},
-		{refusal("s", time.Hour), "idle"},
-		{refusal("another", time.Second), "idle"},
+		{func(d *Document) { d.World.Embodiments[0].EStop, d.Arms[0].Fault = true, "hot" }, "fault: hot; it has engaged the e-stop, and once the cause is gone " + advice.Release},
+		{func(d *Document) { d.Arms[0].Fault, d.Arms[0].FaultCleared = "hot", true }, "has cleared (hot); " + advice.Release},
+		{func(d *Document) { d.Control.Answering, d.Arms[0].Fault = false, "hot" }, "lease runs out; restart awp-edge if this lasts"},
 	} {
 		d := streamingDocument()
 		c.change(d)

@@ -57,7 +57,9 @@ type Refusal struct {
 	What    string `json:"what"`
 	Why     string `json:"why"`
 	Detail  string `json:"detail,omitempty"`
-	AgeNS   int64  `json:"age_ns"`
+	// Text has the cause first, and then what to do.
+	Text  string `json:"text"`
+	AgeNS int64  `json:"age_ns"`
 }
 
 // SessionFrames describes one session's channels to an operator.

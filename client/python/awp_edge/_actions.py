@@ -1,6 +1,7 @@
 """Submitting, following and cancelling actions."""
 
 import asyncio
+import contextlib
 import itertools
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -17,6 +18,7 @@ from ._params import plain
 from ._state import State
 
 _RATE_LIMIT_PATIENCE_S = 1.0
+_WHY, _WHY_PATIENCE_S = "x-awpedge.why", 0.25
 _MAX_LOST_SUBMISSIONS = 3  # since a submission may itself be what costs the connection
 
 
@@ -277,7 +279,7 @@ class Actions:
             async with asyncio.timeout(timeout_s):
                 await self._state.until(holds)
         except TimeoutError:
-            raise TimeoutError(f"after {timeout_s:g} s, {self.why()}") from None
+            raise TimeoutError(f"after {timeout_s:g} s, {await self._ask_why()}") from None
 
     async def wait(self, action: Action, timeout_s: float | None) -> None:
         await self.wait_until(lambda: action._ended, timeout_s)
@@ -355,7 +357,21 @@ class Actions:
         )
 
     def why(self) -> str:
-        state, live = self._state, list(self.live.values())
+        control = self._state.control
+        return self._known_reason() if control.inherited else control.run(self._ask_why())
+
+    async def _ask_why(self) -> str:
+        """A world that lacks the method is not asked: it would take the question for a sign of life."""
+        state, answers = self._state, []
+        if _WHY in state.manifest.get("extensions", ()) and not (state.ended or state.link.lost or state.resuming):
+            with contextlib.suppress(TimeoutError, LinkLost, Refused):
+                async with asyncio.timeout(_WHY_PATIENCE_S):
+                    answers = (await state.link.call(state.protocol.request(_WHY, {}), _WHY))["why"]
+        reasons = [f"{answer['embodiment']}: {answer['text']}" for answer in answers]
+        return " | ".join([*reasons, f"this session: {self._doing()}"]) if reasons else self._known_reason()
+
+    def _known_reason(self) -> str:
+        state = self._state
         if state.ended:
             return str(state.ended)
         if state.link.lost or state.resuming:
@@ -364,6 +380,10 @@ class Actions:
             return E_STOPPED
         if not state.protocol.embodiments:
             return "this session only observes"
+        return self._doing() + (f"; the last one: {self._last_failure}" if self._last_failure and not self.live else "")
+
+    def _doing(self) -> str:
+        live = [action._describe() for action in list(self.live.values())]
         if not live:
-            return "no action is live" + (f"; the last one: {self._last_failure}" if self._last_failure else "")
-        return "; ".join([action._describe() for action in live] + ["time moves only by tick()"] * state.pulse.lockstep)
+            return "no action is live"
+        return "; ".join(live + ["time moves only by tick()"] * self._state.pulse.lockstep)

@@ -37,6 +37,7 @@ class Limit(IntEnum):
     EFFORT = 11
     EFFORT_RATE = 12
     REACH = 13
+    CLEARANCE = 14
 
 
 def timed_rows(chunk: ArrayLike, width: int, step_s: float) -> tuple[Vector, Vector]:

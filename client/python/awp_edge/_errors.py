@@ -10,16 +10,38 @@ RELEASE_ADVICE = "an operator releases it with `awp-edge estop --release`"
 E_STOPPED = f"the e-stop is engaged; {RELEASE_ADVICE}"
 INHERITED = "the session belongs to the parent process; a forked child must connect for itself"
 
-_REASON_ADVICE = {
-    "e_stop": E_STOPPED,
-    "watchdog": "setpoints stopped coming; call servo() to move again, and warm a model up before it",
-    "connection_lost": (
-        "the world heard nothing of the policy for its watchdog time; "
-        "read frames, wait() or call keep_alive() while an action runs"
-    ),
-    "safe_state": "the world's watchdog tripped before it began",
-    "stale_intent": "the observation that it relied on grew too old while it waited",
+_STAY_INSIDE = "ask for a motion inside the limits, which `awp-edge check` lists"
+_FRESH_FRAME = "read a fresh frame just before acting"
+
+# By an error's code or a status's reason: a cause, where the world's detail may lack one, and what to do.
+_WORDS: dict[int | str, tuple[str, str]] = {
+    ErrorCode.PARAMS_INVALID: ("", "correct the action's parameters"),
+    ErrorCode.BUSY: ("", "try again in a moment"),
+    ErrorCode.QUEUE_FULL: ("", "send fewer actions, or let each replace the last"),
+    ErrorCode.ESTOP_ACTIVE: ("", RELEASE_ADVICE),
+    ErrorCode.STALE_INTENT: ("", _FRESH_FRAME),
+    ErrorCode.ENVELOPE_EXCEEDED: ("", _STAY_INSIDE),
+    "params_invalid": ("", "correct the action's parameters"),
+    "envelope": ("", f"see that nothing is in the way, and {_STAY_INSIDE}"),
+    "approval_denied": ("an operator denied it", "ask the operator why"),
+    "approval_timeout": ("no operator approved it in time", "have one watch the console, and submit it again"),
+    "deadline_exceeded": ("its deadline passed", "give it more time, or a shorter way"),
+    "stale_intent": ("the observation that it relied on grew too old", _FRESH_FRAME),
+    "e_stop": ("the e-stop is engaged", RELEASE_ADVICE),
+    "watchdog": ("setpoints stopped coming", "call servo() to move again, and warm a model up before it"),
+    "connection_lost": ("the policy fell silent", "read frames, wait() or call keep_alive() while an action runs"),
+    "safe_state": ("the robot was stopped before it began", "submit it again"),
+    "abort_failed": ("", "look at the robot before you go on"),
+    "world_error": ("", "remove the cause, and start a new action"),
 }
+
+
+def _explain(key: int | str, name: str, detail: str | None) -> str:
+    """The cause first, then what to do, and the protocol's word for it last."""
+    detail = str(detail or "")
+    cause, remedy = ("" if words in detail else words for words in _WORDS.get(key, ("", "")))
+    cause = ": ".join(filter(None, (cause, detail))) or name.replace("_", " ")
+    return "; ".join(filter(None, (cause, remedy))) + f" ({name})"
 
 
 class Closed(Error):
@@ -52,12 +74,7 @@ class Refused(_Composed):
         self.code: int = cause.code
         self.retryable: bool = cause.retryable
         self.data: dict[str, Any] = cause.data
-        text = f"{what} was refused: {cause}"
-        if cause.code == ErrorCode.STALE_INTENT:
-            text += "; read a fresh frame just before acting"
-        elif cause.code == ErrorCode.ESTOP_ACTIVE and "--release" not in text:
-            text += f"; {RELEASE_ADVICE}"
-        super().__init__(text)
+        super().__init__(f"{what} was refused: {_explain(cause.code, cause.message, cause.detail)}")
 
 
 class ActionFailed(_Composed):
@@ -66,6 +83,5 @@ class ActionFailed(_Composed):
     def __init__(self, action_type: str, status: dict[str, Any]) -> None:
         self.status = status
         self.reason: str = status.get("reason", "")
-        ending = f"{action_type} ended {status['state']}" + (f" ({self.reason})" if self.reason else "")
-        parts = (ending, status.get("detail"), _REASON_ADVICE.get(self.reason))
-        super().__init__(": ".join(str(part) for part in parts if part))
+        explained = _explain(self.reason, self.reason or "no reason was given", status.get("detail"))
+        super().__init__(f"{action_type} ended {status['state']}: {explained}")

@@ -75,7 +75,10 @@ class SessionBase:
         self._core.pulse.seen = True
 
     def why(self) -> str:
-        """Says in one line why the robot does not move, or what it is doing."""
+        """Says in one line what each embodiment is doing or, if nothing, why: the words of `awp-edge status`.
+
+        It takes a round trip, and is no sign of life. After 0.25 s without an answer it says what the session knows.
+        """
         return self._core.actions.why()
 
     def events(self) -> list[dict[str, Any]]:

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -144,7 +145,7 @@ def test_a_blocked_event_loop_does_not_feed_the_watchdog(start):
             params = {"q_rad": nudged(await (await robot.arm()).read(), 2), "speed_scale": 0.02}
             move = asyncio.create_task(robot.do("move_joints", params, basis=False))
             await asyncio.sleep(0)
-            eventually(lambda: "the last one" in robot.why())
+            eventually(lambda: "the policy fell silent" in robot.why())
             with pytest.raises(awp_edge.ActionFailed, match="connection_lost"):
                 await move
 
@@ -334,3 +335,27 @@ def test_lockstep_gives_each_tick_its_frames(start, binding):
 def test_the_chunked_example(instance):
     lines = instance.run(sys.executable, ROOT / "examples/chunked_policy.py").splitlines()
     assert max(float(line.split()[-2]) for line in lines if line.startswith("inference")) > 0.1
+
+
+def test_why_is_the_reason_that_status_gives(start):
+    instance = start(max_basis_age_ms=10000)
+
+    def reasons():
+        document = json.loads(instance.run(instance.binary, "status", "--json"))
+        return {answer["embodiment"]: answer["text"] for answer in document["why"]}
+
+    with instance.connect(embodiments=["arm_01", "gripper_01"]) as robot:
+        arm = robot.arm()
+        with pytest.raises(awp_edge.Refused, match=r"above its limit.*; ask for a .* \(AWP_ENVELOPE_EXCEEDED\)$"):
+            arm.move_joints(nudged(arm.read(), 100))
+        told = robot.why().split(" | ")
+        assert told == [f"{name}: {text}" for name, text in reasons().items()] + ["this session: no action is live"]
+        assert "above its limit" in told[0] and "limit" not in told[1]
+
+        instance.process.send_signal(signal.SIGSTOP)
+        try:
+            eventually(lambda: robot.why().startswith("no action is live; the last one: move_joints was refused"))
+        finally:
+            instance.process.send_signal(signal.SIGCONT)
+        arm.move_joints(nudged(arm.read(), 0.02))
+        assert "refused" not in robot.why()

@@ -84,6 +84,7 @@ func New(robot *config.Robot, mode wire.TimeModel, version string, sensors ...Se
 		TimeModels:      []wire.TimeModel{mode},
 		Capabilities:    wire.Capabilities{Task: true},
 		SafetyPolicy:    c.safetyPolicy(robot),
+		Extensions:      wire.Vendor{wire.MethodWhy: true},
 	}
 	// A reset moves the arms without an action, which no real arm may do.
 	if !slices.ContainsFunc(robot.Arms, func(arm config.Arm) bool { return !arm.Info.Simulated }) {

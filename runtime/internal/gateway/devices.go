@@ -17,6 +17,8 @@ import (
 type servoProcess interface {
 	Fault() string
 	Stats() *servo.Stats
+	Latest() (process shared.Process, dueNS int64)
+	Verdict(group motion.Group) (verdict motion.Verdict, judgedNS int64)
 	Joints(group motion.Group, full bool) topic.RealTime
 	Put(epoch uint64, setpoint *motion.Setpoint)
 	AddWriter(source uint64, port topic.Port) (id uint32, remove func(), err error)
@@ -46,7 +48,7 @@ func (g *Gateway) startServos(ctx context.Context, c *controlState) error {
 		g.cleanups = append(g.cleanups, c.servos[i].Close)
 	}
 	g.readState = stateReaderOf(g.Robot.Arms, c.servos)
-	c.readState = g.readState
+	c.readState, c.processes = g.readState, g.processes
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"os"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/awp-edge/awp-edge/rt"
 	"github.com/awp-edge/awp-edge/runtime/internal/config"
 	"github.com/awp-edge/awp-edge/runtime/internal/motion"
+	"github.com/awp-edge/awp-edge/runtime/internal/servo"
 	"github.com/awp-edge/awp-edge/runtime/internal/servo/shared"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -25,8 +27,9 @@ func (g *Gateway) status(world status.World, answering bool) *status.Document {
 			RefusedConnections: control.Refused + g.server.Shed(), DroppedConnections: control.Dropped,
 		},
 	}
-	for arm := range g.processes {
-		d.Arms = append(d.Arms, g.armStatus(arm))
+	d.Arms = describeArms(g.Robot, g.processes, g.readState)
+	for i, process := range g.processes {
+		addCounters(&d.Arms[i], process.Stats())
 	}
 	if g.Mode != wire.Lockstep {
 		for _, s := range g.sensors {
@@ -37,26 +40,41 @@ func (g *Gateway) status(world status.World, answering bool) *status.Document {
 	return d
 }
 
-func (g *Gateway) armStatus(index int) status.Arm {
-	configured, stats, state := &g.Robot.Arms[index], g.processes[index].Stats(), g.readState(index)
-	arm := status.Arm{
-		ID: configured.Device.ID, PID: stats.PID, ThreadID: stats.ThreadID, Priority: stats.Priority,
-		RateHz: configured.Info.RateHz, Fault: state.fault, Losses: stats.Losses, RecentLate: stats.RecentLate,
-		Ticks: stats.Ticks, DueNS: stats.DueNS, LateTicks: stats.LateTicks, MissedTicks: stats.MissedTicks,
-		BlindTicks: stats.NoSamples, ClampedTicks: stats.ClampedTicks, AuditDropped: stats.AuditDropped,
-		AnsweredTicks: stats.AnsweredTicks, UnansweredTicks: stats.UnansweredTicks, ReportsDropped: stats.ReportsDropped,
-		SetpointsApplied: stats.SetpointsApplied, SetpointsRefused: stats.SetpointsRefused,
-		Lateness: distributionOf(&stats.Lateness), Work: distributionOf(&stats.Work), SetpointToDriver: distributionOf(&stats.SetpointToDriver),
+// describeArms says what each servo is doing. It is cheap enough for the control thread.
+func describeArms(robot *config.Robot, processes []servoProcess, read stateReader) (arms []status.Arm) {
+	for index, process := range processes {
+		running, dueNS := process.Latest()
+		configured, state := &robot.Arms[index], read(index)
+		arm := status.Arm{
+			ID: configured.Device.ID, PID: running.PID, ThreadID: running.ThreadID, Priority: running.Priority,
+			RateHz: configured.Info.RateHz, Fault: state.fault, DueNS: dueNS,
+		}
+		// A servo without a reading publishes no state, so only one of the latest tick can tell.
+		arm.FaultCleared = arm.Fault != "" && arm.PID != 0 && state.TimeNS >= dueNS && state.groups[0].Status&packed.Faulted == 0
+		for i := range configured.Groups {
+			group := groupStatus(configured, i, &state.groups[i])
+			if verdict, atNS := process.Verdict(motion.Group(i)); atNS != 0 && !verdict.Applied() && rt.Now()-atNS < int64(time.Second) {
+				group.Refusing = verdict.String()
+			}
+			arm.Groups, arm.Refusing = append(arm.Groups, group), cmp.Or(arm.Refusing, group.Refusing)
+		}
+		arms = append(arms, arm)
 	}
-	// A servo without a reading publishes no state, so only one of the latest tick can tell.
-	arm.FaultCleared = arm.Fault != "" && stats.PID != 0 && state.TimeNS >= stats.DueNS && state.groups[0].Status&packed.Faulted == 0
-	if stats.VerdictNS != 0 && !stats.Verdict.Applied() && rt.Now()-stats.VerdictNS < int64(time.Second) {
-		arm.Refusing = stats.Verdict.String()
-	}
-	for i := range configured.Groups {
-		arm.Groups = append(arm.Groups, groupStatus(configured, i, &state.groups[i]))
-	}
-	return arm
+	return arms
+}
+
+func (r robot) Arms() []status.Arm {
+	return describeArms(r.state.robot, r.state.processes, r.state.readState)
+}
+
+func addCounters(arm *status.Arm, stats *servo.Stats) {
+	arm.Losses, arm.Ticks, arm.LateTicks, arm.MissedTicks = stats.Losses, stats.Ticks, stats.LateTicks, stats.MissedTicks
+	arm.BlindTicks, arm.ClampedTicks, arm.RecentLate = stats.NoSamples, stats.ClampedTicks, stats.RecentLate
+	arm.AnsweredTicks, arm.UnansweredTicks = stats.AnsweredTicks, stats.UnansweredTicks
+	arm.SetpointsApplied, arm.SetpointsRefused = stats.SetpointsApplied, stats.SetpointsRefused
+	arm.AuditDropped, arm.ReportsDropped, arm.DueNS = stats.AuditDropped, stats.ReportsDropped, stats.DueNS
+	arm.Lateness, arm.Work = distributionOf(&stats.Lateness), distributionOf(&stats.Work)
+	arm.SetpointToDriver = distributionOf(&stats.SetpointToDriver)
 }
 
 func groupStatus(arm *config.Arm, index int, state *packed.State) status.Group {

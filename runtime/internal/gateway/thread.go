@@ -38,6 +38,7 @@ type controlState struct {
 	journal   *journal
 	pulse     *pulse
 	readState stateReader
+	processes []servoProcess // none in lockstep
 	// estopChanges holds the newest that the disk lacks. It is nil in lockstep.
 	estopChanges chan estopChange
 	// scenes has room for one, since the machine starts no advance before the last is done.

@@ -171,13 +171,17 @@ func (g *group) aim(nowNS int64) {
 func (g *group) seek() {
 	for i, x := range g.Axes {
 		if g.seeking {
-			// A joint beyond its range may stay or come back.
-			goal := clamp(g.goal[i], min(g.Joints[i].Min, g.rest[i]), max(g.Joints[i].Max, g.rest[i]))
-			g.acceleration[i] = g.rates[i].seek(x, g.rest[i], goal)
+			low, high := g.reach(i)
+			g.acceleration[i] = g.rates[i].seek(x, g.rest[i], clamp(g.goal[i], low, high))
 		} else {
 			g.acceleration[i] = g.rates[i].towards(x, 0)
 		}
 	}
+}
+
+// reach is where a joint may go. One that is beyond its range may stay or come back.
+func (g *group) reach(joint int) (low, high float64) {
+	return min(g.Joints[joint].Min, g.rest[joint]), max(g.Joints[joint].Max, g.rest[joint])
 }
 
 // cut keeps only a share of what the accelerations do beyond braking.

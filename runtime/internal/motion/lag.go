@@ -39,6 +39,22 @@ func (l *lag) measure(g *group, nowNS int64) {
 	if g.Kind == Stream {
 		l.mark(g)
 	}
+	g.markAltered()
+}
+
+// markAltered names the limits that changed what was asked of a joint. They outrank those that only make it late.
+func (g *group) markAltered() {
+	altered := g.Tally.Clamped > 0 && (g.Kind != Stream || g.Stream.Clamped)
+	if altered && g.Tally.Joint >= 0 && g.Tally.Envelope != Clearance {
+		g.state.Limits[g.Tally.Joint] = uint8(g.Tally.Envelope)
+	}
+	// The tally knows of one joint, and nothing of a velocity that has led to the end of a range.
+	for i := range g.Joints {
+		low, high := g.reach(i)
+		if min(g.state.Requested[i], g.wanted[i]) < low-onTarget || max(g.state.Requested[i], g.wanted[i]) > high+onTarget {
+			g.state.Limits[i] = uint8(JointPosition)
+		}
+	}
 }
 
 // mark names the limit that holds each joint back. Such a setpoint is late, not altered, so it is not counted as clamped.

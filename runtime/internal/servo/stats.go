@@ -25,10 +25,6 @@ type Stats struct {
 	// A tick counts once for each stream that it waited for.
 	AnsweredTicks, UnansweredTicks uint64
 
-	// Verdict is on the latest setpoint, which was judged at VerdictNS.
-	Verdict   motion.Verdict
-	VerdictNS int64
-
 	SetpointsApplied, SetpointsRefused uint64
 	AuditDropped                       uint64
 	ReportsDropped                     uint64 // Progress that the gateway was too far behind for
@@ -49,13 +45,11 @@ func (s *Servo) Stats() *Stats {
 	stats := &Stats{
 		Losses: s.lost.Load(), Ticks: l.Ticks.Load(), LateTicks: l.LateTicks.Load(), MissedTicks: l.MissedTicks.Load(),
 		NoSamples: l.NoSamples.Load(), SetpointsApplied: l.SetpointsApplied.Load(), SetpointsRefused: l.SetpointsRefused.Load(),
-		AuditDropped: l.AuditDropped.Load(), ReportsDropped: l.ReportsDropped.Load(), DueNS: l.DueNS.Load(),
+		AuditDropped: l.AuditDropped.Load(), ReportsDropped: l.ReportsDropped.Load(),
 		AnsweredTicks: l.AnsweredTicks.Load(), UnansweredTicks: l.UnansweredTicks.Load(),
-		ClampedTicks: l.ClampedTicks.Load(), Verdict: motion.Verdict(l.Verdict.Load()), VerdictNS: l.VerdictNS.Load(),
+		ClampedTicks: l.ClampedTicks.Load(),
 	}
-	if running := s.running.Load(); running != nil {
-		stats.Process = running.process
-	}
+	stats.Process, stats.DueNS = s.Latest()
 	l.Lateness.CopyTo(&stats.Lateness)
 	l.Work.CopyTo(&stats.Work)
 	l.SetpointToDriver.CopyTo(&stats.SetpointToDriver)
@@ -67,6 +61,22 @@ func (s *Servo) Stats() *Stats {
 		}
 	}
 	return stats
+}
+
+// Latest gives the Process and DueNS of Stats, without the cost of its histograms.
+func (s *Servo) Latest() (process shared.Process, dueNS int64) {
+	defer runtime.KeepAlive(s)
+	if running := s.running.Load(); running != nil {
+		process = running.process
+	}
+	return process, s.link.DueNS.Load()
+}
+
+// Verdict is on a group's latest setpoint. Its time is 0 if there has been none.
+func (s *Servo) Verdict(group motion.Group) (verdict motion.Verdict, judgedNS int64) {
+	defer runtime.KeepAlive(s)
+	latest := &s.link.Verdicts[group]
+	return motion.Verdict(latest.Verdict.Load()), latest.NS.Load()
 }
 
 // State implements Handle, without a lock or an allocation. While no servo

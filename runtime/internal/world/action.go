@@ -63,6 +63,7 @@ func (m *Machine) stamp(a *action, status wire.ActionStatus) []byte {
 		status.Stream = new(a.progress.Stream)
 	}
 	a.status = status
+	m.noteStatus(a)
 	if status.State.Terminal() {
 		m.unlink(a)
 		a.endedNS = m.now
@@ -122,16 +123,12 @@ func (m *Machine) withdraw(a *action, reason wire.Reason, detail string) {
 // reject ends an admitted action that has not started and may not.
 func (m *Machine) reject(a *action, reason wire.Reason, detail string) {
 	m.report(a, wire.ActionStatus{State: wire.Rejected, Reason: reason, Detail: detail})
-	m.noteFailure(a)
 }
 
 // interrupt ends a started action short of its goal.
 func (m *Machine) interrupt(a *action, state wire.ActionState, reason wire.Reason, detail string) {
 	m.confirm(a)
 	m.report(a, wire.ActionStatus{State: state, Reason: reason, Detail: detail, AbortedAtProgress: new(a.progress.Fraction)})
-	if state == wire.Failed {
-		m.noteFailure(a)
-	}
 }
 
 // brake begins the safe abort of a started action, before anyone is told.

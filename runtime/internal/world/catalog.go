@@ -37,6 +37,8 @@ type body struct {
 	holder *session
 	// estop says why the e-stop is engaged, and is nil while it is not.
 	estop *estop
+	// setback is the latest that nothing has overcome: a later action, a new holder, or the end of a stop.
+	setback *setback
 	// No submission is admitted before nextAdmissionNS, on the world clock.
 	admissionGapNS, nextAdmissionNS int64
 }

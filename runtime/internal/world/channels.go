@@ -142,7 +142,7 @@ func (m *Machine) commandFrame(s *session, params json.RawMessage, text []byte) 
 		return
 	} else if err != nil {
 		m.audit(s, FromAgent, text)
-		m.noteRefusal(s, wire.MethodCmdFrame, refuse(wire.CodeMalformed, "%v", err))
+		m.noteRefusal(s, wire.MethodCmdFrame, "", refuse(wire.CodeMalformed, "%v", err))
 		return
 	}
 	for _, ch := range s.Channels {
@@ -152,7 +152,7 @@ func (m *Machine) commandFrame(s *session, params json.RawMessage, text []byte) 
 		}
 	}
 	m.gateway.StrayFrame(&s.Session, &frame)
-	m.noteRefusal(s, wire.MethodCmdFrame, refuse(wire.CodeChannelUnknown, "%d is not the id of a granted command channel", frame.ChannelID))
+	m.noteRefusal(s, wire.MethodCmdFrame, "", refuse(wire.CodeChannelUnknown, "%d is not the id of a granted command channel", frame.ChannelID))
 }
 
 // ChannelDegraded reports a channel whose frames are not getting through, because its stream is

@@ -94,8 +94,8 @@ func (m *Machine) receive(c *connection, text []byte) {
 		return
 	}
 	s := c.session
-	if s != nil && msg.Method != nil {
-		s.drivenNS = m.now // a pong proves a library alive, not an agent
+	if s != nil && msg.Method != nil && *msg.Method != wire.MethodWhy {
+		s.drivenNS = m.now // a pong proves a library alive, and a question may be any thread's
 	}
 	if s != nil && msg.Method != nil && msg.ID == nil && *msg.Method == wire.MethodCmdFrame {
 		m.commandFrame(s, msg.Params, text)

@@ -34,6 +34,7 @@ var methods = map[string]method{
 	wire.MethodApprovalRespond: {needInitialize, (*Machine).decide},
 	wire.MethodSessionClose:    {needSession, (*Machine).closeSession},
 	wire.MethodActionStatus:    {needSession, (*Machine).pullStatus},
+	wire.MethodWhy:             {needSession, (*Machine).sendWhy},
 	wire.MethodSessionTransfer: {needOpenSession, (*Machine).offerTransfer},
 	wire.MethodSubscribe:       {needOpenSession, (*Machine).subscribe},
 	wire.MethodUnsubscribe:     {needOpenSession, (*Machine).unsubscribe},

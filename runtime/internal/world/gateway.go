@@ -10,6 +10,7 @@ package world
 import (
 	"encoding/json"
 
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -83,6 +84,8 @@ type Robot interface {
 	EngageEStop(reason string)
 	// ReleaseEStop is answered by Machine.EStopReleased or Machine.ReleaseRefused.
 	ReleaseEStop()
+	// Arms says what the servos are doing, without their counters.
+	Arms() []status.Arm
 }
 
 // Simulation is used only as far as the manifest offers lockstep, initial states and snapshots.

@@ -3,7 +3,6 @@ package world
 import (
 	"math"
 
-	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -30,12 +29,11 @@ type Machine struct {
 	live         map[ActionKey]*action // every action not yet terminal
 	lastKey      ActionKey
 
-	holds         []string // causes for which nothing may move
-	releases      []request
-	releaseByNS   int64
-	shutdown      bool
-	lastRefusal   *status.Refusal
-	lastRefusalNS int64
+	holds       []string // causes for which nothing may move
+	releases    []request
+	releaseByNS int64
+	shutdown    bool
+	lastSetback *setback
 
 	sim     simulation
 	scratch []byte // the message being sent

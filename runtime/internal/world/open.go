@@ -30,7 +30,7 @@ func (m *Machine) openSession(r call) *wire.Error {
 		if b.holder != nil {
 			m.takeOver(b, open.TransferToken)
 		}
-		b.holder, b.nextAdmissionNS = s, 0
+		b.holder, b.nextAdmissionNS, b.setback = s, 0, nil
 	}
 	m.sessions = append(m.sessions, s)
 	m.attach(s, r)

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/awp-edge/awp-edge/internal/status"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -104,6 +105,7 @@ func (*quietGateway) Measure(*Session, *wire.Telemetry)           {}
 func (*quietGateway) Episode(*Session, int64, wire.Episode) bool  { return false }
 func (*quietGateway) Audit(*Session, int64, Direction, []byte)    {}
 func (*quietGateway) Check(*Action) (Verdict, bool)               { return Verdict{}, false }
+func (*quietGateway) Arms() []status.Arm                          { return nil }
 func (*quietGateway) Start(*Action)                               {}
 func (*quietGateway) Abort(*Action)                               {}
 func (*quietGateway) SafeStop(string)                             {}

@@ -52,7 +52,7 @@ func (m *Machine) EStopReleased(now int64, embodiments ...string) {
 	m.input(now, func() {
 		for _, b := range m.bodiesNamed(embodiments) {
 			if b.estop != nil {
-				b.estop = nil
+				b.estop, b.setback = nil, nil
 				m.broadcast(wire.EventEStopReleased, map[string]any{"embodiment": b.ID})
 			}
 		}
@@ -159,7 +159,14 @@ func (m *Machine) Hold(now int64, cause string) {
 
 // Unhold ends a Hold. It restarts nothing.
 func (m *Machine) Unhold(now int64, cause string) {
-	m.input(now, func() { m.holds = without(m.holds, cause) })
+	m.input(now, func() {
+		if slices.Contains(m.holds, cause) {
+			m.holds = without(m.holds, cause)
+			for _, b := range m.bodies {
+				b.setback = nil
+			}
+		}
+	})
 }
 
 // EnvelopeViolated tells every session of a measured breach, and fails what runs on the embodiment.

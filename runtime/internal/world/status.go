@@ -4,18 +4,7 @@ import (
 	"slices"
 
 	"github.com/awp-edge/awp-edge/internal/status"
-	"github.com/awp-edge/awp-edge/wire"
 )
-
-func (m *Machine) noteRefusal(s *session, what string, refusal *wire.Error) {
-	m.lastRefusal = &status.Refusal{Session: s.ID, What: what, Why: refusal.Message, Detail: refusal.Data.Detail}
-	m.lastRefusalNS = m.now
-}
-
-func (m *Machine) noteFailure(a *action) {
-	m.lastRefusal = &status.Refusal{Session: a.SessionID, What: a.Schema.Type, Why: string(a.status.Reason), Detail: a.status.Detail}
-	m.lastRefusalNS = m.now
-}
 
 // Status changes nothing, and its result may go to another goroutine.
 func (m *Machine) Status(now int64) status.World {
@@ -24,20 +13,24 @@ func (m *Machine) Status(now int64) status.World {
 		Sessions: []status.Session{}, Approvals: m.pendingApprovals(), Holds: slices.Clone(m.holds),
 	}
 	for _, b := range m.bodies {
-		embodiment := status.Embodiment{ID: b.ID, EStop: b.estop != nil, Idle: m.whyIdle(b)}
-		if b.holder != nil {
-			embodiment.Session = b.holder.ID
-		}
-		copied.Embodiments = append(copied.Embodiments, embodiment)
+		copied.Embodiments = append(copied.Embodiments, m.bodyStatus(b, now))
 	}
 	for _, s := range m.sessions {
 		copied.Sessions = append(copied.Sessions, m.sessionStatus(s, now))
 	}
-	if m.lastRefusal != nil {
-		copied.LastRefusal = new(*m.lastRefusal)
-		copied.LastRefusal.AgeNS = now - m.lastRefusalNS
+	if last := m.lastSetback; last != nil {
+		copied.LastRefusal = new(last.Refusal)
+		copied.LastRefusal.Text, copied.LastRefusal.AgeNS = last.text(), now-last.atNS
 	}
 	return copied
+}
+
+func (m *Machine) bodyStatus(b *body, now int64) status.Embodiment {
+	embodiment := status.Embodiment{ID: b.ID, EStop: b.estop != nil, Idle: m.whyIdle(b, now)}
+	if b.holder != nil {
+		embodiment.Session = b.holder.ID
+	}
+	return embodiment
 }
 
 func (m *Machine) sessionStatus(s *session, now int64) status.Session {
@@ -58,29 +51,4 @@ func (m *Machine) sessionStatus(s *session, now int64) status.Session {
 		}
 	}
 	return copied
-}
-
-func (m *Machine) whyIdle(b *body) string {
-	inLane := func(match func(*lane) bool) bool {
-		return slices.ContainsFunc(m.lanes, func(l *lane) bool { return l.body == b && match(l) })
-	}
-	switch {
-	case b.estop != nil:
-		return "the e-stop is engaged: " + b.estop.reason
-	case len(m.holds) > 0:
-		return m.holds[0]
-	case b.holder == nil:
-		return "no session has bound it"
-	case m.lockstep && !m.sim.working && inLane((*lane).busy):
-		return "the world waits for world.tick"
-	case inLane((*lane).busy):
-		return ""
-	case inLane(func(l *lane) bool { return len(l.undecided) > 0 }):
-		return "an action awaits an operator's approval"
-	case b.holder.conn == nil:
-		return "its session has lost its connection"
-	case b.holder.safeState:
-		return "it is in the safe state until a new action starts"
-	}
-	return "its session has no action running"
 }

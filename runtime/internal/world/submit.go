@@ -47,17 +47,17 @@ func (p submission) canonical() (json.RawMessage, [sha256.Size]byte) {
 }
 
 func (m *Machine) submit(r call) *wire.Error {
-	refusal := m.trySubmit(r)
-	if refusal != nil {
-		m.noteRefusal(r.conn.session, wire.MethodSubmit, refusal)
+	var p submission
+	refusal := m.trySubmit(r, &p)
+	if s := r.conn.session; refusal != nil {
+		m.noteRefusal(s, wire.MethodSubmit, p.Type, refusal, s.addressees(&p)...)
 	}
 	return refusal
 }
 
-func (m *Machine) trySubmit(r call) *wire.Error {
+func (m *Machine) trySubmit(r call, p *submission) *wire.Error {
 	s := r.conn.session
-	var p submission
-	if refusal := decode(r.params, &p); refusal != nil {
+	if refusal := decode(r.params, p); refusal != nil {
 		return refusal
 	}
 	if refusal := p.checkForm(); refusal != nil {
@@ -68,12 +68,12 @@ func (m *Machine) trySubmit(r call) *wire.Error {
 	if known := s.records[p.ActionID]; known != nil {
 		return m.resubmit(r.request, known, fingerprint)
 	}
-	a, refusal := m.newAction(s, &p)
+	a, refusal := m.newAction(s, p)
 	if refusal != nil {
 		return refusal
 	}
 	a.Params, a.fingerprint, a.submitters = params, fingerprint, []request{r.request}
-	if refusal := m.admissible(a, &p); refusal != nil {
+	if refusal := m.admissible(a, p); refusal != nil {
 		return refusal
 	}
 	a.Waits = a.Preempt == wire.PreemptQueue && (a.lane.busy() || len(a.lane.arriving) > 0)
@@ -240,7 +240,8 @@ func (m *Machine) takeVerdict(a *action, verdict Verdict) {
 // turnAway refuses a submission that was waiting for its answer.
 func (m *Machine) turnAway(a *action, refusal *wire.Error) {
 	m.discard(a)
-	m.noteRefusal(a.session, wire.MethodSubmit, refusal)
+	m.noteRefusal(a.session, wire.MethodSubmit, a.Schema.Type, refusal, a.lane.body)
+	m.lastSetback.key = a.Key // later ones were submitted while it waited
 	for _, r := range a.submitters {
 		m.fail(r, refusal)
 	}

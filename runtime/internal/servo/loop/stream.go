@@ -145,8 +145,8 @@ func (lp *Loop) offer(r *shared.Record, sentNS int64) {
 	values, _ := packed.DecodeSetpoint(s.values[:0], r.Payload[:min(len(r.Payload), 8*len(s.values)+1)]) // with none, it is malformed
 	s.setpoint = motion.Setpoint{Group: r.Group, Seq: r.Seq, SessionNS: r.SessionNS, Values: values}
 	r.Kind, r.Verdict = shared.SetpointRecord, lp.Offer(&s.setpoint, lp.nowNS)
-	lp.status.Verdict.Store(uint32(r.Verdict))
-	lp.status.VerdictNS.Store(lp.nowNS)
+	lp.status.Verdicts[r.Group].Verdict.Store(uint32(r.Verdict))
+	lp.status.Verdicts[r.Group].NS.Store(lp.nowNS)
 	if r.Verdict.Applied() {
 		lp.status.SetpointsApplied.Add(1)
 		s.sentNS = sentNS

@@ -57,9 +57,11 @@ type Status struct {
 	Closing atomic.Bool
 
 	ClampedTicks, AnsweredTicks, UnansweredTicks atomic.Uint64
-	// Verdict is on the latest setpoint, which was judged at VerdictNS.
-	Verdict   atomic.Uint32
-	VerdictNS atomic.Int64
+	// Verdicts are on each group's latest setpoint, which was judged at NS.
+	Verdicts [packed.MaxJoints]struct {
+		Verdict atomic.Uint32
+		NS      atomic.Int64
+	}
 
 	LateTicks atomic.Uint64
 	Late      [LateTicksRemembered]struct{ DueNS, LatenessNS atomic.Int64 }
