@@ -16,12 +16,14 @@ import (
 	"github.com/awp-edge/awp-edge/client"
 	"github.com/awp-edge/awp-edge/internal/role"
 	"github.com/awp-edge/awp-edge/internal/testenv"
+	"github.com/awp-edge/awp-edge/runtime/edge"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
 const judgedRole = "judged-agent"
 
 func TestMain(m *testing.M) {
+	edge.Init(edge.Drivers()) // for the examples
 	role.Play(judgedRole, judgedAgent)
 	os.Exit(m.Run())
 }
