@@ -1,4 +1,4 @@
-"""Walks Unitree's G1 with the policy in your copy of unitree_rl_gym. docs/link.md has the steps."""
+"""Walks Unitree's G1 with the policy in your copy of unitree_rl_gym. README.md has the steps."""
 
 import argparse
 import math
