@@ -18,6 +18,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/awp-edge/awp-edge/internal/printable"
 	"github.com/awp-edge/awp-edge/internal/statedir"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -155,8 +156,7 @@ func (o *Options) logger() zerolog.Logger {
 	if o.Log != nil {
 		return *o.Log
 	}
-	return zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, TimeFormat: time.TimeOnly}).
-		Level(zerolog.InfoLevel).With().Timestamp().Logger()
+	return zerolog.New(printable.Log(os.Stderr, false)).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 }
 
 func (o *Options) sessionOpen(manifest *wire.Manifest, embodiments []string) wire.SessionOpen {

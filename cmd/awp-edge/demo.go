@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -76,7 +77,7 @@ func (d *demoDisplay) progress(now demo.Progress) {
 	text := fmt.Sprintf("%5.1f/%.0f s  joint 1 [%so%s]  %6d setpoints %5d images",
 		now.Elapsed.Seconds(), d.duration.Seconds(), strings.Repeat(" ", at), strings.Repeat(" ", 2*half-at), now.Setpoints, now.Images)
 	if d.terminal {
-		fmt.Fprint(d.out, "\r", text)
+		fmt.Fprint(os.Stderr, "\r", text)
 		d.lineOpen = true
 	} else if now.Elapsed/time.Second != d.last.Elapsed/time.Second {
 		fmt.Fprintln(d.out, text)

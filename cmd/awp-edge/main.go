@@ -32,6 +32,9 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	// Only a command's own control of the terminal goes round these.
+	root.SetOut(printable.Writer(os.Stdout))
+	root.SetErr(printable.Writer(os.Stderr))
 	root.PersistentFlags().String("state-dir", "", "directory that names the instance (default $AWP_EDGE_STATE_DIR, else $XDG_STATE_HOME/awp-edge)")
 	_ = root.MarkPersistentFlagDirname("state-dir")
 	for _, constructor := range subcommands {
@@ -51,7 +54,7 @@ func jsonFlag(cmd *cobra.Command) *bool {
 func printJSON(cmd *cobra.Command, value any) error {
 	encoded, err := json.MarshalIndent(value, "", "  ")
 	if err == nil {
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", printable.JSON(encoded))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", encoded)
 	}
 	return err
 }
@@ -61,10 +64,11 @@ func main() {
 	bench.Play()
 	demo.Play()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := newRootCommand().ExecuteContext(ctx)
+	root := newRootCommand()
+	err := root.ExecuteContext(ctx)
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "awp-edge:", err)
+		fmt.Fprintln(root.ErrOrStderr(), "awp-edge:", err)
 		os.Exit(1)
 	}
 }

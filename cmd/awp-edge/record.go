@@ -41,12 +41,12 @@ messages and the episode marks, until Ctrl-C. The file must be new, and is reada
 			lineEnd, erase = "", "\r\x1b[K"
 		}
 		options.Path = args[0]
-		options.Progress = func(r *record.Report) { fmt.Fprint(cmd.ErrOrStderr(), erase, "recording: ", recordLine(r), lineEnd) }
+		options.Progress = func(r *record.Report) { fmt.Fprint(os.Stderr, erase, "recording: ", recordLine(r), lineEnd) }
 		report, err := record.Run(cmd.Context(), options)
 		if report == nil {
 			return err
 		}
-		fmt.Fprint(cmd.ErrOrStderr(), erase)
+		fmt.Fprint(os.Stderr, erase)
 		if *asJSON {
 			return errors.Join(err, printJSON(cmd, report))
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/awp-edge/awp-edge/internal/printable"
 	"github.com/awp-edge/awp-edge/runtime/edge"
 )
 
@@ -33,7 +34,7 @@ It fails unless every frame and every action's states come out as logged. No dev
 			fmt.Fprintf(out, "reproduced: %d calls, %d frames, %d actions\n", report.Calls, report.Frames, report.Actions)
 		default:
 			for _, difference := range report.Differences {
-				fmt.Fprintln(out, difference)
+				fmt.Fprintln(out, printable.Text(difference))
 			}
 		}
 		if len(report.Differences) > 0 {

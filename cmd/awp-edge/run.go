@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/awp-edge/awp-edge/internal/printable"
 	"github.com/awp-edge/awp-edge/runtime/edge"
 	"github.com/awp-edge/awp-edge/wire"
 )
@@ -76,9 +77,9 @@ func exitIfStuck() {
 func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
 func newLogger() zerolog.Logger {
-	log := zerolog.New(os.Stderr)
+	log := zerolog.New(printable.Writer(os.Stderr))
 	if stderrIsTerminal() {
-		log = zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+		log = zerolog.New(printable.Log(os.Stderr, true))
 	}
 	return log.Level(zerolog.InfoLevel).With().Timestamp().Logger()
 }

@@ -45,13 +45,13 @@ On a terminal it waits for an instance that has gone. With --json it prints one 
 			case ctx.Err() != nil:
 				return nil
 			case err != nil && onScreen && shown > 1:
-				_, err = fmt.Fprint(out, screenful("No contact with the robot.\n"+err.Error()+"\n"))
+				_, err = fmt.Fprint(os.Stdout, screenful("No contact with the robot.\n"+err.Error()+"\n"))
 			case err != nil:
 			case onScreen:
-				_, err = fmt.Fprint(out, screenful(document.Text(earlier)))
+				_, err = fmt.Fprint(os.Stdout, screenful(document.Text(earlier)))
 			case *asJSON:
 				line, _ := json.Marshal(document) // it came as JSON
-				_, err = fmt.Fprintf(out, "%s\n", printable.JSON(line))
+				_, err = fmt.Fprintf(out, "%s\n", line)
 			default:
 				_, err = fmt.Fprintln(out, document.Text(earlier))
 			}
@@ -78,7 +78,7 @@ func screenful(text string) string {
 	}
 	screen := home
 	for line := range strings.Lines(text) {
-		line = strings.TrimSuffix(line, "\n")
+		line = printable.Text(strings.TrimSuffix(line, "\n"))
 		if height -= len([]rune(line))/width + 1; height < 2 {
 			return screen + "… `awp-edge status` shows the rest" + eraseRest + "\n"
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+
+	"github.com/awp-edge/awp-edge/internal/printable"
 )
 
 const variable = "AWP_EDGE_ROLE"
@@ -27,7 +29,7 @@ func Play(name string, main func(args []string) error) {
 		return
 	}
 	if err := main(os.Args[1:]); err != nil {
-		fmt.Fprintf(os.Stderr, "awp-edge %s: %v\n", name, err)
+		fmt.Fprintf(printable.Writer(os.Stderr), "awp-edge %s: %v\n", name, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
