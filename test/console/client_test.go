@@ -14,7 +14,6 @@ import (
 
 	"github.com/awp-edge/awp-edge/client"
 	"github.com/awp-edge/awp-edge/internal/testenv"
-	"github.com/awp-edge/awp-edge/test/internal/chromium"
 	"github.com/awp-edge/awp-edge/test/internal/netns"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
@@ -125,7 +124,7 @@ func TestWebRTC(t *testing.T) {
 	instance, c := ownPage(t, `bindings = ["shm", "webrtc", "ws"]`)
 	drivesOver(t, instance, c, "webrtc")
 
-	c.Call("Page.navigate", chromium.Params{"url": link(instance)}, nil)
+	c.Navigate(link(instance))
 	c.says("#link", "live over webrtc")
 	sway(t, instance.Connect(client.Options{}))
 	c.changes(firstJoint)

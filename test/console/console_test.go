@@ -28,14 +28,14 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	panel := instance.Panel("arm_01")
 	c := open(t, link(instance))
-	c.says("#reason", "arm_01: no session has bound it")
+	c.explains(`!status.world.embodiments[0].session`)
 	c.says("#link", "live over ws")
 	c.says(".fallback", "Not webtransport: the world does not offer it")
 	rest := panel.Position()
 
 	policy := instance.Connect(client.Options{Name: "swayer"})
 	ended := sway(t, policy)
-	c.says("#reason", "arm_01: swayer runs servo_packed")
+	c.explains(`status.why[0].moving && status.why[0].text.includes("swayer")`)
 	c.says("#sessions tr", "servo_arm_packedshm")
 	c.says("#timings", "Picture to this page")
 	c.changes(picture)
@@ -55,9 +55,8 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	c.says("#headline", "Stopped")
 	c.says("#events", "E-stop engaged: pressed in the console")
 
-	c.Click("#release-ask")
-	c.Click("#release-confirm")
-	c.says("#reason", "no action running")
+	c.release()
+	c.explains(`!status.world.embodiments[0].estop`)
 	rig.Check(t, policy.Close())
 	policy = instance.Connect(client.Options{}) // one that has read no frame has no basis to go stale
 	park := rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
@@ -67,14 +66,14 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	rig.StaysAt(t, panel, panel.Written(), stopped.Position)
 
 	park = rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
-	c.says("#reason", "awaits an operator's approval")
+	c.explains(`status.world.pending_approvals.length === 1`)
 	c.Click(".approve")
 	rig.Check(t, park.Wait(rig.Context(t)))
 	if at := panel.Position(); !slices.EqualFunc(at, rest, func(a, b float64) bool { return math.Abs(a-b) < 0.02 }) {
 		t.Errorf("parked at %v, want %v", at, rest)
 	}
 
-	c.Call("Input.dispatchKeyEvent", chromium.Params{"type": "keyDown", "key": "Escape"}, nil)
+	c.chromium().Call("Input.dispatchKeyEvent", chromium.Params{"type": "keyDown", "key": "Escape"}, nil)
 	c.says("#headline", "Stopped")
 }
 
@@ -123,13 +122,13 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	arm := instance.Panel("arm_01")
 	arm.Fault(true)
 	c.says("#headline", "Fault")
-	c.Click("#release-ask")
-	c.Click("#release-confirm")
+	c.explains(`status.arms[0].fault`)
+	c.release()
 	c.says("#release-error", "It stays engaged")
 	arm.Fault(false)
-	c.says("#reason", "had a fault, which has cleared")
-	c.Click("#release-ask")
-	c.Click("#release-confirm")
+	c.explains(`status.arms[0].fault_cleared`)
+	c.lacks("#release-error", "It stays engaged")
+	c.release()
 	c.says("#headline", "Not moving")
 
 	instance.Signal(syscall.SIGSTOP) // every socket stays open
@@ -145,11 +144,11 @@ func TestLostRobotIsUnmistakableAndComesBack(t *testing.T) {
 	options.Dir, options.Args = instance.Dir, []string{"--listen", strings.TrimPrefix(instance.URL, "ws://")}
 	instance = rig.Start(t, options)
 	c.says("#link", "live over ws")
-	c.says("#reason", "since before the restart: pressed in the console")
+	c.explains(`status.why[0].text.includes("pressed in the console")`)
 	instance.Run("estop", "--release")
 	c.says("#headline", "Not moving")
 	instance.Run("estop")
-	c.says("#reason", "The e-stop is engaged: by a program on the robot's computer")
+	c.explains(`status.world.embodiments[0].estop`)
 	instance.Run("estop", "--release")
 	sway(t, instance.Connect(client.Options{}))
 	c.changes(firstJoint)
@@ -160,36 +159,33 @@ func TestCredentialsAndAgentsText(t *testing.T) {
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	address, token, _ := strings.Cut(link(instance), "#token=")
 	c := open(t, address)
-	follow := func(url string) { c.Call("Page.navigate", chromium.Params{"url": url}, nil) }
 	c.says("#reason", "This address has no credential")
-	follow(address + "#token=wrong")
+	c.Navigate(address + "#token=wrong")
 	c.says("#reason", "refused this link's credential")
+	c.Await(`document.getElementById("estop").disabled`)
 
 	const markup = `<img src=/status onerror=alert(1)><b id=injected>`
-	policy := instance.Connect(client.Options{Name: markup + "\u202e", Task: markup + strings.Repeat("x", 20_000)})
+	policy := instance.Connect(client.Options{Name: markup + unseen, Task: markup + unseen + strings.Repeat("x", 20_000)})
 	rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
-	follow(link(instance, "--observer"))
-	c.Click(".approve")
-	c.says("#approvals .error", "only an operator decides")
-	rig.Check(t, policy.Call(rig.Context(t), wire.MethodEStop, wire.EStop{Reason: markup}, nil))
+	c.Navigate(link(instance, "--observer"))
+	c.forbids("#approvals", ".approve", ".deny")
+	c.spellsOut("#approvals q", "#approvals .quote")
+	rig.Check(t, policy.Call(rig.Context(t), wire.MethodEStop, wire.EStop{Reason: markup + unseen}, nil))
 	for _, place := range []string{"#reason", "#events", ".session .name", ".task"} {
 		c.says(place, markup)
 	}
-	c.says(".session .name", `\u202e`)
+	c.spellsOut("#reason", "#events", ".session .name", ".task")
 	c.Await(`!document.getElementById("injected") && document.images.length === 1`)
-	c.Resize(375, 812, 1)
+	c.Resize(375, 812)
 	c.Await(fits)
-	c.Click("#release-ask")
-	c.Click("#release-confirm")
-	c.says("#release-error", "only an operator releases")
+	c.forbids("#release", "#release-ask")
 
-	follow(address + "#token=" + token)
+	c.Navigate(address + "#token=" + token)
 	c.Await(fmt.Sprintf(`location.href === %q && (window.stale = true)`, address))
-	c.Call("Page.reload", chromium.Params{}, nil)
+	c.chromium().Call("Page.reload", chromium.Params{}, nil)
 	c.Await(`!window.stale`)
-	c.Click("#release-ask")
 	c.says("#link", "live")
-	c.Click("#release-confirm")
+	c.release()
 	c.says("#headline", "Not moving")
 	c.Await(fmt.Sprintf(`performance.getEntriesByType("resource").every(({name}) => name.startsWith(%q) && !name.includes(%q))`, address, token))
 	if instance.Output.Has(token) || !instance.Output.Has("awp-edge console") {
@@ -201,9 +197,9 @@ func TestHiddenTabTakesNoFrames(t *testing.T) {
 	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
 	c := open(t, link(instance))
 	c.says("#sessions", "camera_jpeg")
-	c.Open(strings.Replace(instance.URL, "ws", "http", 1) + "/console/icon.svg")
+	c.chromium().Open(strings.Replace(instance.URL, "ws", "http", 1) + "/console/icon.svg")
 	c.Await(`document.hidden && !document.getElementById("sessions").textContent.includes("camera_jpeg")`)
-	c.Call("Page.bringToFront", chromium.Params{}, nil)
+	c.chromium().Call("Page.bringToFront", chromium.Params{}, nil)
 	sway(t, instance.Connect(client.Options{}))
 	c.changes(firstJoint)
 	c.changes(picture)
@@ -217,7 +213,7 @@ func TestLockstep(t *testing.T) {
 	target := instance.Panel("arm_01").Position()[:7]
 	target[0] = 0.5
 	move := rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "move_joints", Params: map[string]any{"q_rad": target}}))(t)
-	c.says("#reason", "waits for world.tick")
+	c.explains(`status.world.sessions.some(({actions}) => actions.length > 0)`)
 	for ctx := rig.Context(t); !move.Status().State.Terminal(); {
 		rig.Must(policy.Tick(ctx, 1))(t)
 	}
@@ -246,7 +242,7 @@ func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
 	}
 }
 
-func TestSensorsShowTheirNumbersAndGoStale(t *testing.T) {
+func TestSensorsShowTheirNumbersAndWhyTheyFail(t *testing.T) {
 	const sensors = `[[sensor]]
 id = "wrench"
 driver = "sim"
@@ -268,4 +264,16 @@ rate_hz = 10
 	c.says(".sensor + .sensor", "uint16 48 × 64")
 	instance.Panel("wrench").Freeze(true)
 	c.says(".sensor.stale", "Stale")
+
+	instance.Panel("wrench").Freeze(false)
+	instance.Panel("wrench").Fault(true)
+	instance.Panel("camera").Fault(true)
+	c.agrees(`status.sensors[0].last_error && document.querySelector(".sensor").innerText.includes(status.sensors[0].last_error)`)
+	const causeOnTile = `status.cameras[0].last_error && document.querySelector(".camera").innerText.includes(status.cameras[0].last_error)`
+	c.agrees(causeOnTile)
+	c.chromium().Call("Page.reload", chromium.Params{}, nil) // a page that has never had a picture
+	c.agrees(`!document.querySelector(".cover").textContent.includes("old") && ` + causeOnTile)
+	c.fitsEveryScreen("camera")
+	instance.Panel("camera").Fault(false)
+	c.Await(`document.querySelector(".cover").hidden`)
 }

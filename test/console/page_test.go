@@ -1,4 +1,4 @@
-// Package console_test opens the console and the browser client in a real Chromium.
+// Package console_test opens the console and the browser client in real browsers.
 // The tests take turns, since a few browsers that draw in software starve a small machine.
 package console_test
 
@@ -13,6 +13,7 @@ import (
 	"github.com/awp-edge/awp-edge/client"
 	"github.com/awp-edge/awp-edge/test/internal/chromium"
 	"github.com/awp-edge/awp-edge/test/internal/rig"
+	"github.com/awp-edge/awp-edge/test/internal/tab"
 )
 
 // patient lets a silent agent's approval wait for a browser on a loaded machine.
@@ -34,7 +35,8 @@ bindings = ["shm", "ws"]
 `
 
 type console struct {
-	*chromium.Page
+	tab.Tab
+	tab.Driver
 	t *testing.T
 }
 
@@ -42,22 +44,68 @@ func link(instance *rig.Instance, flags ...string) string {
 	return strings.TrimSpace(instance.Run(append([]string{"console"}, flags...)...))
 }
 
-// open fails the test at its end if a script has thrown or the page has broken its own policy.
-func open(t *testing.T, url string) console {
-	page := chromium.Open(t, url)
-	page.Resize(1440, 800, 1)
+func open(t *testing.T, url string, flags ...string) console {
+	return attend(t, chromium.Open(t, url, flags...))
+}
+
+// attend fails the test at its end if a script has thrown or the page has broken its own policy.
+func attend(t *testing.T, page tab.Driver) console {
+	page.Resize(1440, 800)
 	t.Cleanup(func() {
 		if problems := page.Problems(); len(problems) > 0 {
 			t.Errorf("the page had problems: %s", problems)
 		}
 	})
-	return console{page, t}
+	return console{tab.New(t, page), page, t}
+}
+
+func (c console) chromium() *chromium.Page { return c.Driver.(*chromium.Page) }
+
+// release makes both clicks, and makes them again if a stalled machine let the second lapse.
+func (c console) release() {
+	c.t.Helper()
+	c.Eval(`(window.released = false, document.getElementById("release-confirm").addEventListener("click", () => (window.released = true)))`, nil)
+	rig.Eventually(c.t, "two clicks in time", func() (done bool) {
+		var at struct{ X, Y int }
+		c.Click("#release-ask")
+		c.Eval(`(({x, y}) => ({x: Math.round(x + 9), y: Math.round(y + 9)}))(document.getElementById("release-confirm").getBoundingClientRect())`, &at)
+		c.Press(at.X, at.Y)
+		c.Eval(`released`, &done)
+		return done
+	})
+}
+
+// lacks waits until no visible element holds a text.
+func (c console) lacks(selector, text string) {
+	c.t.Helper()
+	c.Await("!" + holds(selector, text))
+}
+
+func holds(selector, text string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
 }
 
 // says waits until a visible element holds a text.
 func (c console) says(selector, text string) {
 	c.t.Helper()
-	c.Await(fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.textContent.includes(%q))`, selector, text))
+	c.Await(holds(selector, text))
+}
+
+// agrees waits until an expression holds, in which status is a fresh answer of /status.
+func (c console) agrees(expression string) {
+	c.t.Helper()
+	c.Await(`fetch("/status", {headers: {Authorization: "Bearer " + sessionStorage.token}}).then((reply) => reply.json()).then((status) => ` + expression + `)`)
+}
+
+// explains waits until the page gives every embodiment the very words of /status, while a condition holds of that.
+func (c console) explains(condition string) {
+	c.t.Helper()
+	c.agrees(fmt.Sprintf(`{
+		const lines = [...document.querySelectorAll("#reason p")].map((line) => line.textContent.match(/^(.*?): (.*)$/s));
+		const shown = lines.flatMap(([, names, text]) => names.split(", ").map((name) => name + ": " + text));
+		const told = status.why.map(({embodiment, text}) => embodiment + ": " + text);
+		return shown.sort().join() === told.sort().join() && (%s);
+	}`, condition))
 }
 
 // changes waits until an expression has had three values, of which the first may be a blank.

@@ -14,22 +14,26 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save a picture of each layout in this directory")
 
-// fits is true if nothing is too wide, and the e-stop is large and within reach from the bottom of the page.
-const fits = `(() => {
-	scrollTo(0, 1e6);
-	const button = document.getElementById("estop"), box = button.getBoundingClientRect();
-	const reachable = button.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
-	scrollTo(0, 0);
-	return reachable && box.width >= 150 && box.height >= 60 && document.documentElement.scrollWidth <= innerWidth;
-})()`
+// fits is true if nothing is too wide, the e-stop is large, and all that needs attention is in view from either end of the page.
+const fits = `[1e6, 0].every((top) => {
+	scrollTo(0, top);
+	const inView = (element) => {
+		const {left, right, top, bottom} = element.getBoundingClientRect();
+		return [top + 3, bottom - 3].every((y) => element.contains(document.elementFromPoint((left + right) / 2, y)));
+	};
+	const urgent = "#estop, #headline, #alarm, #reason, #release :is(h2, button, .error), #approvals > :first-child :is(h2, button, .error)";
+	const {width, height} = document.getElementById("estop").getBoundingClientRect();
+	return [...document.querySelectorAll(urgent)].filter((e) => e.checkVisibility() && e.textContent).every(inView) &&
+		width >= 150 && height >= 60 && document.documentElement.scrollWidth <= innerWidth;
+})`
 
 func (c console) fitsEveryScreen(state string) {
 	c.t.Helper()
 	for _, screen := range []struct {
 		name          string
 		width, height int
-	}{{"laptop", 1440, 800}, {"tablet", 900, 1100}, {"phone", 375, 812}} {
-		c.Resize(screen.width, screen.height, 1)
+	}{{"laptop", 1440, 800}, {"tablet", 900, 1100}, {"sideways", 667, 375}, {"phone", 375, 667}} {
+		c.Resize(screen.width, screen.height)
 		c.Await(fits)
 		if *screenshots != "" {
 			time.Sleep(time.Second)
@@ -63,8 +67,16 @@ func TestLayouts(t *testing.T) {
 	instance.Run("estop")
 	c.says("#headline", "Stopped")
 	c.fitsEveryScreen("stopped")
+	c.Eval(`scrollTo(0, 1e6)`, nil)
+	c.Click("#release-ask")
+	c.says("#release-confirm", "Release now")
+	c.Await(fits)
+	c.lacks("#release-confirm", "Release now") // it disarms by itself
+	c.says("#release-ask", "Release…")
 
 	instance.Signal(syscall.SIGSTOP)
 	c.says("#headline", "No contact")
+	c.Click("#estop")
+	c.says("#alarm", "NOT confirmed")
 	c.fitsEveryScreen("lost")
 }

@@ -1,19 +1,22 @@
 // One camera's live picture.
 
-import { el, setText } from "./dom.js";
+import { el, setChildren } from "./dom.js";
 
 export const CAMERA_RATE_HZ = 15;
 const MIN_STALE_MS = 1000;
 
 export class CameraView {
   #canvas = el("canvas");
-  #warning = el("p.cover", "Waiting for a picture");
+  #warning = el("div.cover");
+  #id;
+  #cause; // of a failure, as the status gives it
   #staleMs;
   #newest;
   #decoding = false;
   #capturedMs; // of the picture on show
 
   constructor({ id, schema: { width, height }, rate_hz, stale_after_ms = 0 }) {
+    this.#id = id;
     this.#staleMs = rate_hz ? Math.max(MIN_STALE_MS, stale_after_ms) : Infinity;
     Object.assign(this.#canvas, { width, height, role: "img", ariaLabel: "The camera's picture" });
     this.element = el("section.card.camera",
@@ -42,10 +45,15 @@ export class CameraView {
     this.#decoding = false;
   }
 
+  /** Lockstep has no status of cameras. */
+  show({ cameras }) {
+    this.#cause = cameras?.find(({ id }) => [id, `${id}_jpeg`].includes(this.#id))?.last_error;
+  }
+
   draw() {
-    if (this.#capturedMs === undefined) return;
     const ageMs = performance.now() - this.#capturedMs;
-    this.#warning.hidden = ageMs < this.#staleMs;
-    if (!this.#warning.hidden) setText(this.#warning, `This picture is ${Math.round(ageMs / 1000)} s old`);
+    const state = this.#capturedMs === undefined ? "No picture yet" : ageMs >= this.#staleMs && `This picture is ${Math.round(ageMs / 1000)} s old`;
+    this.#warning.hidden = !state;
+    if (state) setChildren(this.#warning, [el("strong", state), el("p", this.#cause)]);
   }
 }

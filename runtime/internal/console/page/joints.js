@@ -1,7 +1,7 @@
 // Plots of one embodiment's requested, applied and measured positions.
 
 import { decodeJoints } from "../client/awp.js";
-import { el, setText, svg } from "./dom.js";
+import { el, setText, svg, visible } from "./dom.js";
 
 export const JOINTS_RATE_HZ = 50;
 const WINDOW_NS = 10e9;
@@ -61,6 +61,12 @@ export class ArmPlots {
     this.#changed = true;
   }
 
+  /** Lockstep has no status of servos. */
+  show({ arms }) {
+    const limited = arms?.flatMap(({ groups }) => groups ?? []).find(({ embodiment }) => embodiment === this.id)?.limited;
+    for (const row of this.#rows) row.showLimit(limited?.find(({ joint }) => joint === row.name)?.limit);
+  }
+
   draw() {
     const stale = this.#streaming && !this.fresh && this.#samples.length > 0;
     this.element.classList.toggle("stale", stale);
@@ -71,8 +77,7 @@ export class ArmPlots {
     const newest = samples.at(-1);
     const xs = samples.map(({ timeNs }) => (WIDTH * (1 - (newest.timeNs - timeNs) / WINDOW_NS)).toFixed(1));
     const starts = samples.map(({ timeNs }, i) => `${i === 0 || timeNs - samples[i - 1].timeNs > GAP_NS ? "M" : "L"}${xs[i]} `);
-    const limited = samples.map(({ clamped }, i) => (clamped && i > 0 ? `M${xs[i - 1]} ${HEIGHT}H${xs[i]}` : "")).join("");
-    this.#rows.forEach((row, joint) => row.draw(samples, joint, starts, limited));
+    this.#rows.forEach((row, joint) => row.draw(samples, joint, starts, xs));
     if (!stale) setText(this.#tool, this.#summary(newest));
   }
 
@@ -89,21 +94,27 @@ class JointRow {
   #value = el("b");
   #effort = el("small.effort");
   #effortUnit;
+  #limit = el("span.limit");
   #high = el("span");
   #low = el("span");
 
   constructor(name, unit, measuresEffort) {
+    this.name = name;
     this.#effortUnit = measuresEffort && (unit === "m" ? "N" : "N·m");
     const seconds = Array.from({ length: 9 }, (_, i) => `M${(WIDTH * (i + 1)) / 10} 0V${HEIGHT}`).join("");
     const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true },
       svg("path", { class: "grid", d: seconds }), ...Object.values(this.#paths));
     this.element = el("div.joint",
-      el("div.reading", Object.assign(el("span", name), { title: name }), el("div", this.#value, el("small", ` ${unit}`)), this.#effort),
-      el("div.plot", plot),
+      el("div.reading", Object.assign(el("span", name), { title: visible(name) }), el("div", this.#value, el("small", ` ${unit}`)), this.#effort),
+      el("div.plot", plot, this.#limit),
       el("div.scale", this.#high, this.#low));
   }
 
-  draw(samples, joint, starts, limited) {
+  showLimit(limit) {
+    setText(this.#limit, limit ? `limit: ${limit}` : "");
+  }
+
+  draw(samples, joint, starts, xs) {
     const values = samples.flatMap((sample) => Object.values(LINES).map((field) => sample[field][joint]));
     const [low, high] = [Math.min(...values), Math.max(...values)];
     const middle = (low + high) / 2;
@@ -112,7 +123,8 @@ class JointRow {
       const points = samples.map((sample, i) => starts[i] + (HEIGHT * (0.5 - (sample[field][joint] - middle) / span)).toFixed(1));
       this.#paths[line].setAttribute("d", points.join(""));
     }
-    this.#paths.limited.setAttribute("d", limited);
+    const limited = samples.map(({ limits }, i) => (limits[joint] && i > 0 ? `M${xs[i - 1]} ${HEIGHT}H${xs[i]}` : ""));
+    this.#paths.limited.setAttribute("d", limited.join(""));
     setText(this.#value, signed(samples.at(-1).position[joint]));
     if (this.#effortUnit) setText(this.#effort, `${signed(samples.at(-1).effort[joint])} ${this.#effortUnit}`);
     setText(this.#high, signed(middle + span / 2));

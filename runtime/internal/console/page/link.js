@@ -1,12 +1,14 @@
 // The console's hold on the robot: its credential, its session and the status route.
 
 import { connect, estop } from "../client/awp.js";
+import { Control, openSocket, within } from "../client/control.js";
 
 const POLL_MS = 500;
 const RETRY_MS = 1000;
 const TIMEOUT_MS = 5000;
 // The session pings four times a second, so this much silence is no hiccup.
 const SILENT_MS = 1500;
+const INVALID_PARAMS = -32602;
 
 const url = `${location.protocol.replace("http", "ws")}//${location.host}/`;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -21,21 +23,35 @@ function takeToken() {
   return sessionStorage.getItem("token");
 }
 
+/** Asks the world itself, with a decision that names nothing. Outside a session, that leaves no audit record. */
+async function isOperator(token) {
+  const life = new AbortController();
+  const refusal = await within(TIMEOUT_MS, life, async () => {
+    const control = new Control(await openSocket(url, token, life.signal), life);
+    await control.call("initialize", { protocol_versions: ["0.1"], agent: { name: "console", version: "1", vendor: "awp-edge" }, consumes_modalities: ["proprio/json"] });
+    return control.call("safety.approval.respond").catch((error) => error);
+  });
+  life.abort();
+  return refusal.code === INVALID_PARAMS;
+}
+
 export class Link {
   session;
   status;
   /** Whether the token is missing or wrong. */
   locked = false;
+  /** Whether the token may approve and release. */
+  operator = false;
   /** Why the last session or attempt failed. */
   problem = "";
   /** When the link was last live, or undefined if it never was. */
   liveMs;
+  /** When the page asked for the status that it has. */
+  statusAskedMs;
 
   #token = takeToken();
   #options;
   #statusMs;
-  #polls = 0;
-  #newestPoll = 0;
 
   /** Options are those of connect, with onSession, onStatus and onLost. */
   constructor(options) {
@@ -69,8 +85,11 @@ export class Link {
 
   async #attend() {
     await this.refresh(); // unlike a WebSocket, this tells a wrong token from a missing robot
+    const token = this.#token;
+    this.operator = await isOperator(token);
     const bindings = new URLSearchParams(location.search).get("binding")?.split(",");
-    const session = await connect({ ...this.#options, url, token: this.#token, name: "console", bindings });
+    const session = await connect({ ...this.#options, url, token, name: "console", bindings });
+    if (token !== this.#token) session.close(); // another link was opened meanwhile
     this.session = session;
     this.problem = "";
     this.#options.onSession(session);
@@ -92,15 +111,15 @@ export class Link {
   async refresh() {
     this.locked ||= !this.#token;
     if (!this.#token) throw new Error("this address has no credential");
-    const poll = ++this.#polls;
+    const askedMs = performance.now();
     const response = await this.get("/status").catch(() => undefined);
     this.locked = response?.status === 401;
     if (!response) throw new Error(`${location.host} does not answer`);
     if (!response.ok) throw new Error(this.locked ? "the runtime refused this link's credential" : await response.text());
     const status = await response.json();
     if (!status.control.answering) throw new Error("the runtime's control thread does not answer");
-    if (poll < this.#newestPoll) return;
-    this.#newestPoll = poll;
+    if (askedMs < this.statusAskedMs) return;
+    this.statusAskedMs = askedMs;
     this.#statusMs = performance.now();
     this.status = status;
     this.#options.onStatus(status);

@@ -1,12 +1,13 @@
 // Joins the link to the views.
 
 import { answer } from "./answer.js";
+import { drawApprovals, showApprovals } from "./approvals.js";
 import { CAMERA_RATE_HZ, CameraView } from "./camera.js";
-import { byId, setText } from "./dom.js";
+import { byId, setChildren, setText } from "./dom.js";
+import { EStop } from "./estop.js";
 import { note, noteChanges, noteEvent } from "./events.js";
 import { ArmPlots, JOINTS_RATE_HZ } from "./joints.js";
 import { Link } from "./link.js";
-import { showApprovals, showEStop, wireEStop } from "./safety.js";
 import { isSensor, isSmall, SENSOR_RATE_HZ, SensorView } from "./sensor.js";
 import { showSessions } from "./sessions.js";
 import { ShapesView } from "./shapes.js";
@@ -27,6 +28,7 @@ const subscriptions = (manifest) =>
 const timing = new Timing();
 let views = new Map(); // by channel
 let arms = [];
+let cameras = [];
 let shapes = [];
 let sensors = new Map(); // by channel, those too large to show among them
 
@@ -54,10 +56,9 @@ const link = new Link({
     setText(byId("robot"), status.name);
     if (link.session) timing.measure("Control round trip", link.session.roundTripNs);
     timing.show(status);
-    showEStop(status);
     showApprovals(link, status);
     showSessions(status, link.session);
-    [...sensors.values(), ...shapes].forEach((view) => view.show(status));
+    [...arms, ...cameras, ...sensors.values(), ...shapes].forEach((view) => view.show(status));
     noteChanges(status);
     draw(); // a hidden tab's title cannot wait for a timer
   },
@@ -66,6 +67,7 @@ const link = new Link({
     draw();
   },
 });
+const estop = new EStop(link);
 
 function buildViews({ embodiments, ...manifest }) {
   const owner = (channel) => embodiments.find(({ channels }) => channels.includes(channel.id));
@@ -76,8 +78,9 @@ function buildViews({ embodiments, ...manifest }) {
   }));
   const all = (kind) => [...views.values()].map(({ view }) => view).filter((view) => view instanceof kind);
   arms = all(ArmPlots);
+  cameras = all(CameraView);
   byId("arms").replaceChildren(...arms.map(({ element }) => element));
-  byId("cameras").replaceChildren(...[...all(CameraView), ...sensors.values()].map(({ element }) => element));
+  byId("cameras").replaceChildren(...[...cameras, ...sensors.values()].map(({ element }) => element));
 }
 
 async function buildShapes() {
@@ -95,10 +98,13 @@ function followVisibility() {
 }
 
 function draw() {
-  const { state, headline, reason } = answer(link, arms);
+  const { state, headline, reasons } = answer(link, arms);
   document.body.dataset.state = state;
+  document.body.classList.toggle("operator", link.operator);
   setText(byId("headline"), headline);
-  setText(byId("reason"), reason);
+  setChildren(byId("reason"), reasons);
+  estop.draw();
+  drawApprovals(link);
   const carrier = link.status?.world.mode === "lockstep" ? "lockstep over" : "live over";
   setText(byId("link"), link.live ? `${carrier} ${link.session.binding}` : "not connected");
   const waiting = link.live && link.status.world.pending_approvals.length > 0;
@@ -107,6 +113,5 @@ function draw() {
   shapes.forEach((view) => view.draw(arms));
 }
 
-wireEStop(link);
 document.addEventListener("visibilitychange", followVisibility);
 setInterval(draw, DRAW_MS);

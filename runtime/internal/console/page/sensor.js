@@ -35,8 +35,8 @@ export class SensorView {
   show({ sensors = [] }) {
     const sensor = sensors.find(({ id }) => id === this.#channel.id);
     if (!sensor) return;
-    const state = sensor.stale ? `Stale: ${sensor.last_error ?? "it gives no samples"}` : sensor.idle ? "Idle" : "Live";
-    setText(this.#state, `${state} · ${count(sensor.samples)} samples`);
+    const state = sensor.stale ? "Stale" : sensor.idle ? "Idle" : "Live";
+    setText(this.#state, [state, `${count(sensor.samples)} samples`, sensor.last_error].filter(Boolean).join(" · "));
     this.element.classList.toggle("stale", sensor.stale);
   }
 }

@@ -1,17 +1,14 @@
 // The sessions, with what really carries each of their channels.
 
-import { byId, count, duration, el } from "./dom.js";
+import { byId, count, duration, el, keyed, setChildren } from "./dom.js";
 
 const WARNINGS = ["stale", "degraded", "hoarding"];
 
 export function showSessions({ world, frames }, own) {
-  const list = byId("sessions");
-  const selection = getSelection();
-  if (!selection.isCollapsed && list.contains(selection.anchorNode)) return;
   const sessions = world.sessions.toSorted((a, b) => b.embodiments.length - a.embodiments.length);
-  list.replaceChildren(...sessions.map((session) => {
+  setChildren(byId("sessions"), sessions.map((session) => {
     const channels = frames?.find(({ session_id }) => session_id === session.id)?.channels ?? [];
-    return sessionView(session, channels, session.id === own?.ready.session_id ? own : undefined);
+    return keyed(session.id, sessionView(session, channels, session.id === own?.ready.session_id ? own : undefined));
   }));
 }
 
@@ -26,7 +23,7 @@ function sessionView({ agent, embodiments, state, safe_state, actions, task }, c
     actions.map(actionView),
     channels.length > 0 && el("table",
       el("thead", el("tr", ["channel", "binding", "Hz", "median", "dropped"].map((heading) => el("th", heading)))),
-      el("tbody", channels.map(channelView))),
+      el("tbody", channels.map((stats) => keyed(stats.channel_id, channelView(stats))))),
     own?.fallbacks.map(({ binding, reason }) => el("p.note.fallback", `Not ${binding}: ${reason}`)));
 }
 

@@ -1,6 +1,6 @@
 // Latency and lateness: the servos' own figures, and what this page measures.
 
-import { byId, count, duration, el, setText } from "./dom.js";
+import { byId, count, duration, el, keyed, setChildren, setText } from "./dom.js";
 
 const WINDOW_MS = 10_000;
 // The bars share a logarithmic scale, from 1 µs to 1 s.
@@ -23,7 +23,7 @@ export class Timing {
       return [row(`Servo lateness${of}`, lateness), row(`Setpoint to driver${of}`, setpoint_to_driver)];
     });
     const own = [...this.#windows].sort().map(([label, window]) => row(label, summarize(window)));
-    byId("timings").replaceChildren(...rows, ...own);
+    setChildren(byId("timings"), [...rows, ...own]);
 
     const total = (field) => count(arms.reduce((sum, arm) => sum + arm[field], 0));
     setText(byId("ticks"), arms.length > 0 ? `${total("missed_ticks")} of ${total("ticks")} ticks missed` : `tick ${count(status.world.tick ?? 0)}`);
@@ -45,5 +45,6 @@ function row(label, { samples, p50_ns, p99_ns, max_ns }) {
     bar.style.width = position(ns);
     return bar;
   });
-  return el("tr", el("th", label, el("div.bars", bars)), [0, 1, 2].map((i) => el("td", samples > 0 ? duration(figures[i]) : "–")));
+  const cells = [0, 1, 2].map((i) => el("td", samples > 0 ? duration(figures[i]) : "–"));
+  return keyed(label, el("tr", el("th", label, el("div.bars", bars)), cells));
 }

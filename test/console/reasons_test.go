@@ -1,0 +1,109 @@
+package console_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/awp-edge/awp-edge/client"
+	"github.com/awp-edge/awp-edge/test/internal/rig"
+)
+
+const secondArm = `[[arm]]
+id = "arm_02"
+driver = "sim"
+urdf = "builtin"
+tip = "tool"
+limits = {on_violation = "clamp", max_velocity_radps = 0.02}
+`
+
+// pull streams one setpoint, made from the positions at the start, until the test ends.
+func pull(t *testing.T, session *client.Session, embodiment string, control client.Control, setpoint func(positions []float64) []float64) {
+	arm := rig.Must(session.Arm(rig.Context(t), embodiment))(t)
+	var state client.JointState
+	rig.Check(t, arm.Read(rig.Context(t), &state))
+	vector, done := setpoint(slices.Clone(state.Position)), make(chan struct{})
+	servo := rig.Must(arm.ServoWith(t.Context(), client.ServoOptions{Control: control}))(t)
+	t.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		for t.Context().Err() == nil && servo.Send(vector) == nil && arm.Read(t.Context(), &state) == nil {
+			continue
+		}
+	}()
+}
+
+func TestEachArmHasItsReasonAndEachJointItsLimit(t *testing.T) {
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + secondArm + patient + noWebRTC})
+	c := open(t, link(instance))
+	held := instance.Connect(client.Options{Name: "tidy-up", Embodiments: []string{"arm_01"}})
+	rig.Must(held.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
+	pull(t, instance.Connect(client.Options{Name: "puller", Embodiments: []string{"arm_02"}}), "arm_02", client.PositionControl, func(positions []float64) []float64 {
+		positions[2] = 2.5
+		return positions
+	})
+	c.says("#headline", "Moving")
+	c.explains(`!status.why[0].moving && status.why.at(-1).moving && status.world.pending_approvals.length === 1`)
+	c.agrees(`{
+		const [{joint, limit}, ...others] = status.arms[1].groups[0].limited, rows = [...document.querySelectorAll(".joint")];
+		const named = rows.filter((row) => row.innerText.includes(limit)), banded = rows.filter((row) => row.querySelector("path.limited").getAttribute("d"));
+		return others.length === 0 && named.length === 1 && banded.length === 1 && named[0] === banded[0] &&
+			named[0].innerText.includes(joint) && named[0].closest(".arm").innerText.startsWith("arm_02");
+	}`)
+	c.fitsEveryScreen("two-arms")
+	instance.Run("estop")
+	c.explains(`status.world.embodiments.every(({estop}) => estop)`)
+	c.lacks(".joint", "joint velocity")
+}
+
+func TestSelectedTextStaysSelectedAndItsListGoesOn(t *testing.T) {
+	instance := rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})
+	c := open(t, link(instance))
+	for i, selector := range []string{".session:last-child .name", "#timings th", "#events li:last-child span"} {
+		var selected string
+		c.Await(fmt.Sprintf(`document.querySelector(%q)`, selector))
+		c.Eval(fmt.Sprintf(`(getSelection().selectAllChildren(document.querySelector(%q)), String(getSelection()))`, selector), &selected)
+		name := fmt.Sprint("newcomer-", i)
+		policy := instance.Connect(client.Options{Name: name})
+		c.says("#sessions", name)
+		rig.Check(t, policy.Close())
+		c.lacks("#sessions", name)
+		c.Await(fmt.Sprintf(`String(getSelection()) === %q && !getSelection().isCollapsed`, selected))
+	}
+}
+
+func TestABodyAndABase(t *testing.T) {
+	const joints = 29
+	urdf := `<robot name="body"><link name="root"/>`
+	for i := range joints {
+		urdf += fmt.Sprintf(`<link name="l%d"/><joint name="left_shoulder_pitch_%[1]d" type="revolute"><parent link="root"/><child link="l%[1]d"/>
+			<limit lower="-1" upper="1" velocity="5" effort="20"/></joint>`, i)
+	}
+	file := filepath.Join(t.TempDir(), "body.urdf")
+	rig.Check(t, os.WriteFile(file, []byte(urdf+"</robot>"), 0o600))
+	instance := rig.Start(t, rig.Options{Config: fmt.Sprintf(`name = "rover"
+[[arm]]
+id = "body"
+kind = "body"
+driver = "sim"
+stop = "damping"
+urdf = %q
+[[base]]
+id = "base_01"
+driver = "sim"
+`, file) + patient + noWebRTC})
+	c := open(t, link(instance))
+	c.says("#headline", "Not moving")
+	c.Await(fmt.Sprintf(`document.querySelectorAll(".joint").length === %d + 3`, joints))
+	pull(t, instance.Connect(client.Options{Name: "driver", Embodiments: []string{"base_01"}}), "base_01", client.TwistControl, func([]float64) []float64 {
+		return []float64{0.1, 0, 0, 0, 0, 0.1}
+	})
+	c.says("#headline", "Moving")
+	c.explains(`!status.why[0].moving && status.why[1].moving`)
+	c.Eval(`document.querySelector(".arm:last-child").scrollIntoView()`, nil)
+	c.changes(strings.Replace(firstJoint, ".joint", ".arm:last-child .joint", 1))
+	c.fitsEveryScreen("body")
+}
