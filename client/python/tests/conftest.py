@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -75,6 +76,12 @@ def no_other_world():
         patch.delenv("AWP_URL", raising=False)
         patch.delenv("AWP_TOKEN", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    """A background job starts with SIGINT ignored, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

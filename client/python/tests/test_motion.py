@@ -223,7 +223,9 @@ def test_a_stop_during_an_outage_is_delivered_after_it(instance):
         move = robot.submit("move_joints", {"q_rad": nudged(arm.read(), 2), "speed_scale": 0.02}, basis=False)
         robot._core.control.post(robot._core.link.drop, "cut by the test")
         robot.stop()
-        assert move.status["state"] == "cancelled" and not arm.read(PATIENCE_S).moving
+        assert move.status["state"] == "cancelled"
+        stopped_ns = move.status["ts_mono_ns"]  # the channel may still hold a frame from before the outage
+        assert not next(state for state in arm if state.ts_mono_ns >= stopped_ns).moving
 
 
 def test_stop_works_when_a_stale_basis_refuses_actions(instance):
@@ -244,7 +246,6 @@ def test_stop_works_when_a_stale_basis_refuses_actions(instance):
 
 
 def test_ctrl_c_ends_a_wait_and_cancels_the_move(instance):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with instance.connect() as robot:
         arm = robot.arm()
         state = arm.read()

@@ -53,7 +53,6 @@ def test_a_stop_covers_an_action_that_is_being_composed(instance):
 
 
 def test_ctrl_c_in_wait_cancels_the_action_and_a_timeout_does_not(instance):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with instance.connect() as robot:
         arm = robot.arm()
         chunk = arm.follow(*slow_chunk(arm.read()))
@@ -90,7 +89,6 @@ def test_ctrl_c_in_an_awaited_wait_cancels_the_action_and_a_timeout_does_not(ins
             with pytest.raises(awp_edge.ActionFailed, match="cancelled"):
                 await chunk.wait(10)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     asyncio.run(policy())
 
 
