@@ -170,13 +170,13 @@ func TestCredentialsAndAgentsText(t *testing.T) {
 	c.Navigate(link(instance, "--observer"))
 	c.forbids("#approvals", ".approve", ".deny")
 	c.spellsOut("#approvals q", "#approvals .quote")
+	c.fitsEveryScreen("observer")
 	rig.Check(t, policy.Call(rig.Context(t), wire.MethodEStop, wire.EStop{Reason: markup + unseen}, nil))
 	for _, place := range []string{"#reason", "#events", ".session .name", ".task"} {
 		c.says(place, markup)
 	}
 	c.spellsOut("#reason", "#events", ".session .name", ".task")
 	c.Await(`!document.getElementById("injected") && document.images.length === 1`)
-	c.Resize(375, 812)
 	c.Await(fits)
 	c.forbids("#release", "#release-ask")
 

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/awp-edge/awp-edge/client"
@@ -47,12 +46,14 @@ func TestEachArmHasItsReasonAndEachJointItsLimit(t *testing.T) {
 	})
 	c.says("#headline", "Moving")
 	c.explains(`!status.why[0].moving && status.why.at(-1).moving && status.world.pending_approvals.length === 1`)
+	c.Eval(`document.querySelector(".arm:last-child").scrollIntoView({block: "center"})`, nil)
 	c.agrees(`{
 		const [{joint, limit}, ...others] = status.arms[1].groups[0].limited, rows = [...document.querySelectorAll(".joint")];
 		const named = rows.filter((row) => row.innerText.includes(limit)), banded = rows.filter((row) => row.querySelector("path.limited").getAttribute("d"));
 		return others.length === 0 && named.length === 1 && banded.length === 1 && named[0] === banded[0] &&
 			named[0].innerText.includes(joint) && named[0].closest(".arm").innerText.startsWith("arm_02");
 	}`)
+	c.photograph("limit")
 	c.fitsEveryScreen("two-arms")
 	instance.Run("estop")
 	c.explains(`status.world.embodiments.every(({estop}) => estop)`)
@@ -76,7 +77,7 @@ func TestSelectedTextStaysSelectedAndItsListGoesOn(t *testing.T) {
 }
 
 func TestABodyAndABase(t *testing.T) {
-	const joints = 29
+	const joints = 64
 	urdf := `<robot name="body"><link name="root"/>`
 	for i := range joints {
 		urdf += fmt.Sprintf(`<link name="l%d"/><joint name="left_shoulder_pitch_%[1]d" type="revolute"><parent link="root"/><child link="l%[1]d"/>
@@ -103,7 +104,11 @@ driver = "sim"
 	})
 	c.says("#headline", "Moving")
 	c.explains(`!status.why[0].moving && status.why[1].moving`)
+	c.Await(`[...document.querySelectorAll(".reading > span")].every((name) => name.scrollWidth <= name.clientWidth)`)
+	const basePlot = `document.querySelector(".arm:last-child path.measured").getAttribute("d")`
+	c.Await(`document.querySelector("path.measured").getAttribute("d") && !` + basePlot) // which is out of view
 	c.Eval(`document.querySelector(".arm:last-child").scrollIntoView()`, nil)
-	c.changes(strings.Replace(firstJoint, ".joint", ".arm:last-child .joint", 1))
+	c.changes(basePlot)
+	c.photograph("base")
 	c.fitsEveryScreen("body")
 }

@@ -107,7 +107,10 @@ func TestThroughAForwardedPort(t *testing.T) {
 	cut := forward(t, forwarded, instance.PID, robot)
 	address := strings.Replace(link(instance), robot, forwarded, 1)
 	c := open(t, address)
-	c.operates(policyOf(t, instance, "ws://127.0.0.1:9000"), address, "ws")
+	c.operates(policyOf(t, instance, "ws://127.0.0.1:9000"), address, "") // inline, while it finds out that UDP does not pass
+	c.says("#link", "live over ws")
+	c.says(".session:last-child tbody", "ws")
+	c.Await(`document.querySelector(".cover").hidden && !document.querySelector(".arm.stale")`)
 	c.says(".fallback", "Not webtransport")
 
 	cut()

@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -12,7 +11,8 @@ import (
 	"github.com/awp-edge/awp-edge/test/internal/rig"
 )
 
-var screenshots = flag.String("screenshots", "", "save a picture of each layout in this directory")
+// screenshots names a directory for a picture of each layout. Unlike a flag, it reaches a test in a network namespace.
+var screenshots = os.Getenv("AWP_EDGE_SCREENSHOTS")
 
 // fits is true if nothing is too wide, the e-stop is large, and all that needs attention is in view from either end of the page.
 const fits = `[1e6, 0].every((top) => {
@@ -35,16 +35,20 @@ func (c console) fitsEveryScreen(state string) {
 	}{{"laptop", 1440, 800}, {"tablet", 900, 1100}, {"sideways", 667, 375}, {"phone", 375, 667}} {
 		c.Resize(screen.width, screen.height)
 		c.Await(fits)
-		if *screenshots != "" {
-			time.Sleep(time.Second)
-			rig.Check(c.t, os.WriteFile(filepath.Join(*screenshots, state+"-"+screen.name+".png"), c.Screenshot(), 0o644))
-		}
+		c.photograph(state + "-" + screen.name)
+	}
+}
+
+func (c console) photograph(name string) {
+	if screenshots != "" {
+		time.Sleep(time.Second)
+		rig.Check(c.t, os.WriteFile(filepath.Join(screenshots, name+".png"), c.Screenshot(), 0o644))
 	}
 }
 
 func TestLayouts(t *testing.T) {
 	robot := rig.Robot(t)
-	if *screenshots != "" {
+	if screenshots != "" {
 		robot = rig.Robot(t, "width = 640", "width = 640", "height = 480", "height = 480")
 	}
 	instance := rig.Start(t, rig.Options{Config: robot + patient + "[network]\nbindings = [\"shm\", \"webtransport\", \"ws\"]\n"})
@@ -52,7 +56,7 @@ func TestLayouts(t *testing.T) {
 	c.says("#headline", "Not moving")
 	policy := instance.Connect(client.Options{Name: "sway-policy", Task: "Sway every joint, and turn the wrist in steps", Subscribe: []string{"camera"}})
 	sway(t, policy)
-	if *screenshots != "" {
+	if screenshots != "" {
 		time.Sleep(12 * time.Second) // fills the plots
 	}
 	c.says("#headline", "Moving")

@@ -55,9 +55,9 @@ class Prompt {
         el("h2", `Approve ${type} on ${requester.embodiment}?`, this.#timeLeft),
         this.#error,
         el("p.forbidden", "Only the operator's link can decide. This one watches."),
+        Object.keys(params ?? {}).length > 0 && el("pre.quote", JSON.stringify(params)),
         el("p", "Asked by ", el("q", who)),
         task && el("p.quote", task.content.map(({ text }) => text).join(" ")),
-        Object.keys(params ?? {}).length > 0 && el("pre.quote", JSON.stringify(params)),
         this.#advice),
       el("div.choices", this.#deny, this.#approve));
     byId("approvals").append(this.element);

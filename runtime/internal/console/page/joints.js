@@ -36,6 +36,13 @@ export class ArmPlots {
       el("h2", id, el("small.legend", legend)),
       this.#rows.map((row) => row.element),
       el("p.note.split", this.#tool, el("span", `last ${WINDOW_NS / 1e9} s`)));
+    this.element.style.setProperty("--letters", Math.max(...schema.joint_names.map(({ length }) => length)));
+    // To plot all of a body's joints would keep the page, and so its e-stop, busy.
+    const watcher = new IntersectionObserver((entries) => {
+      for (const { target, isIntersecting } of entries) this.#rows.find((row) => row.element === target).inView = isIntersecting;
+      this.#changed = this.#samples.length > 0;
+    }, { rootMargin: "100px" });
+    this.#rows.forEach((row) => watcher.observe(row.element));
   }
 
   get fresh() {
@@ -90,6 +97,7 @@ export class ArmPlots {
 const signed = (value) => (Math.abs(value) < 0.0005 ? 0 : value).toFixed(3).replace("-", "−");
 
 class JointRow {
+  inView = false;
   #paths = Object.fromEntries(["limited", ...Object.keys(LINES)].map((line) => [line, svg("path", { class: line })]));
   #value = el("b");
   #effort = el("small.effort");
@@ -115,6 +123,9 @@ class JointRow {
   }
 
   draw(samples, joint, starts, xs) {
+    setText(this.#value, signed(samples.at(-1).position[joint]));
+    if (this.#effortUnit) setText(this.#effort, `${signed(samples.at(-1).effort[joint])} ${this.#effortUnit}`);
+    if (!this.inView) return;
     const values = samples.flatMap((sample) => Object.values(LINES).map((field) => sample[field][joint]));
     const [low, high] = [Math.min(...values), Math.max(...values)];
     const middle = (low + high) / 2;
@@ -125,8 +136,6 @@ class JointRow {
     }
     const limited = samples.map(({ limits }, i) => (limits[joint] && i > 0 ? `M${xs[i - 1]} ${HEIGHT}H${xs[i]}` : ""));
     this.#paths.limited.setAttribute("d", limited.join(""));
-    setText(this.#value, signed(samples.at(-1).position[joint]));
-    if (this.#effortUnit) setText(this.#effort, `${signed(samples.at(-1).effort[joint])} ${this.#effortUnit}`);
     setText(this.#high, signed(middle + span / 2));
     setText(this.#low, signed(middle - span / 2));
   }
