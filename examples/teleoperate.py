@@ -49,8 +49,8 @@ def drive(robot: awp_edge.Session, task: str, has_gripper: bool) -> None:
                 print("recording an episode" if robot.start_episode(task) else "`awp-edge record` is not running")
             elif key in ("\n", "x") and in_episode:
                 in_episode = False
-                robot.end_episode("discard" if key == "x" else "success")
-                print("discarded" if key == "x" else "kept")
+                recorded = robot.end_episode("discard" if key == "x" else "success")
+                print("kept" if recorded and key != "x" else "not kept")
             servo.send(twist * (time.monotonic() - pressed_s < HOLD_S))
 
 

@@ -103,20 +103,21 @@ func (t terminal) interrupt() {
 	}
 }
 
-// finish has no limit but the test's, since compiling is slow on a loaded machine.
-func (t terminal) finish() error {
-	for !t.Exited() {
-		time.Sleep(5 * time.Millisecond)
+// await waits for the command to end, or to print a text if one is given. It outlasts rig.Patience, since some commands compile.
+func (r *reader) await(t terminal, text string) (ended bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(3 * rig.Patience); !t.Exited() && (text == "" || !t.Output.Has(text)); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("timed out waiting for %s", t.command)
+		}
 	}
-	return t.Wait()
+	return t.Exited()
 }
 
 // sh runs commands that are not on the page, and returns their output.
 func (r *reader) sh(script string) string {
 	r.t.Helper()
-	opened := r.open(step{text: script})
-	rig.Check(r.t, opened.finish())
-	return opened.Output.String()
+	return r.run(step{text: script}).Output.String()
 }
 
 func (r *reader) follow(steps []step) {
@@ -186,15 +187,10 @@ func (r *reader) run(s step) terminal {
 	}
 	s.text = r.loosen(s.text)
 	opened := r.open(s)
-	if s.runsOn == "" {
-		if err := opened.finish(); (err != nil) != s.fails {
+	if r.await(opened, s.runsOn) {
+		if err := opened.Wait(); s.runsOn != "" || (err != nil) != s.fails {
 			r.t.Fatalf("%s ended with %v", s.text, err)
 		}
-		return opened
-	}
-	rig.Eventually(r.t, s.runsOn, func() bool { return opened.Exited() || opened.Output.Has(s.runsOn) })
-	if opened.Exited() {
-		r.t.Fatalf("%s ended with %v", s.text, opened.Wait())
 	}
 	return opened
 }
