@@ -19,7 +19,7 @@ type page struct{ table *tabwriter.Writer }
 func (p page) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = printable.Line(fmt.Sprint(cell))
+		texts[i] = printable.Text(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(p.table, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
 }

@@ -63,6 +63,7 @@ func TestOperatorWatchesApprovesAndStops(t *testing.T) {
 	c.Click(".deny")
 	endedBy(t, park.Wait(rig.Context(t)), wire.ReasonApprovalDenied)
 	c.Await(`!document.querySelector(".deny")`)
+	c.agrees(`document.getElementById("events").textContent.includes(status.world.last_refusal.text)`)
 	rig.StaysAt(t, panel, panel.Written(), stopped.Position)
 
 	park = rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)

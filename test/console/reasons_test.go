@@ -41,23 +41,24 @@ func TestEachArmHasItsReasonAndEachJointItsLimit(t *testing.T) {
 	held := instance.Connect(client.Options{Name: "tidy-up", Embodiments: []string{"arm_01"}})
 	rig.Must(held.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
 	pull(t, instance.Connect(client.Options{Name: "puller", Embodiments: []string{"arm_02"}}), "arm_02", client.PositionControl, func(positions []float64) []float64 {
-		positions[2] = 2.5
+		positions[2], positions[7] = 2.5, 100 // one is too far for its speed, and one beyond its range
 		return positions
 	})
 	c.says("#headline", "Moving")
 	c.explains(`!status.why[0].moving && status.why.at(-1).moving && status.world.pending_approvals.length === 1`)
 	c.Eval(`document.querySelector(".arm:last-child").scrollIntoView({block: "center"})`, nil)
 	c.agrees(`{
-		const [{joint, limit}, ...others] = status.arms[1].groups[0].limited, rows = [...document.querySelectorAll(".joint")];
-		const named = rows.filter((row) => row.innerText.includes(limit)), banded = rows.filter((row) => row.querySelector("path.limited").getAttribute("d"));
-		return others.length === 0 && named.length === 1 && banded.length === 1 && named[0] === banded[0] &&
-			named[0].innerText.includes(joint) && named[0].closest(".arm").innerText.startsWith("arm_02");
+		const told = status.arms[1].groups[0].limited.map(({joint, limit}) => "arm_02 " + joint + " limit: " + limit);
+		const text = (element, part) => element.querySelector(part).firstChild?.textContent;
+		const marked = [...document.querySelectorAll(".joint")].filter((row) => text(row, ".limit") || row.querySelector("path.limited").getAttribute("d"));
+		const shown = marked.map((row) => [text(row.closest(".arm"), "h2"), text(row, ".reading span"), text(row, ".limit")].join(" "));
+		return told.length === 2 && shown.join() === told.join() && marked.every((row) => row.querySelector("path.limited").getAttribute("d"));
 	}`)
 	c.photograph("limit")
 	c.fitsEveryScreen("two-arms")
 	instance.Run("estop")
 	c.explains(`status.world.embodiments.every(({estop}) => estop)`)
-	c.lacks(".joint", "joint velocity")
+	c.lacks(".joint", "limit: ")
 }
 
 func TestSelectedTextStaysSelectedAndItsListGoesOn(t *testing.T) {

@@ -62,6 +62,7 @@ func (c console) operates(connect func() *client.Session, address string, bindin
 		c.changes(picture)
 	}
 	c.explains(`status.why[0].moving`)
+	c.agrees(`status.world.sessions.length === 2`) // the pages before this one have closed theirs
 	c.Click("#estop")
 	endedBy(c.t, <-ended, wire.ReasonEStop)
 	c.release()

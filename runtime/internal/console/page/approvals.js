@@ -50,15 +50,16 @@ class Prompt {
       );
     this.#approve.onclick = () => decide("approve", "approved", this.#standing);
     this.#deny.onclick = () => decide("deny", "denied");
+    // What the agent claims comes last, so that it cannot push the rest out of view.
     this.element = el("section.prompt",
       el("div.question",
         el("h2", `Approve ${type} on ${requester.embodiment}?`, this.#timeLeft),
         this.#error,
         el("p.forbidden", "Only the operator's link can decide. This one watches."),
         Object.keys(params ?? {}).length > 0 && el("pre.quote", JSON.stringify(params)),
+        this.#advice,
         el("p", "Asked by ", el("q", who)),
-        task && el("p.quote", task.content.map(({ text }) => text).join(" ")),
-        this.#advice),
+        task && el("p.quote", task.content.map(({ text }) => text).join(" "))),
       el("div.choices", this.#deny, this.#approve));
     byId("approvals").append(this.element);
     this.settle();

@@ -48,7 +48,7 @@ export function noteChanges(status) {
   const atNs = status.uptime_ns - refusal.age_ns;
   if (Math.abs(atNs - refusedAtNs) > SAME_EVENT_MS * 1e6) {
     refusedAtNs = atNs;
-    note([`${refusal.what} of ${agentName(status, refusal.session)}`, refusal.why, refusal.detail].filter(Boolean).join(": "), "warn");
+    note(`${refusal.what} of ${agentName(status, refusal.session)}: ${refusal.text}`, "warn");
   }
 }
 

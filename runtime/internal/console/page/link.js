@@ -61,7 +61,8 @@ export class Link {
       this.session?.close();
     });
     document.addEventListener("visibilitychange", () => this.refresh().catch(() => {}));
-    addEventListener("pagehide", () => this.session?.close());
+    // Firefox has closed its sockets by pagehide, and a phone may skip beforeunload.
+    for (const leaving of ["beforeunload", "pagehide"]) addEventListener(leaving, () => this.session?.close());
     this.#run();
   }
 
