@@ -176,6 +176,7 @@ func TestCredentialsAndAgentsText(t *testing.T) {
 	for _, place := range []string{"#reason", "#events", ".session .name", ".task"} {
 		c.says(place, markup)
 	}
+	c.spellsAsTheTerminalDoes()
 	c.spellsOut("#reason", "#events", ".session .name", ".task")
 	c.Await(`!document.getElementById("injected") && document.images.length === 1`)
 	c.Await(fits)

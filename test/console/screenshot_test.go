@@ -65,16 +65,18 @@ func TestLayouts(t *testing.T) {
 	rig.Check(t, policy.Close())
 	policy = instance.Connect(client.Options{Name: "tidy-up", Task: "Put the arm away for the night"})
 	rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
+	rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
 	c.says("#approvals", "Approve park on arm_01?")
+	c.says("#approvals", "2 of 2")
 	c.fitsEveryScreen("approval")
 
 	instance.Run("estop")
 	c.says("#headline", "Stopped")
-	c.fitsEveryScreen("stopped")
 	c.Eval(`scrollTo(0, 1e6)`, nil)
 	c.Click("#release-ask")
 	c.says("#release-confirm", "Release now")
 	c.Await(fits)
+	c.fitsEveryScreen("stopped")
 	c.lacks("#release-confirm", "Release now") // it disarms by itself
 	c.says("#release-ask", "Release…")
 

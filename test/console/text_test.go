@@ -51,8 +51,9 @@ func (c console) forbids(prompt string, buttons ...string) {
 	}
 }
 
-func TestPageAndTerminalSpellOutTheSameCharacters(t *testing.T) {
-	c := open(t, link(rig.Start(t, rig.Options{Config: rig.Robot(t) + patient + noWebRTC})))
+// spellsAsTheTerminalDoes compares the two on every character.
+func (c console) spellsAsTheTerminalDoes() {
+	t := c.t
 	var all []rune
 	for r := range rune(0xe1000) {
 		// Those that the browser's Unicode has, and Go's does not yet, may differ.

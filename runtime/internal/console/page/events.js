@@ -33,7 +33,7 @@ export function noteEvent({ event, detail = {} }) {
 }
 
 let facts = new Map();
-let refusedAtNs = -Infinity;
+let refused = {};
 
 /** Notes each fact that has begun or ended since the last status. */
 export function noteChanges(status) {
@@ -46,10 +46,10 @@ export function noteChanges(status) {
   if (!refusal || refusal.age_ns > RECENT_NS) return;
   // Uptime and age are read at slightly different moments.
   const atNs = status.uptime_ns - refusal.age_ns;
-  if (Math.abs(atNs - refusedAtNs) > SAME_EVENT_MS * 1e6) {
-    refusedAtNs = atNs;
-    note(`${refusal.what} of ${agentName(status, refusal.session)}: ${refusal.text}`, "warn");
-  }
+  const key = [refusal.session, refusal.what, refusal.text].join();
+  if (key === refused.key && Math.abs(atNs - refused.atNs) < SAME_EVENT_MS * 1e6) return;
+  refused = { key, atNs };
+  note(`${refusal.what} of ${agentName(status, refusal.session)}: ${refusal.text}`, "warn");
 }
 
 function factsOf({ world, arms }) {
