@@ -40,7 +40,14 @@ func TestEachArmHasItsReasonAndEachJointItsLimit(t *testing.T) {
 	c := open(t, link(instance))
 	held := instance.Connect(client.Options{Name: "tidy-up", Embodiments: []string{"arm_01"}})
 	rig.Must(held.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
-	pull(t, instance.Connect(client.Options{Name: "puller", Embodiments: []string{"arm_02"}}), "arm_02", client.PositionControl, func(positions []float64) []float64 {
+	puller := instance.Connect(client.Options{Name: "puller", Embodiments: []string{"arm_02"}})
+	rig.Must(puller.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
+	c.says("#approvals", "2 of 2")
+	c.fitsEveryScreen("two-approvals")
+	c.Click("#approvals > :last-child .deny")
+	c.lacks("#approvals", "arm_02")
+	c.Resize(1440, 800)
+	pull(t, puller, "arm_02", client.PositionControl, func(positions []float64) []float64 {
 		positions[2], positions[7] = 2.5, 100 // one is too far for its speed, and one beyond its range
 		return positions
 	})

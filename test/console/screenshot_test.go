@@ -65,9 +65,7 @@ func TestLayouts(t *testing.T) {
 	rig.Check(t, policy.Close())
 	policy = instance.Connect(client.Options{Name: "tidy-up", Task: "Put the arm away for the night"})
 	rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
-	rig.Must(policy.Submit(rig.Context(t), client.Request{Type: "park"}))(t)
 	c.says("#approvals", "Approve park on arm_01?")
-	c.says("#approvals", "2 of 2")
 	c.fitsEveryScreen("approval")
 
 	instance.Run("estop")
