@@ -31,7 +31,7 @@ func TestEachLateTickIsJudgedOnceByItsGreatestShare(t *testing.T) {
 	if len(report.LateTicks) != 2 || report.UnlistedTicks != 2 {
 		t.Fatalf("%+v", report)
 	}
-	for _, want := range []string{`4.5 ms late  hog\x1b (pid 5, thread 6) held CPU 0 for 2.0 ms`, "3.0 ms late  asleep for 3.0 ms"} {
+	for _, want := range []string{`4.5 ms late  hog\u001b (pid 5, thread 6) held CPU 0 for 2.0 ms`, "3.0 ms late  asleep for 3.0 ms"} {
 		if !strings.Contains(report.Text(), want) {
 			t.Errorf("no %q in\n%s", want, report.Text())
 		}
