@@ -19,7 +19,7 @@ const (
 	freshFrame = "read a fresh frame just before acting"
 )
 
-// words has a cause only where the world's detail may lack one.
+// words has a cause only where the world's detail may lack one, and a remedy for a detail that has none.
 type words struct{ cause, remedy string }
 
 // known is by an error's name, or by the reason in an action's status.
@@ -37,7 +37,7 @@ var known = map[string]words{
 	string(wire.ReasonParamsInvalid):    {remedy: fixParams},
 	string(wire.ReasonEnvelope):         {remedy: "see that nothing is in the way, and " + stayInside},
 	string(wire.ReasonApprovalDenied):   {"an operator denied it", "ask the operator why"},
-	string(wire.ReasonApprovalTimeout):  {"no operator approved it in time", "have one watch the console, and submit it again"},
+	string(wire.ReasonApprovalTimeout):  {"no operator decided in time", "have one watch the console, and submit it again"},
 	string(wire.ReasonDeadlineExceeded): {"its deadline passed", "give it more time, or a shorter way"},
 	string(wire.ReasonStaleIntent):      {"the observation that it relied on grew too old", freshFrame},
 	string(wire.ReasonEStop):            {"the e-stop is engaged", Release},
@@ -48,10 +48,17 @@ var known = map[string]words{
 	string(wire.ReasonWorldError):       {remedy: "remove the cause, and start a new action"},
 }
 
+// quoting are those whose detail ends in a person's or a driver's own words.
+var quoting = []string{wire.CodeEStopActive.String(), string(wire.ReasonEStop), string(wire.ReasonApprovalDenied)}
+
 // For returns the cause of a refusal or failure, and what to do about it, if anything is known.
 // Why is the error's name or the status's reason, and detail is what the world said with it.
+// One name covers many causes, so a detail may end in a remedy of its own, after a semicolon.
 func For(why, detail string) (cause, remedy string) {
 	w := known[why]
+	if i := strings.LastIndex(detail, "; "); i > 0 && !slices.Contains(quoting, why) {
+		return detail[:i], detail[i+len("; "):]
+	}
 	if strings.Contains(detail, w.cause) {
 		w.cause = ""
 	}

@@ -3,6 +3,7 @@ package collisions
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func TestAnArmStreamedIntoAWallStopsNearItSaysWhyAndComesAway(t *testing.T) {
 			if !c.Output.Has("not checked for collisions: links with no geometry") {
 				t.Error("the log names no link")
 			}
-			if _, err := c.arm.Move(rig.Context(t), c.beyond, 1); err == nil || !strings.Contains(err.Error(), "the move would collide") || !strings.Contains(err.Error(), " wall") {
+			if _, err := c.arm.Move(rig.Context(t), c.beyond, 1); err == nil || !regexp.MustCompile(`the move would collide.* wall[^;]*; choose another goal[^;]*$`).MatchString(err.Error()) {
 				t.Errorf("a move through the wall: %v", err)
 			}
 			rig.StaysAt(t, c.panel, 0, rig.AwaitRest(t, c.panel).Position)

@@ -26,7 +26,8 @@ type twoArms struct {
 
 func holdTwoArms(t *testing.T, replacements ...string) *twoArms {
 	t.Parallel()
-	r := &twoArms{t: t, Instance: rig.Start(t, rig.Options{Config: rig.Robot(t, replacements...) + secondArm + rig.Tolerant + "max_basis_age_ms = 10000\n"})}
+	config := strings.NewReplacer(replacements...).Replace(rig.Robot(t) + secondArm + rig.Tolerant + "max_basis_age_ms = 10000\n")
+	r := &twoArms{t: t, Instance: rig.Start(t, rig.Options{Config: config})}
 	r.session = r.Connect(client.Options{Name: "tester", Embodiments: []string{"arm_01", "left", "gripper_01"}})
 	r.right = rig.Must(r.session.Arm(rig.Context(t), "arm_01"))(t)
 	var state client.JointState
@@ -137,6 +138,15 @@ func TestRefusedSetpointsAreTheReasonOfTheirOwnGroup(t *testing.T) {
 		if reason := r.reasons()["gripper_01"]; strings.Contains(reason, "refused") {
 			t.Fatalf("the gripper's reason is %q", reason)
 		}
+	}
+}
+
+func TestAStreamThatEndsOfRefusedSetpointsIsNotCalledSilent(t *testing.T) {
+	r := holdTwoArms(t, "command_watchdog_ms = 5000", "command_watchdog_ms = 1000")
+	servo := rig.Must(r.right.Servo(rig.Context(t)))(t)
+	rig.Eventually(t, "the watchdog", func() bool { return servo.Send(r.target(0, 100)) != nil })
+	if reason := r.everywhere("arm_01"); !inOrder(reason, "setpoints were refused", "above its limit", "failed; ", "inside the limits") || strings.Contains(reason, "stopped coming") {
+		t.Errorf("the reason is %q", reason)
 	}
 }
 

@@ -24,7 +24,7 @@ _WORDS: dict[int | str, tuple[str, str]] = {
     "params_invalid": ("", "correct the action's parameters"),
     "envelope": ("", f"see that nothing is in the way, and {_STAY_INSIDE}"),
     "approval_denied": ("an operator denied it", "ask the operator why"),
-    "approval_timeout": ("no operator approved it in time", "have one watch the console, and submit it again"),
+    "approval_timeout": ("no operator decided in time", "have one watch the console, and submit it again"),
     "deadline_exceeded": ("its deadline passed", "give it more time, or a shorter way"),
     "stale_intent": ("the observation that it relied on grew too old", _FRESH_FRAME),
     "e_stop": ("the e-stop is engaged", RELEASE_ADVICE),
@@ -34,11 +34,15 @@ _WORDS: dict[int | str, tuple[str, str]] = {
     "abort_failed": ("", "look at the robot before you go on"),
     "world_error": ("", "remove the cause, and start a new action"),
 }
+# Those whose detail ends in a person's or a driver's own words. Any other may end in a remedy, after a semicolon.
+_QUOTING = (ErrorCode.ESTOP_ACTIVE, "e_stop", "approval_denied")
 
 
 def _explain(key: int | str, name: str, detail: str | None) -> str:
     """The cause first, then what to do, and the protocol's word for it last."""
     detail = str(detail or "")
+    if "; " in detail and key not in _QUOTING:
+        return f"{detail} ({name})"
     cause, remedy = ("" if words in detail else words for words in _WORDS.get(key, ("", "")))
     cause = ": ".join(filter(None, (cause, detail))) or name.replace("_", " ")
     return "; ".join(filter(None, (cause, remedy))) + f" ({name})"

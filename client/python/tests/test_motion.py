@@ -360,3 +360,11 @@ def test_why_is_the_reason_that_status_gives(start):
             instance.process.send_signal(signal.SIGCONT)
         arm.move_joints(nudged(arm.read(), 0.02))
         assert "refused" not in robot.why()
+
+
+def test_a_refusal_with_a_remedy_of_its_own_gets_no_other(start):
+    with start(max_basis_age_ms=10000).connect() as robot:
+        params = {"q_rad": nudged(robot.arm().read(), 1), "speed_scale": 0.02}
+        robot.submit("move_joints", params)
+        with pytest.raises(awp_edge.Refused, match=r"another action; wait for that to end[^;]*$"):
+            robot.do("move_joints", params, preempt="reject")

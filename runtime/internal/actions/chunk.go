@@ -115,7 +115,7 @@ func checkChunk(r *Request, p *chunkParams) world.Verdict {
 		// Refusing here leaves the running chunk undisturbed.
 		age = time.Duration(r.WorldNow() - r.BasisNS)
 		if length := order.Times[len(order.Times)-1]; age.Seconds() >= length {
-			return refuse(wire.CodeStaleIntent, "every step is already past: the chunk lasts %g s, and its basis is %s old", length, age.Round(time.Millisecond))
+			return refuse(wire.CodeStaleIntent, "every step is already past: the chunk lasts %g s, and its basis is %s old; predict more steps, or infer faster", length, age.Round(time.Millisecond))
 		}
 		order.StartNS = r.ServoTime(r.BasisNS)
 	}
@@ -143,7 +143,7 @@ func (r *Request) boundChunk(plan *Plan, age time.Duration, inStep bool) world.V
 	_, violation, inside := r.Checker.Chunk(order.Times, order.Positions)
 	if asked := order.Times[len(order.Times)-1]; !inside && !r.Limits.Reject && r.Checker.Slow(order, r.State, age.Seconds()) {
 		if inStep { // the clients' groups know this refusal by "keep step"
-			return refuse(wire.CodeEnvelopeExceeded, "the chunk is too fast to keep step with the others: %s", violation.Describe(r.JointNames))
+			return refuse(wire.CodeEnvelopeExceeded, "the chunk is too fast to keep step with the others: %s; send it again, slower for all", violation.Describe(r.JointNames))
 		}
 		plan.Remark = fmt.Sprintf("the chunk was too fast, and was slowed from %.3g s to %.3g s", asked, order.Times[len(order.Times)-1])
 	}

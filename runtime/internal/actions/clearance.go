@@ -31,7 +31,7 @@ func (r *Request) obstructed(from, rows []float64) *wire.Error {
 		path = append(path, whole)
 	}
 	if in, clear := r.Scene.Path(path); !clear {
-		return wire.Errorf(wire.CodeEnvelopeExceeded, "the move would collide: on its way %s, and the margin is %.3g mm",
+		return wire.Errorf(wire.CodeEnvelopeExceeded, "the move would collide: on its way %s, and the margin is %.3g mm; choose another goal, or go round in several moves",
 			r.Scene.Describe(in.Pair, in.Metres), 1e3*r.Scene.Margins[in.Pair])
 	}
 	return nil

@@ -130,9 +130,18 @@ func (l *lane) explain(report *motion.Report) string {
 		detail = l.arm.servo.Fault()
 	}
 	if report.Cause == motion.Watchdog {
-		detail = joinDetails(fmt.Sprintf("command_watchdog_ms under [safety] is %d; raise it for a slower policy, or send chunks", l.Watchdog.Milliseconds()), detail)
+		return l.explainStarvation(report)
 	}
 	return joinDetails(report.Cause.String(), detail)
+}
+
+// explainStarvation tells a policy that sent nothing from one whose setpoints were refused, which feed no watchdog.
+func (l *lane) explainStarvation(report *motion.Report) string {
+	setting := fmt.Sprintf("command_watchdog_ms under [safety] is %d", l.Watchdog.Milliseconds())
+	if report.Refused > 0 {
+		return l.progress(report).Detail + ", and none was accepted in time (" + setting + "); keep sending valid setpoints inside the limits"
+	}
+	return "setpoints stopped coming (" + setting + "); warm a model up before its stream, and for a slower policy raise that time or send chunks"
 }
 
 func joinDetails(first, second string) string {

@@ -42,7 +42,7 @@ func (l *lane) hasRoom(a *action) *wire.Error {
 	limit := cmp.Or(a.Schema.MaxQueue, defaultMaxQueue)
 	switch {
 	case a.Preempt == wire.PreemptReject && (l.busy() || len(l.undecided) > 0):
-		return refuse(wire.CodeBusy, "%s is busy with another action", l.body.ID)
+		return refuse(wire.CodeBusy, "%s was busy with another action; wait for that to end, or replace it", l.body.ID)
 	case a.Preempt == wire.PreemptQueue && len(l.queue)+len(l.undecided) >= limit:
 		return refuse(wire.CodeQueueFull, "%d actions are waiting already", limit)
 	}

@@ -171,11 +171,11 @@ func (m *Machine) admissible(a *action, p *submission) *wire.Error {
 	case b.estop != nil:
 		return refuse(wire.CodeEStopActive, "the e-stop of %s is engaged: %s", b.ID, b.estop.reason)
 	case len(m.holds) > 0:
-		return refuse(wire.CodeBusy, "nothing may move: %s", m.holds[0])
+		return refuse(wire.CodeBusy, "nothing may move: %s", m.whyHeld())
 	case m.sim.resetting():
 		return refuse(wire.CodeBusy, "the world is resetting")
 	case m.clock() < b.nextAdmissionNS:
-		refusal := refuse(wire.CodeEnvelopeExceeded, "submissions to %s exceed max_action_rate_hz", b.ID)
+		refusal := refuse(wire.CodeEnvelopeExceeded, "submissions to %s exceed max_action_rate_hz; submit less often, or stream setpoints", b.ID)
 		refusal.Data.Retryable, refusal.Data.RetryAfterMS = true, wholeMS(b.nextAdmissionNS-m.clock())
 		return refusal
 	case len(a.session.records) >= maxActionRecords:
@@ -202,7 +202,7 @@ func (m *Machine) staleness(a *action) string {
 	case m.now >= a.validUntilNS:
 		return "valid_until_ns has passed"
 	case !a.HasBasis && m.settings.RequireBasis:
-		return "this robot requires basis_ts_mono_ns: the ts_mono_ns of the newest frame that the action relies on"
+		return "this robot requires basis_ts_mono_ns; give the ts_mono_ns of the newest frame that the action relies on"
 	case !a.HasBasis || maxAge == 0:
 	case m.now-a.BasisNS > maxAge:
 		return "the basis observation is older than max_basis_age_ms"

@@ -82,6 +82,10 @@ func (b *body) standingSetback(now int64) *setback {
 	return b.setback
 }
 
+func (m *Machine) whyHeld() string {
+	return m.holds[0] + "; remove the cause, which `awp-edge status` and the console give with its name"
+}
+
 // whyIdle names the cause that must be removed first. It is empty while an action runs.
 func (m *Machine) whyIdle(b *body, now int64) string {
 	inLane := func(match func(*lane) bool) bool {
@@ -92,7 +96,7 @@ func (m *Machine) whyIdle(b *body, now int64) string {
 	case b.estop != nil:
 		return "the e-stop is engaged: " + b.estop.reason
 	case len(m.holds) > 0:
-		return m.holds[0]
+		return m.whyHeld()
 	case b.holder == nil:
 		idle = "no session has bound it"
 	case m.lockstep && !m.sim.working && inLane((*lane).busy):
@@ -100,7 +104,7 @@ func (m *Machine) whyIdle(b *body, now int64) string {
 	case inLane((*lane).busy):
 		return ""
 	case inLane(func(l *lane) bool { return len(l.undecided) > 0 }):
-		return "an action awaits an operator's approval"
+		return "an action awaits an operator's approval; approve or deny it in the console"
 	case b.holder.conn == nil:
 		return "its session has lost its connection"
 	case b.holder.safeState:
