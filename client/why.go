@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/awp-edge/awp-edge/internal/advice"
+	"github.com/awp-edge/awp-edge/internal/printable"
 	"github.com/awp-edge/awp-edge/wire"
 )
 
@@ -27,7 +28,7 @@ func (e *ActionError) Error() string {
 func explain(why, detail string) string {
 	cause, remedy := advice.For(why, detail)
 	remedy = strings.Replace(remedy, "keep_alive()", "KeepAlive", 1) // the advice has Python's name
-	return advice.Join("; ", cause, remedy) + " (" + why + ")"
+	return printable.Text(advice.Join("; ", cause, remedy) + " (" + why + ")")
 }
 
 // refusedError is a *wire.Error in plain words.
@@ -55,6 +56,10 @@ const whyPatience = 250 * time.Millisecond
 // Why says in one line what each of the session's embodiments is doing or, if nothing, why: the words of `awp-edge status`.
 // It takes a round trip, and is no sign of life. If the world does not answer in 250 ms, it says what the session knows.
 func (s *Session) Why() string {
+	return printable.Text(s.why()) // another agent may have worded an e-stop's reason
+}
+
+func (s *Session) why() string {
 	var reasons []string
 	for _, answer := range s.askWhy() {
 		reasons = append(reasons, answer.Embodiment+": "+answer.Text)

@@ -150,6 +150,16 @@ func TestAStreamThatEndsOfRefusedSetpointsIsNotCalledSilent(t *testing.T) {
 	}
 }
 
+func TestUnseenCharactersInAReasonAreSpeltOutByTheClient(t *testing.T) {
+	r := holdTwoArms(t)
+	rig.Check(t, r.session.Call(rig.Context(t), "x-awpedge.estop", map[string]string{"reason": "a\u009b\u202eb"}, nil))
+	for _, text := range []string{r.session.Why(), r.refuseAMove().Error()} {
+		if !strings.Contains(text, `a\u009b\u202eb`) {
+			t.Errorf("the client says %q", text)
+		}
+	}
+}
+
 func TestOnlyTheJointAtItsLimitIsMarked(t *testing.T) {
 	const joint = 5 // which turns the tool, and moves nothing else
 	for name, c := range map[string]struct {

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 import awp
 
-from ._errors import E_STOPPED, ActionFailed, Closed, Refused, Stopped
+from ._errors import E_STOPPED, ActionFailed, Closed, Refused, Stopped, printable
 from ._link import LinkLost
 from ._loop import detach
 from ._native import Error, Frame
@@ -367,7 +367,7 @@ class Actions:
             with contextlib.suppress(TimeoutError, LinkLost, Refused):
                 async with asyncio.timeout(_WHY_PATIENCE_S):
                     answers = (await state.link.call(state.protocol.request(_WHY, {}), _WHY))["why"]
-        reasons = [f"{answer['embodiment']}: {answer['text']}" for answer in answers]
+        reasons = [printable(f"{answer['embodiment']}: {answer['text']}") for answer in answers]
         return " | ".join([*reasons, f"this session: {self._doing()}"]) if reasons else self._known_reason()
 
     def _known_reason(self) -> str:

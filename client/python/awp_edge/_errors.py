@@ -1,5 +1,6 @@
 """Errors, each of which says why nothing moves and what to do about it."""
 
+import json
 from typing import Any
 
 from awp import AwpError, ErrorCode
@@ -38,9 +39,14 @@ _WORDS: dict[int | str, tuple[str, str]] = {
 _QUOTING = (ErrorCode.ESTOP_ACTIVE, "e_stop", "approval_denied")
 
 
+def printable(text: str) -> str:
+    """Spells out what a terminal would obey or hide: another agent may have worded an e-stop's reason."""
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
 def _explain(key: int | str, name: str, detail: str | None) -> str:
     """The cause first, then what to do, and the protocol's word for it last."""
-    detail = str(detail or "")
+    detail = printable(str(detail or ""))
     if "; " in detail and key not in _QUOTING:
         return f"{detail} ({name})"
     cause, remedy = ("" if words in detail else words for words in _WORDS.get(key, ("", "")))

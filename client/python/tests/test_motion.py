@@ -368,3 +368,12 @@ def test_a_refusal_with_a_remedy_of_its_own_gets_no_other(start):
         robot.submit("move_joints", params)
         with pytest.raises(awp_edge.Refused, match=r"another action; wait for that to end[^;]*$"):
             robot.do("move_joints", params, preempt="reject")
+
+
+def test_unseen_characters_in_a_reason_are_spelt_out(start):
+    with start(max_basis_age_ms=10000).connect() as robot:
+        arm = robot.arm()
+        robot.call("x-awpedge.estop", {"reason": "a\u009b\u202eb"})
+        with pytest.raises(awp_edge.Refused) as refusal:
+            arm.move_joints(arm.read().q_rad)
+        assert r"a\u009b\u202eb" in str(refusal.value) and r"a\u009b\u202eb" in robot.why()
