@@ -72,7 +72,7 @@ func (d *Document) answer(e Embodiment) wire.Answer {
 }
 
 var verdictAdvice = map[string]string{
-	"malformed":        "a value is not finite, or the count of joints is wrong; send one finite number for each joint",
+	"malformed":        "their values do not fit the kind of command; send the right count of finite numbers, a unit quaternion in a pose, and to a base only the directions that it drives in",
 	"out_of_order":     "their seq does not rise; number each above the last",
 	"stale":            "their timestamps are too far from the session's clock; stamp each as it is sent",
 	"outside_envelope": "they lie outside the limits; `awp-edge check` lists those",

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -196,6 +197,16 @@ func TestABaseTakesATwist(t *testing.T) {
 		r.stream(client.TwistControl, []float64{0.1, 0, 0, 0, 0, 0}, func() bool { return math.Hypot(r.state.Position[0], r.state.Position[1]) > 0.03 })
 		at := r.state.Position
 		wantNear(t, "the way's direction", []float64{math.Remainder(math.Atan2(at[1], at[0])-at[2], 2*math.Pi)}, []float64{0}, 0.01)
+	})
+}
+
+func TestABaseThatIsAskedSidewaysSaysSo(t *testing.T) {
+	t.Parallel()
+	r := start(t, "shm", "[[base]]\ndriver = \"sim\"\n[base.options]\nrate_hz = 250\n", "base_01")
+	servo := r.servo(client.TwistControl)
+	rig.Eventually(t, "the reason", func() bool {
+		rig.Check(t, servo.Send([]float64{0, 0.05, 0, 0, 0, 0}))
+		return strings.Contains(r.instance.Run("status"), "only the directions that it drives in")
 	})
 }
 

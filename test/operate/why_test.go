@@ -160,6 +160,15 @@ func TestUnseenCharactersInAReasonAreSpeltOutByTheClient(t *testing.T) {
 	}
 }
 
+func TestABlockedJointIsNamedWithWhatToDo(t *testing.T) {
+	r := holdTwoArms(t)
+	r.Panel("arm_01").Push(0, 0)
+	err := rig.Must(r.right.Move(rig.Context(t), r.target(0, r.start[0]+0.2), 1))(t).Wait(rig.Context(t))
+	if reason := r.everywhere("arm_01"); err == nil || !inOrder(reason, "ended short", r.right.JointNames[0], "failed; see that nothing is in the way") {
+		t.Errorf("the move ended with %v, and the reason is %q", err, reason)
+	}
+}
+
 func TestOnlyTheJointAtItsLimitIsMarked(t *testing.T) {
 	const joint = 5 // which turns the tool, and moves nothing else
 	for name, c := range map[string]struct {

@@ -132,6 +132,9 @@ func (l *lane) explain(report *motion.Report) string {
 	if report.Cause == motion.Watchdog {
 		return l.explainStarvation(report)
 	}
+	if report.Cause == motion.FellShort {
+		detail += "; see that nothing is in the way, or raise the joint's tolerance"
+	}
 	return joinDetails(report.Cause.String(), detail)
 }
 
