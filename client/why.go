@@ -71,13 +71,11 @@ func (s *Session) why() string {
 	defer s.mu.Unlock()
 	switch {
 	case len(reasons) > 0:
-		return strings.Join(append(reasons, "this session: "+s.doingLocked()), " | ")
+		return strings.Join(append(reasons, s.doingLocked()), " | ")
 	case s.link.ctx.Err() != nil:
 		return "the connection to the world is lost, and the session is being resumed"
 	case s.eStopped:
 		return advice.Join(": ", "the e-stop is engaged", s.eStopReason) + "; " + advice.Release
-	case len(s.embodiments) == 0:
-		return "this session only observes"
 	case len(s.live) == 0 && s.lastFailure != nil:
 		return "no action is live; the last one: " + s.lastFailure.Error()
 	}
@@ -99,6 +97,9 @@ func (s *Session) askWhy() []wire.Answer {
 }
 
 func (s *Session) doingLocked() string {
+	if len(s.embodiments) == 0 {
+		return "this session only observes"
+	}
 	if len(s.live) == 0 {
 		return "no action is live"
 	}

@@ -4,7 +4,7 @@ package wire
 // It is no sign of life. A world that answers it has this name among its manifest's extensions.
 const MethodWhy = "x-awpedge.why"
 
-// WhyResult has an answer for each of the session's embodiments.
+// WhyResult has an answer for each of the session's embodiments, or for all if it is an observer.
 type WhyResult struct {
 	Why []Answer `json:"why"`
 }

@@ -368,7 +368,7 @@ class Actions:
                 async with asyncio.timeout(_WHY_PATIENCE_S):
                     answers = (await state.link.call(state.protocol.request(_WHY, {}), _WHY))["why"]
         reasons = [printable(f"{answer['embodiment']}: {answer['text']}") for answer in answers]
-        return " | ".join([*reasons, f"this session: {self._doing()}"]) if reasons else self._known_reason()
+        return " | ".join([*reasons, self._doing()]) if reasons else self._known_reason()
 
     def _known_reason(self) -> str:
         state = self._state
@@ -378,11 +378,11 @@ class Actions:
             return "the connection to the world is lost, and the session is being resumed"
         if state.e_stopped:
             return E_STOPPED
-        if not state.protocol.embodiments:
-            return "this session only observes"
         return self._doing() + (f"; the last one: {self._last_failure}" if self._last_failure and not self.live else "")
 
     def _doing(self) -> str:
+        if not self._state.protocol.embodiments:
+            return "this session only observes"
         live = [action._describe() for action in list(self.live.values())]
         if not live:
             return "no action is live"

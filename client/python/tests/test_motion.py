@@ -350,8 +350,10 @@ def test_why_is_the_reason_that_status_gives(start):
         with pytest.raises(awp_edge.Refused, match=r"above its limit.*; ask for a .* \(AWP_ENVELOPE_EXCEEDED\)$"):
             arm.move_joints(nudged(arm.read(), 100))
         told = robot.why().split(" | ")
-        assert told == [f"{name}: {text}" for name, text in reasons().items()] + ["this session: no action is live"]
+        assert told == [f"{name}: {text}" for name, text in reasons().items()] + ["no action is live"]
         assert "above its limit" in told[0] and "limit" not in told[1]
+        with instance.connect(observer=True) as observer:
+            assert observer.why().split(" | ") == [*told[:-1], "this session only observes"]
 
         instance.process.send_signal(signal.SIGSTOP)
         try:

@@ -13,7 +13,11 @@ func (m *Machine) Status(now int64) status.World {
 		Sessions: []status.Session{}, Approvals: m.pendingApprovals(), Holds: slices.Clone(m.holds),
 	}
 	for _, b := range m.bodies {
-		copied.Embodiments = append(copied.Embodiments, m.bodyStatus(b, now))
+		embodiment := status.Embodiment{ID: b.ID, EStop: b.estop != nil, Idle: m.whyIdle(b, now)}
+		if b.holder != nil {
+			embodiment.Session = b.holder.ID
+		}
+		copied.Embodiments = append(copied.Embodiments, embodiment)
 	}
 	for _, s := range m.sessions {
 		copied.Sessions = append(copied.Sessions, m.sessionStatus(s, now))
@@ -23,14 +27,6 @@ func (m *Machine) Status(now int64) status.World {
 		copied.LastRefusal.Text, copied.LastRefusal.AgeNS = last.text(), now-last.atNS
 	}
 	return copied
-}
-
-func (m *Machine) bodyStatus(b *body, now int64) status.Embodiment {
-	embodiment := status.Embodiment{ID: b.ID, EStop: b.estop != nil, Idle: m.whyIdle(b, now)}
-	if b.holder != nil {
-		embodiment.Session = b.holder.ID
-	}
-	return embodiment
 }
 
 func (m *Machine) sessionStatus(s *session, now int64) status.Session {

@@ -120,13 +120,13 @@ func (m *Machine) whyIdle(b *body, now int64) string {
 	}
 }
 
+// sendWhy tells an observer of every body, as GET /status would with the same credential.
 func (m *Machine) sendWhy(r call) *wire.Error {
-	s := r.conn.session
-	own := status.World{Mode: m.manifest.TimeModels[0], Sessions: []status.Session{m.sessionStatus(s, m.now)}}
-	for _, b := range s.bodies {
-		own.Embodiments = append(own.Embodiments, m.bodyStatus(b, m.now))
+	world := m.Status(m.now)
+	if s := r.conn.session; len(s.bodies) > 0 {
+		world.Embodiments = slices.DeleteFunc(world.Embodiments, func(e status.Embodiment) bool { return e.Session != s.ID })
 	}
-	document := status.Document{Control: status.Control{Answering: true}, World: own, Arms: m.gateway.Arms()}
+	document := status.Document{Control: status.Control{Answering: true}, World: world, Arms: m.gateway.Arms()}
 	document.Complete()
 	m.reply(r.request, wire.WhyResult{Why: document.Answers})
 	return nil
