@@ -39,6 +39,10 @@ type Entry struct {
 	Payload []byte
 }
 
+// PieceBytes is the most that either end moves in one system call, and so the size of its buffer.
+// A kernel without preemption finishes a copy before it runs the servo.
+const PieceBytes = 32 << 10
+
 const headerBytes = 8 + 8 + 4 + 1
 
 // Write sends the entry.
@@ -46,8 +50,10 @@ func (e *Entry) Write(w *bufio.Writer) error {
 	header := binary.LittleEndian.AppendUint64(w.AvailableBuffer(), uint64(e.TimeNS))
 	header = binary.LittleEndian.AppendUint64(header, e.Lost)
 	header = binary.LittleEndian.AppendUint32(header, uint32(len(e.Payload)))
-	_, _ = w.Write(append(append(header, byte(len(e.Track))), e.Track...)) // the next write repeats an error
-	_, err := w.Write(e.Payload)
+	_, err := w.Write(append(append(header, byte(len(e.Track))), e.Track...))
+	for piece := range slices.Chunk(e.Payload, PieceBytes) {
+		_, err = w.Write(piece) // repeats an earlier error
+	}
 	return err
 }
 
@@ -61,8 +67,10 @@ func (e *Entry) Read(r *bufio.Reader) error {
 	size, track := int(binary.LittleEndian.Uint32(header[16:])), make([]byte, header[20])
 	e.Payload = slices.Grow(e.Payload[:0], size)[:size]
 	for _, part := range [][]byte{track, e.Payload} {
-		if _, err := io.ReadFull(r, part); err != nil {
-			return io.ErrUnexpectedEOF
+		for piece := range slices.Chunk(part, PieceBytes) {
+			if _, err := io.ReadFull(r, piece); err != nil {
+				return io.ErrUnexpectedEOF
+			}
 		}
 	}
 	e.Track = string(track)

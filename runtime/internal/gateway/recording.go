@@ -73,7 +73,7 @@ func (g *Gateway) serveRecorder(closing context.Context, w http.ResponseWriter, 
 		time.Sleep(3 * auditPeriod) // for the servos' last states
 		recorder.Stop()
 	}()
-	out := bufio.NewWriterSize(conn, 64<<10)
+	out := bufio.NewWriterSize(conn, recording.PieceBytes)
 	_, err = out.WriteString("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
 	for err == nil {
 		var next fanout.Recorded

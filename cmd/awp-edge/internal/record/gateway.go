@@ -33,7 +33,7 @@ func openStream(dir statedir.Dir, channels []string) (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{conn, bufio.NewReaderSize(conn, 64<<10)}
+	s := &stream{conn, bufio.NewReaderSize(conn, recording.PieceBytes)}
 	if err := s.request(channels); err != nil {
 		_ = conn.Close()
 		return nil, fmt.Errorf("the instance in %s does not record: %w", dir, err)
