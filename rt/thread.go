@@ -144,23 +144,3 @@ func LockMemory() []Refusal {
 	}
 	return nil
 }
-
-// KeepCPUsAwake keeps every CPU out of the idle states that take time to leave, until this process
-// ends, and returns what was refused. It costs power.
-func KeepCPUsAwake() []Refusal {
-	const device = "/dev/cpu_dma_latency"
-	// The request stands while the descriptor is open, so it is never closed.
-	fd, err := unix.Open(device, unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		var zeroMicroseconds [4]byte
-		_, err = unix.Write(fd, zeroMicroseconds[:])
-	}
-	if err != nil {
-		return []Refusal{{
-			Setting: "keeping the CPUs awake",
-			Reason:  err.Error(),
-			Remedy:  "let this user write to " + device + " (a udev rule, docker `--device " + device + "`)",
-		}}
-	}
-	return nil
-}

@@ -141,7 +141,7 @@ func (p *process) run() error {
 	}
 	refused := rt.LockMemory()
 	if realtime.KeepCPUsAwake {
-		refused = append(refused, rt.KeepCPUsAwake()...)
+		refused = append(refused, keepCPUsAwake()...)
 	}
 	_ = rt.PrioritizeProcess(thread.Priority) // the loop's thread meets the same refusal
 	closed := make(chan error)
@@ -179,4 +179,24 @@ func (p *process) greet(g shared.Greeting) error {
 		return err
 	}
 	return shm.Send(p.gateway, message)
+}
+
+// keepCPUsAwake keeps every CPU out of the idle states that take time to leave, until this process
+// ends, and returns what was refused. It costs power.
+func keepCPUsAwake() []rt.Refusal {
+	const device = "/dev/cpu_dma_latency"
+	// The request stands while the descriptor is open, so it is never closed.
+	fd, err := unix.Open(device, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		var zeroMicroseconds [4]byte
+		_, err = unix.Write(fd, zeroMicroseconds[:])
+	}
+	if err != nil {
+		return []rt.Refusal{{
+			Setting: "keeping the CPUs awake",
+			Reason:  err.Error(),
+			Remedy:  "let this user write to " + device + " (a udev rule, docker `--device " + device + "`)",
+		}}
+	}
+	return nil
 }
